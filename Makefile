@@ -1,0 +1,102 @@
+# make          build build/bin/hutch
+# make run      install what is missing, build, and serve; ARGS go to `hutch up`
+# make images   build the sandbox images again, with today's packages
+# make test     unit, fuzz and end-to-end tests, also under ASan and UBSan
+# make lint     check formatting, and run the linters; `make format` fixes the former
+# make fuzz     run each fuzz target for FUZZ_SECONDS
+
+BUILD ?= build
+IMAGE_DIR ?= /var/lib/hutch-images
+FUZZ_SECONDS ?= 60
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+
+CFLAGS ?= -O2 -g
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I.
+WARNINGS = -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wundef -Wstrict-prototypes \
+	-Wmissing-prototypes -Wimplicit-fallthrough -Wno-missing-field-initializers
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -ftrivial-auto-var-init=zero \
+	$(if $(filter x86_64,$(shell uname -m)),-fcf-protection)
+LINKING = -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
+
+ifdef SANITIZE
+HARDENING += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+# A sanitizer cannot be linked statically, so this guest borrows the image's libc.
+GUEST_LINKING = -pie -static-libasan -static-libubsan -Wl,-Bstatic $(GUEST_LIBS) -Wl,-Bdynamic -lm
+else
+HARDENING += -D_FORTIFY_SOURCE=3
+GUEST_LINKING = -static-pie $(GUEST_LIBS) -lm
+endif
+
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections $(CPPFLAGS) $(CFLAGS)
+LINK := $(CC) $(HARDENING) $(CFLAGS) $(LINKING) $(LDFLAGS)
+
+sources = $(sort $(shell find $(1) -name '*.c'))
+objects = $(patsubst %.c,$(BUILD)/$(or $(2),host)/%.o,$(1))
+
+LIB := $(wildcard lib/*.c)
+FIELDS := $(filter-out handlers/operation.c,$(wildcard handlers/*.c))
+DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
+
+CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,cgroup.c ids.c protocol.c)
+WORKER := $(call sources,fcgi) $(DECLARATIONS) $(wildcard handlers/*/worker/*.c)
+SUPERVISOR := $(call sources,sandbox/supervisor)
+RELAY := $(call sources,sandbox/relay) $(FIELDS) $(wildcard handlers/*/fields.c) \
+	$(addprefix fcgi/store/,redis.c jobs.c) sandbox/supervisor/protocol.c
+GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/guest/*.c)
+
+COMMON_LIBS = -ljansson -lunistring -lnettle
+GUEST_LIBS = $(COMMON_LIBS)
+HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_core -lseccomp -lcap -lcurl -lcrypto -linih \
+	$(COMMON_LIBS) -lm
+
+LIBEXEC = $(BUILD)/libexec/hutch
+HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker supervisor relay)
+
+.PHONY: all run image images packages clean
+all: $(HOST_PROGRAMS) $(LIBEXEC)/hutch-guest
+
+run: all image
+	@exec $(SUDO) $(BUILD)/bin/hutch up --image-dir $(IMAGE_DIR) $(ARGS)
+
+packages:
+	@scripts/install-packages.sh build
+
+image images: packages
+	@$(SUDO) docker/build-image.sh $(if $(filter images,$@),--refresh) docker/images/default $(IMAGE_DIR)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/bin/hutch: $(call objects,$(CLI))
+$(LIBEXEC)/hutch-worker: $(call objects,$(WORKER))
+$(LIBEXEC)/hutch-supervisor: $(call objects,$(SUPERVISOR))
+$(LIBEXEC)/hutch-relay: $(call objects,$(RELAY))
+
+# The parts run under ids of their own, so they must be executable whatever the umask is.
+$(HOST_PROGRAMS): $(BUILD)/libhutch.a
+	@echo "LINK $@" && mkdir -p $(@D)
+	@$(LINK) -pie -o $@ $(filter %.o,$^) $(BUILD)/libhutch.a $(HOST_LIBS) && chmod 755 $@
+
+$(LIBEXEC)/hutch-guest: $(call objects,$(GUEST),guest) $(BUILD)/libhutch.a
+	@echo "LINK $@" && mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(GUEST_LINKING) && chmod 755 $@
+
+$(BUILD)/libhutch.a: $(call objects,$(LIB))
+	@rm -f $@ && $(AR) rcs $@ $^
+
+# The compiler does not report what EMBED() reads, so that is added to its list of dependencies.
+define compile
+	@echo "CC   $<" && mkdir -p $(@D)
+	@$(COMPILE) $(1) -MMD -MP -c -o $@ $<
+	@sed -n 's|^EMBED(.*"\(.*\)");|$@: \1|p' $< >>$(@:.o=.d)
+endef
+
+$(BUILD)/host/%.o: %.c Makefile | packages
+	$(call compile)
+
+$(BUILD)/guest/%.o: %.c Makefile | packages
+	$(call compile,-DHUTCH_GUEST)
+
+-include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
+include tests/tests.mk

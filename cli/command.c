@@ -1,0 +1,86 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+
+#include "lib/text.h"
+
+#define OPTION_LIMIT 32
+#define FIRST_LONG_OPTION 256
+#define HELP_COLUMN 26
+
+struct option_table {
+    struct option longs[OPTION_LIMIT + 2];
+    struct buffer shorts;
+};
+
+static void fill_table(const struct command *command, struct option_table *table)
+{
+    buffer_printf(&table->shorts, "%s:h", command->options_first ? "+" : "");
+    table->longs[0] = (struct option){ "help", no_argument, NULL, 'h' };
+
+    int count = 0;
+    each_field (field, command->options) {
+        bool takes_value = field->type != FIELD_FLAG;
+        table->longs[count + 1] = (struct option){ field->name, takes_value, NULL, FIRST_LONG_OPTION + count };
+        if (field->aliases)
+            buffer_printf(&table->shorts, "%s%s", field->aliases, takes_value ? ":" : "");
+        count++;
+    }
+}
+
+static int take_option(const struct field *field, const char *value, json_t *given, struct error *err)
+{
+    json_t *parsed = value ? json_string(value) : json_true();
+    if (json_object_set_new(given, field->name, parsed) < 0)
+        return error_set(err, EINVAL, "the value of --%s must be UTF-8", field->name);
+    return 0;
+}
+
+int command_parse(const struct command *command, int argc, char **argv,
+                  struct invocation *invocation, struct error *err)
+{
+    struct option_table table = { 0 };
+    fill_table(command, &table);
+    owned_mem char *shorts = table.shorts.data;
+
+    for (int found; (found = getopt_long(argc, argv, shorts, table.longs, NULL)) != -1;) {
+        if (found == 'h')
+            return 1;
+        if (found == ':')
+            return error_set(err, EINVAL, "%s needs a value", argv[optind - 1]);
+        if (found == '?')
+            return error_set(err, EINVAL, "unknown option %s", argv[optind - 1]);
+
+        const struct field *field = found >= FIRST_LONG_OPTION
+                                        ? &command->options[found - FIRST_LONG_OPTION]
+                                        : field_find(command->options, (char[]){ (char)found, '\0' });
+        if (take_option(field, optarg, invocation->given, err) < 0)
+            return error_result(err);
+    }
+
+    invocation->operands = argv + optind;
+    invocation->operand_count = argc - optind;
+    if (invocation->operand_count < command->least_operands)
+        return error_set(err, EINVAL, "expected %s", command->operands);
+    if (invocation->operand_count > command->most_operands)
+        return error_set(err, EINVAL, "unexpected \"%s\"", invocation->operands[command->most_operands]);
+    return arguments_convert(command->options, invocation->given, &invocation->options, err);
+}
+
+void command_print_help(const struct command *command)
+{
+    printf("Usage: hutch %s [OPTION]... %s\n\n%s\n", command->name, command->operands ?: "", command->summary);
+    if (command->details)
+        printf("\n%s\n", command->details);
+    printf("\nOptions:\n");
+
+    each_field (field, command->options) {
+        bool numeric = field->type == FIELD_INTEGER || field->type == FIELD_NUMBER;
+        int width = field->aliases ? printf("  -%s, ", field->aliases) : printf("      ");
+        width += printf("--%s%s", field->name, field->type == FIELD_FLAG ? "" : numeric ? " N" : " TEXT");
+        printf("%*s%s", HELP_COLUMN - width, "", field->help);
+        if (field->fallback)
+            printf(" [%s]", field->fallback);
+        putchar('\n');
+    }
+}

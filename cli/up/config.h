@@ -1,0 +1,21 @@
+/* The server's settings: flags first, then the configuration file, then defaults. */
+#pragma once
+
+#include "handlers/field.h"
+
+extern const struct field config_fields[];
+
+struct config {
+    json_t *values;   /* by the names of config_fields */
+    char *public_url; /* "https://host[:port]", or NULL */
+    char *public_host;
+};
+
+void config_free(struct config *config);
+
+/* Adds the "key = value" lines of a file to `into`. An error names the line. */
+int config_parse(const char *text, json_t *into, struct error *err);
+int config_load(const json_t *flags, struct config *config, struct error *err);
+
+/* Whether it holds only what a DNS name may, which makes it safe in nginx's configuration. */
+bool host_name_valid(const char *name);

@@ -1,0 +1,22 @@
+/* The cgroups beneath our own in which this instance keeps its sandboxes. */
+#pragma once
+
+#include "sandbox/supervisor/cgroup.h"
+
+struct homes {
+    struct cgroups cgroups;
+    char *own;            /* on v2: the group that we started in */
+    struct buffer enabled; /* on v2: "-cpu " for each controller that we turned on there */
+};
+
+/*
+ * On v2 a group can hand controllers down only if it holds no process. So when we share ours, as
+ * in a login session, this runs `argv` again in a systemd scope of its own, and does not return.
+ */
+int homes_leave_shared_group(char **argv, struct error *err);
+
+/* Ends the sandboxes that an instance in this state folder left when it was killed. */
+int homes_remove_leftovers(struct error *err);
+int homes_make(struct homes *homes, struct error *err);
+/* Stops every sandbox, and puts our own group back as it was. Does nothing to zeroed homes. */
+int homes_remove(struct homes *homes, struct error *err);

@@ -1,0 +1,156 @@
+#include "cli/up/state.h"
+
+#include <sched.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/text.h"
+#include "lib/tree.h"
+
+static const struct folder {
+    const char *path;
+    mode_t mode;
+    uid_t owner;
+    gid_t group;
+} folders[] = {
+    { SECRETS_DIR, 0700, 0, 0 },
+    { SANDBOXES_DIR, 0700, 0, 0 },
+    { TRASH_DIR, 0700, 0, 0 },
+    { DATABASE_DIR, 0700, WORKER_UID, BACKEND_GID },
+    { REDIS_DIR, 0700, REDIS_UID, BACKEND_GID },
+    { RUN_DIR, 0755, 0, 0 },
+    { NGINX_DIR, 0700, NGINX_UID, NGINX_GID },
+    { BASIC_AUTH_DIR, 0750, WORKER_UID, NGINX_GID },
+    { GUESTS_DIR, 0750, 0, BACKEND_GID },
+    { METER_DIR, 0700, 0, 0 },
+    { STAGING_DIR, 0755, 0, 0 },
+    { WORKER_DIR, 0700, WORKER_UID, BACKEND_GID },
+    { REDIS_RUN_DIR, 0750, REDIS_UID, BACKEND_GID },
+};
+
+static int refuse_folder(const char *path, struct error *err)
+{
+    return error_set(err, errno, "cannot use %s as the state folder (%m); give another with --state-dir", path);
+}
+
+/* A folder is taken over only if nothing in it would be overwritten. */
+static int stamp_format(const char *path, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (access(folders[i].path, F_OK) == 0)
+            return error_set(err, EEXIST, "%s holds a \"%s\" that is not Hutch's; give an empty folder "
+                             "with --state-dir", path, folders[i].path + sizeof(STATE_DIR));
+    }
+
+    owned_mem char *stamp = xformat("%d\n", STATE_FORMAT);
+    if (file_store(STATE_DIR "/format", stamp, 0644, err) == 0)
+        return 0;
+    errno = err->code;
+    return refuse_folder(path, err);
+}
+
+static int check_format(const char *path, struct error *err)
+{
+    owned_buffer struct buffer stamp = { 0 };
+    if (file_load(AT_FDCWD, STATE_DIR "/format", &stamp, err) == -ENOENT)
+        return stamp_format(path, err);
+
+    long format = strtol(buffer_text(&stamp), NULL, 10);
+    if (format < 1)
+        return error_set(err, EPROTO, "%s holds a \"format\" that is not Hutch's; give an empty folder "
+                         "with --state-dir", path);
+    if (format > STATE_FORMAT)
+        return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
+    return 0;
+}
+
+static int bind_privately(const char *path, struct error *err)
+{
+    if (make_path(HOST_RUN_DIR, 0755) < 0 || make_shared_folder(STATE_DIR, 0755) < 0 ||
+        make_path(ID_CLAIMS_DIR, 0700) < 0)
+        return error_set(err, errno, "cannot write to " HOST_RUN_DIR " (%m); make /run writable");
+
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        mount(path, STATE_DIR, NULL, MS_BIND | MS_REC, NULL) < 0)
+        return error_set(err, errno, "cannot make a mount namespace (%m); run Hutch on the host or in "
+                         "a privileged container");
+    return 0;
+}
+
+int state_open(const char *given, char **path, struct error *err)
+{
+    if (make_path(given, 0755) < 0 || !(*path = realpath(given, NULL)))
+        return refuse_folder(given, err);
+
+    struct stat info;
+    owned_fd int dir = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0 || fstat(dir, &info) < 0 || access(*path, W_OK) < 0)
+        return refuse_folder(*path, err);
+    if (info.st_mode & S_IWOTH)
+        return error_set(err, EPERM, "anyone can write to %s; give a private folder with --state-dir", *path);
+    if (flock(dir, LOCK_EX | LOCK_NB) < 0)
+        return error_set(err, EBUSY, "another Hutch is using %s; stop it, or give another folder with "
+                         "--state-dir", *path);
+    if (bind_privately(*path, err) < 0 || check_format(*path, err) < 0)
+        return error_result(err);
+
+    /* The parts pass through it to their own folders. */
+    if (fchmod(dir, info.st_mode | 0111) < 0)
+        return refuse_folder(*path, err);
+    take_fd(&dir);
+    return 0;
+}
+
+/* For a folder that was restored from a backup with other owners. */
+static void give_contents(int parent, const char *name, const struct folder *folder)
+{
+    owned_dir DIR *dir = dir_open(parent, name);
+    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
+        give_contents(dirfd(dir), entry->d_name, folder);
+        if (fchownat(dirfd(dir), entry->d_name, folder->owner, folder->group, AT_SYMLINK_NOFOLLOW) < 0)
+            return; /* its owner will say what it cannot open */
+    }
+}
+
+static int furnish(const struct folder *folder)
+{
+    struct stat info;
+    if (make_path(folder->path, 0700) < 0 || stat(folder->path, &info) < 0)
+        return -1;
+    if (folder->owner != 0 && info.st_uid != folder->owner)
+        give_contents(AT_FDCWD, folder->path, folder);
+    return chown(folder->path, folder->owner, folder->group) < 0 ? -1 : chmod(folder->path, folder->mode);
+}
+
+int state_furnish(struct error *err)
+{
+    if (tree_remove(AT_FDCWD, RUN_DIR) < 0)
+        return error_errno(err, "cannot empty run/ in the state folder");
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (furnish(&folders[i]) < 0)
+            return error_set(err, errno, "cannot set up %s in the state folder (%m); keep --state-dir on "
+                             "ext4, XFS or btrfs, with room to spare", folders[i].path + sizeof(STATE_DIR));
+    }
+    return 0;
+}
+
+int state_key(const char *name, char key[KEY_SIZE], struct error *err)
+{
+    owned_mem char *path = xformat(SECRETS_DIR "/%s.key", name);
+    owned_buffer struct buffer text = { 0 };
+
+    if (file_load(AT_FDCWD, path, &text, err) == -ENOENT) {
+        key_generate(key);
+        buffer_printf(&text, "%s\n", key);
+        return file_store(path, text.data, 0600, err);
+    }
+
+    buffer_truncate(&text, strcspn(buffer_text(&text), "\r\n"));
+    if (!key_well_formed(buffer_text(&text)))
+        return error_set(err, EINVAL, "secrets/%s.key in the state folder is damaged; delete it to get a new key", name);
+    memcpy(key, text.data, KEY_SIZE);
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* The state folder. lib/layout.h says what is in it. */
+#pragma once
+
+#include "lib/error.h"
+#include "lib/key.h"
+
+#define CLIENT_FILE STATE_DIR "/client.json"
+
+/*
+ * Makes or checks the folder, locks it for as long as this process lives, and binds it at
+ * STATE_DIR in a new mount namespace. Gives its absolute path.
+ */
+int state_open(const char *given, char **path, struct error *err);
+/* Empties the run folder, and gives each part its own folders. */
+int state_furnish(struct error *err);
+
+/* Reads the key of that name, or makes it. */
+int state_key(const char *name, char key[KEY_SIZE], struct error *err);

@@ -1,0 +1,30 @@
+#!/bin/sh
+# Runs inside the new image, as root, once its packages are installed.
+set -eu
+
+mkdir -p /workspace
+ln -s /workspace /home/sandbox
+
+echo sandbox >/etc/hostname
+printf '127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost\n' >/etc/hosts
+: >/etc/resolv.conf
+
+# One Python environment for everything. Rooted at /usr/local it comes first on every PATH, sees
+# Debian's modules, and lets pip add or upgrade anything without touching what dpkg owns.
+python3 -m venv --system-site-packages /usr/local
+
+# Node looks here last from any folder, so `require` and `import` both find what `npm -g` installs.
+mkdir -p /usr/local/lib/node_modules
+ln -s /usr/local/lib/node_modules /node_modules
+
+# Commands get a clean environment from Hutch, so sudo has nothing to protect by resetting it.
+cat >/etc/sudoers.d/hutch <<'END'
+Defaults !env_reset, !use_pty, !fqdn
+END
+chmod 0440 /etc/sudoers.d/hutch
+
+# No init system runs in a sandbox, so packages must not try to start their services.
+printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
+chmod 0755 /usr/sbin/policy-rc.d
+
+git config --system init.defaultBranch main

@@ -1,0 +1,34 @@
+/* One call of an operation, as a worker handler sees it. */
+#pragma once
+
+#include "fcgi/identity.h"
+#include "fcgi/store/sandboxes.h"
+
+/* The other end of a call, whatever protocol it speaks. */
+struct client {
+    size_t budget;      /* how many bytes of output it wants in one result */
+    const char *pinned; /* its sandbox, when the arguments name none */
+    int hangup;         /* POLLRDHUP here cancels the call; may be -1 */
+    /* Called a few times a second while the call waits. An error cancels it. May be NULL. */
+    int (*tick)(struct client *client, struct error *err);
+};
+
+struct call {
+    const struct operation *operation;
+    const struct caller *caller;
+    struct client *client;
+    json_t *arguments;      /* converted */
+    struct sandbox sandbox; /* unless the operation has no target */
+    int guest;              /* a fresh connection, for TARGET_GUEST */
+    char *restarted;        /* says so, if the sandbox had to be started for this call */
+};
+
+/* Checks access and arguments, finds the sandbox, and runs the handler. */
+int call_run(const struct operation *operation, const struct caller *caller, struct client *client,
+             const json_t *given, json_t **result, struct error *err);
+
+/*
+ * Waits until `fd` is readable while looking after the client. ETIMEDOUT at the deadline, and
+ * ECANCELED when the client gave up.
+ */
+int call_wait(struct call *call, int fd, int64_t deadline, struct error *err);

@@ -1,0 +1,78 @@
+#include "fcgi/guest.h"
+
+#include "fcgi/settings.h"
+#include "lib/frame.h"
+#include "lib/layout.h"
+#include "lib/socket.h"
+
+/* On top of the time that the arguments themselves allow. */
+#define PATIENCE_SECONDS 90
+#define FRAME_SECONDS 60
+#define DIAL_SECONDS 5
+
+int guest_dial(const char *sandbox, struct error *err)
+{
+    owned_mem char *path = xformat(GUESTS_DIR "/%s", sandbox);
+
+    for (int64_t deadline = deadline_in(DIAL_SECONDS);; sleep_ms(10)) {
+        int guest = socket_dial(path, SOCK_STREAM, err);
+        if (guest != -EAGAIN)
+            return guest;
+        if (clock_ms() > deadline)
+            return error_set(err, EAGAIN, "the sandbox is not taking calls; stop and start it");
+    }
+}
+
+/* The guest keeps no settings: each call brings them. */
+static json_t *request_for(const struct call *call)
+{
+    json_t *sandbox = json_copy(call->sandbox.settings);
+    json_t *env = json_pack("{ss}", "TZ", settings.timezone);
+    json_object_update(env, json_object_get(sandbox, "env"));
+    json_object_set_new(sandbox, "env", env);
+
+    return json_pack("{ss sO so sI}", "operation", call->operation->name, "arguments", call->arguments,
+                     "sandbox", sandbox, "budget", (json_int_t)call->client->budget);
+}
+
+static int explain_silence(struct error *err)
+{
+    if (err->code == ECONNRESET)
+        return error_set(err, ECONNRESET, "the sandbox stopped during the call, which may or may not "
+                         "have taken effect; the next call starts it again");
+    if (err->code == ETIMEDOUT)
+        return error_set(err, ETIMEDOUT, "the sandbox did not answer in time; stop and start it");
+    if (err->code == EPROTO)
+        return error_prefix(err, "the sandbox sent a bad answer");
+    return error_result(err);
+}
+
+static int take_error(const json_t *failure, struct error *err)
+{
+    int64_t code = json_get_integer(failure, "code");
+    const char *message = json_get_text(failure, "message");
+
+    /* A guest has no say in who is signed in, or in whether the caller is still there. */
+    bool plausible = code > 0 && code < 256 && code != EKEYREJECTED && code != ECANCELED;
+    return error_set(err, plausible ? (int)code : EPROTO, "%s", message ?: "the sandbox sent a bad answer");
+}
+
+int guest_forward(struct call *call, json_t *result, struct error *err)
+{
+    int64_t deadline = deadline_in(json_get_number(call->arguments, "timeout") +
+                                   json_get_number(call->arguments, "wait") + PATIENCE_SECONDS);
+
+    json_auto_t *request = request_for(call);
+    owned_frame struct frame reply = { 0 };
+    if (frame_send_message(call->guest, request, deadline, err) < 0 ||
+        call_wait(call, call->guest, deadline, err) < 0 ||
+        frame_receive(call->guest, &reply, deadline_in(FRAME_SECONDS), err) < 0)
+        return explain_silence(err);
+
+    json_t *answer = json_object_get(reply.message, "result");
+    if (!answer)
+        return take_error(json_object_get(reply.message, "error"), err);
+    if (result_check(call->operation->result, answer, err) < 0)
+        return explain_silence(err);
+    return json_object_update(result, answer);
+}

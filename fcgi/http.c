@@ -1,0 +1,180 @@
+#include "fcgi/http.h"
+
+#include <ctype.h>
+
+#include "handlers/operation.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+static const struct failure {
+    int code, status;
+    const char *name;
+} failures[] = {
+    { EINVAL, 400, "invalid_argument" },
+    { EBADMSG, 400, "invalid_json" },
+    { EKEYREJECTED, 401, "unauthorized" },
+    { EACCES, 403, "forbidden" },
+    { EPERM, 403, "forbidden" },
+    { EROFS, 403, "forbidden" },
+    { ENOENT, 404, "not_found" },
+    { ENOPKG, 404, "not_found" },
+    { EOPNOTSUPP, 405, "method_not_allowed" },
+    { EEXIST, 409, "conflict" },
+    { ENOTEMPTY, 409, "conflict" },
+    { EBUSY, 409, "conflict" },
+    { ETXTBSY, 409, "conflict" },
+    { EUSERS, 409, "limit_reached" },
+    { EFBIG, 413, "too_large" },
+    { EMEDIUMTYPE, 415, "unsupported_media_type" },
+    { ERANGE, 416, "range_not_satisfiable" },
+    { ENODATA, 422, "no_match" },
+    { EILSEQ, 422, "not_text" },
+    { ENOEXEC, 422, "cannot_run" },
+    { ECANCELED, 499, "cancelled" },
+    { EPROTO, 502, "sandbox_failed" },
+    { ECONNRESET, 502, "sandbox_failed" },
+    { EAGAIN, 503, "unavailable" },
+    { EHOSTDOWN, 503, "unavailable" },
+    { ETIMEDOUT, 504, "timeout" },
+    { ENOSPC, 507, "disk_full" },
+    { EDQUOT, 507, "disk_full" },
+    { 0, 500, "internal" },
+};
+
+static const struct failure *failure_of(const struct error *err)
+{
+    const struct failure *failure = failures;
+    while (failure->code && failure->code != err->code)
+        failure++;
+    return failure;
+}
+
+const char *http_parameter(const struct http *http, const char *name)
+{
+    const char *value = FCGX_GetParam(name, http->fastcgi->envp);
+    return value && *value ? value : NULL;
+}
+
+bool http_accepts(const struct http *http, const char *type)
+{
+    return strcasestr(http_parameter(http, "HTTP_ACCEPT") ?: "", type) != NULL;
+}
+
+int http_connection(const struct http *http)
+{
+    return http->fastcgi->ipcFd;
+}
+
+ssize_t http_read(struct http *http, void *bytes, size_t size, struct error *err)
+{
+    int count = FCGX_GetStr(bytes, (int)size, http->fastcgi->in);
+    if (FCGX_GetError(http->fastcgi->in))
+        return error_set(err, ECANCELED, "the request's body was cut short");
+    return count;
+}
+
+int http_read_json(struct http *http, json_t **value, struct error *err)
+{
+    const size_t step = 16 * KIB;
+    owned_buffer struct buffer body = { 0 };
+
+    for (ssize_t count = 1; count > 0; buffer_commit(&body, (size_t)count)) {
+        if (body.size > REQUEST_BODY_LIMIT)
+            return error_set(err, EFBIG, "the body is larger than %s", size_text(REQUEST_BODY_LIMIT).text);
+        count = http_read(http, buffer_reserve(&body, step), step, err);
+        if (count < 0)
+            return error_result(err);
+    }
+    return body.size == 0 ? 0 : json_parse(body.data, body.size, value, err);
+}
+
+void http_header(struct http *http, const char *name, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    owned_mem char *value = xvformat(format, args);
+    va_end(args);
+
+    for (char *at = value; *at; at++) {
+        if (iscntrl((unsigned char)*at))
+            *at = ' ';
+    }
+    buffer_printf(&http->headers, "%s: %s\r\n", name, value);
+}
+
+static void send_head(struct http *http, int status, const char *type)
+{
+    http_header(http, "Status", "%d", status);
+    if (type)
+        http_header(http, "Content-Type", "%s", type);
+    buffer_add_text(&http->headers, "\r\n");
+    FCGX_PutStr(http->headers.data, (int)http->headers.size, http->fastcgi->out);
+    http->started = true;
+}
+
+void http_send(struct http *http, int status, const char *type, const char *body, size_t size)
+{
+    http_header(http, "Content-Length", "%zu", size);
+    send_head(http, status, type);
+    FCGX_PutStr(body, (int)size, http->fastcgi->out);
+}
+
+void http_send_json(struct http *http, int status, const json_t *body)
+{
+    owned_buffer struct buffer text = { 0 };
+    json_add(&text, body);
+    buffer_end_line(&text);
+    http_send(http, status, "application/json", text.data, text.size);
+}
+
+int http_status_of(const struct error *err)
+{
+    return failure_of(err)->status;
+}
+
+json_t *http_error_json(const struct error *err)
+{
+    json_t *body = json_object();
+    json_set_text(body, "code", failure_of(err)->name);
+    json_set_text(body, "message", err->text);
+    return body;
+}
+
+void http_send_error(struct http *http, const struct error *err)
+{
+    if (err->code == EKEYREJECTED)
+        http_header(http, "WWW-Authenticate", "Bearer realm=\"Hutch\", Basic realm=\"Hutch\"");
+    json_auto_t *body = http_error_json(err);
+    http_send_json(http, http_status_of(err), body);
+}
+
+void http_start(struct http *http, int status, const char *type)
+{
+    http_header(http, "X-Accel-Buffering", "no");
+    send_head(http, status, type);
+}
+
+int http_write(struct http *http, const void *bytes, size_t size, struct error *err)
+{
+    if (FCGX_PutStr(bytes, (int)size, http->fastcgi->out) < 0 || FCGX_FFlush(http->fastcgi->out) < 0 ||
+        FCGX_GetError(http->fastcgi->out))
+        return error_set(err, ECANCELED, "the client has gone");
+    return 0;
+}
+
+int http_send_event(struct http *http, const char *name, const char *id, const json_t *data,
+                    struct error *err)
+{
+    if (!http->started)
+        http_start(http, 200, "text/event-stream");
+    if (!data)
+        return http_write(http, ":\n\n", 3, err);
+
+    owned_buffer struct buffer event = { 0 };
+    if (id)
+        buffer_printf(&event, "id: %s\n", id);
+    buffer_printf(&event, "event: %s\ndata: ", name);
+    json_add(&event, data);
+    buffer_add_text(&event, "\n\n");
+    return http_write(http, event.data, event.size, err);
+}

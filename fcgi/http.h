@@ -1,0 +1,44 @@
+/* One HTTP exchange, over libfcgi. nginx/fastcgi.conf lists the parameters. */
+#pragma once
+
+#include <fcgiapp.h>
+
+#include "lib/json.h"
+
+struct http {
+    FCGX_Request *fastcgi;
+    const char *method;
+    const char *path; /* as it was sent, percent-encoded */
+    json_t *query;
+    const char *pinned; /* the sandbox that a header, the query or the path names */
+    struct buffer headers;
+    bool started;
+};
+
+/* NULL when it is absent or empty. */
+const char *http_parameter(const struct http *http, const char *name);
+bool http_accepts(const struct http *http, const char *type);
+/* Shows POLLRDHUP when the client has gone. */
+int http_connection(const struct http *http);
+
+/* Reads the next piece of the body. 0 is its true end: a body that was cut is an error. */
+ssize_t http_read(struct http *http, void *bytes, size_t size, struct error *err);
+/* `value` stays NULL when the body is empty. */
+int http_read_json(struct http *http, json_t **value, struct error *err);
+
+/* Control characters in the value are replaced, so that it cannot start another header. */
+void http_header(struct http *http, const char *name, const char *format, ...) printf_like(3, 4);
+
+void http_send(struct http *http, int status, const char *type, const char *body, size_t size);
+void http_send_json(struct http *http, int status, const json_t *body);
+/* Sends {"code", "message"} with the status that the error's code stands for. */
+void http_send_error(struct http *http, const struct error *err);
+int http_status_of(const struct error *err);
+json_t *http_error_json(const struct error *err);
+
+/* A response of unknown length. Writes are flushed, and fail once the client has gone. */
+void http_start(struct http *http, int status, const char *type);
+int http_write(struct http *http, const void *bytes, size_t size, struct error *err);
+/* One server-sent event; without `data`, a comment that keeps the connection alive. */
+int http_send_event(struct http *http, const char *name, const char *id, const json_t *data,
+                    struct error *err);

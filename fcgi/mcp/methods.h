@@ -1,0 +1,25 @@
+#pragma once
+
+#include "fcgi/http.h"
+#include "fcgi/identity.h"
+#include "fcgi/mcp/message.h"
+
+/* What a model can take in from one tool call. */
+#define MCP_BUDGET 28000
+
+struct exchange {
+    struct http *http;
+    const struct caller *caller;
+    const char *session; /* checked, if there is one */
+    const char *tools;   /* the selection in the URL */
+    bool stateless, may_stream;
+    struct rpc_message message;
+    struct rpc_fault fault;
+};
+
+/*
+ * Runs a request. Returns its result; or NULL with the fault set; or NULL alone when it was
+ * cancelled and gets no response. It may have begun an event stream.
+ */
+json_t *mcp_run_method(struct exchange *exchange);
+json_t *mcp_call_tool(struct exchange *exchange);

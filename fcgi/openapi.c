@@ -1,0 +1,116 @@
+#include "fcgi/openapi.h"
+
+#include <ctype.h>
+
+#include "fcgi/tools.h"
+#include "lib/text.h"
+#include "lib/version.h"
+
+static const struct field error_fields[] = {
+    { .name = "code", .required = true, .help = "Such as not_found." },
+    { .name = "message", .required = true, .help = "What happened, and what to do." },
+    { 0 },
+};
+
+static json_t *json_content(json_t *schema)
+{
+    return json_pack("{s{so}}", "application/json", "schema", schema);
+}
+
+static bool in_path(const char *path, const char *name)
+{
+    owned_mem char *opening = xformat("{%s", name);
+    const char *found = strstr(path, opening);
+    return found && strchr(".}", found[strlen(opening)]);
+}
+
+/* Each argument goes in the path, else in a JSON body if the request has one, else in the query. */
+static void describe_arguments(const struct operation *operation, struct route route, json_t *into)
+{
+    bool has_body = operation->flow == FLOW_JSON && !text_equal(route.method, "GET") &&
+                    !text_equal(route.method, "DELETE");
+    json_t *parameters = json_array();
+    struct field body[32] = { 0 };
+    size_t in_body = 0;
+
+    each_field (field, operation->arguments) {
+        bool path = in_path(route.path, field->name);
+        if (!path && has_body && in_body + 1 < COUNT_OF(body))
+            body[in_body++] = *field;
+        else
+            json_array_append_new(parameters, json_pack("{ss ss sb so}", "name", field->name,
+                                                        "in", path ? "path" : "query",
+                                                        "required", path || field->required,
+                                                        "schema", field_schema(field)));
+    }
+
+    json_object_set_new(into, "parameters", parameters);
+    if (in_body > 0)
+        json_object_set_new(into, "requestBody", json_pack("{so}", "content", json_content(fields_schema(body))));
+    if (operation->flow == FLOW_UPLOAD)
+        json_object_set_new(into, "requestBody", json_pack("{s{s{}}}", "content", "application/octet-stream"));
+}
+
+static json_t *describe_responses(const struct operation *operation)
+{
+    json_t *success = json_pack("{ss}", "description", operation->title);
+    const char *status = operation->creates ? "201" : "200";
+
+    if (operation->flow == FLOW_SOCKET)
+        status = "101";
+    else if (operation->flow == FLOW_DOWNLOAD)
+        json_object_set_new(success, "content", json_pack("{s{}}", "application/octet-stream"));
+    else if (operation->flow == FLOW_EVENTS)
+        json_object_set_new(success, "content", json_pack("{s{}}", "text/event-stream"));
+    else
+        json_object_set_new(success, "content", json_content(fields_schema(operation->result)));
+
+    return json_pack("{so s{ss}}", status, success, "default", "$ref", "#/components/responses/Error");
+}
+
+static void add_route(json_t *paths, const struct operation *operation, struct route route, const char *id)
+{
+    json_t *entry = json_pack("{ss ss ss s[s%] so}", "operationId", id, "summary", operation->title,
+                              "description", operation->help,
+                              "tags", operation->name, strcspn(operation->name, "_"),
+                              "responses", describe_responses(operation));
+    describe_arguments(operation, route, entry);
+    if (operation->access == ACCESS_PUBLIC)
+        json_object_set_new(entry, "security", json_array());
+
+    owned_mem char *path = xstrdup(route.path);
+    char *rest = strstr(path, "...}");
+    if (rest)
+        memcpy(rest, "}", 2);
+
+    owned_mem char *method = xstrdup(route.method);
+    for (char *letter = method; *letter; letter++)
+        *letter = (char)tolower(*letter);
+
+    if (!json_object_get(paths, path))
+        json_object_set_new(paths, path, json_object());
+    json_object_set_new(json_object_get(paths, path), method, entry);
+}
+
+json_t *openapi_document(void)
+{
+    json_t *paths = json_object();
+
+    each_operation (operation) {
+        if (!tools_enabled(operation))
+            continue;
+        owned_mem char *tool_path = xformat("/v1/tools/%s", operation->name);
+        owned_mem char *route_id = xformat("%s%s", operation->name, operation->tool ? "_route" : "");
+        if (operation->tool)
+            add_route(paths, operation, (struct route){ "POST", tool_path }, operation->name);
+        if (operation->route.path)
+            add_route(paths, operation, operation->route, route_id);
+    }
+
+    json_t *components = json_pack("{s{s{ss so}} s{s{ss ss} s{ss ss}}}",
+        "responses", "Error", "description", "A failure", "content", json_content(fields_schema(error_fields)),
+        "securitySchemes", "bearer", "type", "http", "scheme", "bearer", "basic", "type", "http", "scheme", "basic");
+    return json_pack("{ss s{ss ss} s[{s[]} {s[]}] so so}", "openapi", "3.1.0",
+                     "info", "title", "Hutch", "version", HUTCH_VERSION,
+                     "security", "bearer", "basic", "paths", paths, "components", components);
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "lib/json.h"
+
+json_t *openapi_document(void);

@@ -1,0 +1,85 @@
+#include "fcgi/rest.h"
+
+#include "fcgi/call.h"
+#include "fcgi/url.h"
+#include "lib/text.h"
+
+static int refuse_method(struct http *http, const char *allowed, struct error *err)
+{
+    http_header(http, "Allow", "%s", allowed);
+    return error_set(err, EOPNOTSUPP, "this path takes only %s", allowed);
+}
+
+static int find_tool(struct http *http, const char *name, struct rest_route *route, struct error *err)
+{
+    const struct operation *operation = operation_find(name);
+    if (!operation || !operation->tool)
+        return error_set(err, ENOENT, "there is no tool \"%.64s\"; GET /v1/tools lists them", name);
+    if (!text_equal(http->method, "POST"))
+        return refuse_method(http, "POST", err);
+    route->operation = operation;
+    return 0;
+}
+
+int rest_find(struct http *http, struct rest_route *route, struct error *err)
+{
+    const char *tool = text_after(http->path, "/v1/tools/");
+    if (tool)
+        return find_tool(http, tool, route, err);
+
+    const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
+    owned_buffer struct buffer allowed = { 0 };
+
+    each_operation (operation) {
+        json_auto_t *parameters = json_object();
+        const struct route *declared = &operation->route;
+        int matched = declared->path ? url_match(declared->path, http->path, parameters, err) : 0;
+        if (matched < 0)
+            return matched;
+
+        if (matched && text_equal(declared->method, method)) {
+            *route = (struct rest_route){ operation, json_incref(parameters) };
+            return 0;
+        }
+        if (matched)
+            buffer_printf(&allowed, "%s%s", allowed.size ? ", " : "", declared->method);
+    }
+
+    if (allowed.size)
+        return refuse_method(http, allowed.data, err);
+    return error_set(err, ENOENT, "there is no such route; GET /v1/openapi.json lists them");
+}
+
+/* Arguments come from the body, the query and the path. */
+static int gather_arguments(struct http *http, const struct rest_route *route, json_t **given,
+                            struct error *err)
+{
+    json_auto_t *body = NULL;
+    if (route->operation->flow != FLOW_UPLOAD && http_read_json(http, &body, err) < 0)
+        return error_result(err);
+    if (body && !json_is_object(body))
+        return error_set(err, EINVAL, "the body must be a JSON object of arguments");
+
+    *given = json_copy(http->query);
+    json_object_del(*given, "sandbox");
+    json_object_update(*given, body);
+    json_object_update(*given, route->parameters);
+    return 0;
+}
+
+int rest_serve(struct http *http, const struct rest_route *route, const struct caller *caller,
+               struct error *err)
+{
+    struct client client = {
+        .budget = REST_BUDGET, .pinned = http->pinned, .hangup = http_connection(http),
+    };
+
+    json_auto_t *given = NULL;
+    json_auto_t *result = NULL;
+    if (gather_arguments(http, route, &given, err) < 0 ||
+        call_run(route->operation, caller, &client, given, &result, err) < 0)
+        return error_result(err);
+
+    http_send_json(http, route->operation->creates ? 201 : 200, result);
+    return 0;
+}

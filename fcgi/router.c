@@ -1,0 +1,91 @@
+#include "fcgi/router.h"
+
+#include "fcgi/mcp/endpoint.h"
+#include "fcgi/rest.h"
+#include "fcgi/url.h"
+#include "lib/text.h"
+
+static void http_free(struct http *http)
+{
+    json_decref(http->query);
+    buffer_free(&http->headers);
+}
+
+/* Cuts `target` into the path and the query, and takes "/s/<sandbox>" off the front. */
+static int parse_target(struct http *http, char *target, struct error *err)
+{
+    char *path = strsep(&target, "?");
+    if (url_parse_query(target ?: "", &http->query, err) < 0)
+        return error_result(err);
+
+    const char *prefixed = text_after(path, "/s/");
+    size_t size = prefixed ? strcspn(prefixed, "/") : 0;
+    if (size > 0)
+        json_object_set_new(http->query, "sandbox", json_lossy(prefixed, size));
+    http->path = size > 0 ? prefixed + size : path;
+
+    const char *named = json_get_text(http->query, "sandbox");
+    http->pinned = size > 0 ? named : http_parameter(http, "HTTP_X_HUTCH_SANDBOX") ?: named;
+    if (http->pinned && !*http->pinned)
+        http->pinned = NULL;
+    if (http->pinned && !text_is_name(http->pinned))
+        return error_set(err, EINVAL, "a sandbox's name must be " NAME_RULE);
+    return 0;
+}
+
+static int identify(struct http *http, struct caller *caller, struct error *err)
+{
+    return identity_check(http_parameter(http, "HTTP_AUTHORIZATION"),
+                          http_parameter(http, "HUTCH_BASIC_USER"), caller, err);
+}
+
+static int serve_rest(struct http *http, struct error *err)
+{
+    struct rest_route route = { 0 };
+    int found = rest_find(http, &route, err);
+    json_auto_t *parameters = route.parameters;
+
+    /* A stranger learns nothing, not even which routes exist. */
+    owned_caller struct caller caller = { 0 };
+    bool is_public = route.operation && route.operation->access == ACCESS_PUBLIC;
+    struct error refusal;
+    if (!is_public && identify(http, &caller, &refusal) < 0) {
+        *err = refusal;
+        return error_result(err);
+    }
+    return found < 0 ? found : rest_serve(http, &route, &caller, err);
+}
+
+static int serve_mcp(struct http *http, struct error *err)
+{
+    if (text_equal(http->method, "GET") && http_accepts(http, "text/html")) {
+        mcp_introduce(http);
+        return 0;
+    }
+
+    owned_caller struct caller caller = { 0 };
+    return identify(http, &caller, err) < 0 ? error_result(err) : mcp_serve(http, &caller, err);
+}
+
+void router_serve(FCGX_Request *request)
+{
+    owned_by(http_free) struct http http = { .fastcgi = request };
+    http.method = http_parameter(&http, "REQUEST_METHOD");
+    owned_mem char *target = xstrdup(http_parameter(&http, "REQUEST_URI") ?: "/");
+
+    struct error err;
+    int status = parse_target(&http, target, &err);
+    if (status == 0)
+        status = text_in(http.path, CHOICES("/mcp", "/mcp/")) ? serve_mcp(&http, &err) : serve_rest(&http, &err);
+    if (status < 0 && !http.started)
+        http_send_error(&http, &err);
+}
+
+void router_turn_away(FCGX_Request *request)
+{
+    owned_by(http_free) struct http http = { .fastcgi = request };
+    struct error err;
+    error_format(&err, EAGAIN, "the server has too many calls in flight; try again shortly");
+    http_header(&http, "Retry-After", "1");
+    http_send_error(&http, &err);
+}

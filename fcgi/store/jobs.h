@@ -1,0 +1,13 @@
+/* Job records, in the Redis hash jobs:<sandbox id>. */
+#pragma once
+
+#include "lib/json.h"
+
+/*
+ * Stores a checked record unless a later one of that id is there: the worker and the relay both
+ * report a job, in any order. Returns whether anything changed.
+ */
+int jobs_record(const char *sandbox, const json_t *record, struct error *err);
+/* Oldest first. */
+int jobs_list(const char *sandbox, json_t **records, struct error *err);
+int jobs_forget(const char *sandbox, struct error *err);

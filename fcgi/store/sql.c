@@ -1,0 +1,195 @@
+#include "fcgi/store/sql.h"
+
+#include <sqlite3.h>
+
+#include "lib/embed.h"
+#include "lib/thread.h"
+
+EMBED(migration_1, "sql/001_initial.sql");
+
+/* The database's user_version counts those applied. One that has been released never changes. */
+static const char *const migrations[] = { migration_1 };
+
+#define BUSY_TIMEOUT_MS 10000
+
+struct connection {
+    pthread_mutex_t mutex;
+    sqlite3 *database;
+    struct {
+        const char *text;
+        sqlite3_stmt *prepared;
+    } statements[128];
+};
+
+/* Two, so that no read waits for a write to reach the disk. */
+static struct connection reader = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+static struct connection writer = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+
+static int fail(sqlite3 *database, struct error *err)
+{
+    int cause = sqlite3_extended_errcode(database);
+    if (cause == SQLITE_CONSTRAINT_UNIQUE || cause == SQLITE_CONSTRAINT_PRIMARYKEY)
+        return error_set(err, EEXIST, "that exists already");
+    if (cause == SQLITE_FULL)
+        return error_set(err, ENOSPC, "the server's disk is full; its operator must make room");
+    return error_set(err, EIO, "database: %s", sqlite3_errmsg(database));
+}
+
+static int execute(sqlite3 *database, const char *script, struct error *err)
+{
+    return sqlite3_exec(database, script, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(database, err);
+}
+
+static int connect_to(struct connection *connection, const char *path, int flags, struct error *err)
+{
+    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, &connection->database, flags, NULL) != SQLITE_OK)
+        return fail(connection->database, err);
+
+    sqlite3_busy_timeout(connection->database, BUSY_TIMEOUT_MS);
+    return execute(connection->database,
+                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
+                   "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
+                   err);
+}
+
+static int migrate_database(struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (sql_select(&rows, err, "PRAGMA user_version", "[]") < 0)
+        return error_result(err);
+
+    size_t version = (size_t)json_get_integer(json_array_get(rows, 0), "user_version");
+    if (version > COUNT_OF(migrations))
+        return error_set(err, EPROTO, "the database was written by a newer Hutch; upgrade this one");
+
+    for (; version < COUNT_OF(migrations); version++) {
+        owned_mem char *script =
+            xformat("BEGIN; %s; PRAGMA user_version = %zu; COMMIT", migrations[version], version + 1);
+        if (execute(writer.database, script, err) < 0)
+            return error_prefix(err, "migration %zu", version + 1);
+    }
+    return 0;
+}
+
+int sql_open(const char *path, bool migrate, struct error *err)
+{
+    if (connect_to(&writer, path, migrate ? SQLITE_OPEN_CREATE : 0, err) < 0 ||
+        connect_to(&reader, path, 0, err) < 0)
+        return error_result(err);
+    return migrate ? migrate_database(err) : 0;
+}
+
+static void disconnect(struct connection *connection)
+{
+    hold_mutex(&connection->mutex);
+    for (size_t i = 0; i < COUNT_OF(connection->statements); i++) {
+        sqlite3_finalize(take_ptr(connection->statements[i].prepared));
+        connection->statements[i].text = NULL;
+    }
+    sqlite3_close(take_ptr(connection->database));
+}
+
+void sql_close(void)
+{
+    disconnect(&reader);
+    disconnect(&writer);
+}
+
+static sqlite3_stmt *prepare(struct connection *connection, const char *text)
+{
+    size_t slot = 0;
+    while (connection->statements[slot].text && connection->statements[slot].text != text &&
+           slot + 1 < COUNT_OF(connection->statements))
+        slot++;
+
+    typeof(connection->statements[0]) *cached = &connection->statements[slot];
+    if (cached->text != text || !cached->prepared) {
+        sqlite3_finalize(cached->prepared);
+        sqlite3_prepare_v2(connection->database, text, -1, &cached->prepared, NULL);
+        cached->text = text;
+    }
+    return cached->prepared;
+}
+
+static void bind(sqlite3_stmt *statement, const json_t *parameters)
+{
+    for (int place = 1; place <= sqlite3_bind_parameter_count(statement); place++) {
+        long number = strtol(sqlite3_bind_parameter_name(statement, place) + 1, NULL, 10);
+        const json_t *value = json_array_get(parameters, (size_t)number - 1);
+
+        if (json_is_integer(value))
+            sqlite3_bind_int64(statement, place, json_integer_value(value));
+        else
+            sqlite3_bind_text(statement, place, json_string_value(value), -1, SQLITE_STATIC);
+    }
+}
+
+static json_t *read_row(sqlite3_stmt *statement)
+{
+    json_t *row = json_object();
+    for (int column = 0; column < sqlite3_column_count(statement); column++) {
+        const char *name = sqlite3_column_name(statement, column);
+        int type = sqlite3_column_type(statement, column);
+
+        if (type == SQLITE_INTEGER)
+            json_set_integer(row, name, sqlite3_column_int64(statement, column));
+        else if (type != SQLITE_NULL)
+            json_set_text(row, name, (const char *)sqlite3_column_text(statement, column));
+    }
+    return row;
+}
+
+static int run(struct connection *connection, const char *text, const char *format, va_list args,
+               json_t *rows, struct error *err)
+{
+    json_error_t problem;
+    json_auto_t *parameters = json_vpack_ex(&problem, 0, format, args);
+    if (!parameters)
+        return error_set(err, EIO, "database parameters: %s", problem.text);
+
+    hold_mutex(&connection->mutex);
+    sqlite3_stmt *statement = prepare(connection, text);
+    if (!statement)
+        return fail(connection->database, err);
+    bind(statement, parameters);
+
+    int step;
+    while ((step = sqlite3_step(statement)) == SQLITE_ROW)
+        json_array_append_new(rows, read_row(statement));
+
+    int status = step == SQLITE_DONE ? sqlite3_changes(connection->database)
+                                     : fail(connection->database, err);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return status;
+}
+
+int sql_select(json_t **rows, struct error *err, const char *statement, const char *format, ...)
+{
+    json_auto_t *found = json_array();
+
+    va_list args;
+    va_start(args, format);
+    int status = run(&reader, statement, format, args, found, err);
+    va_end(args);
+    if (status < 0)
+        return status;
+
+    *rows = json_incref(found);
+    return 0;
+}
+
+int sql_change(struct error *err, const char *statement, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int status = run(&writer, statement, format, args, NULL, err);
+    va_end(args);
+    return status;
+}
+
+const char *sql_library_version(void)
+{
+    return sqlite3_libversion();
+}

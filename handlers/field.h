@@ -1,0 +1,56 @@
+/* Typed fields: the arguments and results of operations. A list of them ends with { 0 }. */
+#pragma once
+
+#include "lib/json.h"
+
+enum field_type {
+    FIELD_TEXT,
+    FIELD_NAME, /* text that follows NAME_RULE */
+    FIELD_INTEGER,
+    FIELD_NUMBER,
+    FIELD_FLAG,
+    FIELD_SIZE,   /* bytes, which may be written as "512m" */
+    FIELD_MODE,   /* an octal string */
+    FIELD_WORDS,  /* an array of strings, which may be written as one string with spaces */
+    FIELD_ENV,    /* an object of strings */
+    FIELD_OBJECT, /* of `fields`, or of anything without them */
+    FIELD_LIST,   /* an array of such objects */
+    FIELD_ANY,
+};
+
+struct field {
+    const char *name, *help;
+    enum field_type type;
+    const char *aliases; /* other accepted names, with "|" between */
+    bool required;
+    bool verbatim;        /* text that may be empty and hold NUL */
+    bool nullable;        /* in a result */
+    const char *fallback; /* the default, as a caller would write it in a string */
+    double least, most;   /* the range of a number, when `most` is set; the most bytes of text */
+    /* Case is ignored. In "nodejs|javascript" the first spelling is what a handler gets. */
+    const char *const *choices;
+    const struct field *fields;
+};
+
+#define FIELDS(...) ((const struct field[]){ __VA_ARGS__, { 0 } })
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define each_field(field, list)                                                                    \
+    for (const struct field *field = (list); (field) && (field)->name; (field)++)
+
+/* Finds a field by its name or an alias. */
+const struct field *field_find(const struct field *fields, const char *name);
+
+/*
+ * Turns what a caller sent into arguments that a handler can use unchecked: under their own names,
+ * of their declared types, in range, and with defaults. Null counts as absent, and so does ""
+ * where that means nothing. The error names the argument.
+ */
+int arguments_convert(const struct field *fields, const json_t *given, json_t **arguments,
+                      struct error *err);
+
+/* Checks a guest's result, which is untrusted. Nothing is converted. */
+int result_check(const struct field *fields, const json_t *result, struct error *err);
+
+/* JSON Schema for an object of these fields. */
+json_t *fields_schema(const struct field *fields);
+json_t *field_schema(const struct field *field);

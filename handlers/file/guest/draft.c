@@ -1,0 +1,100 @@
+#include "handlers/file/guest/draft.h"
+
+#include <sys/xattr.h>
+
+#include "lib/random.h"
+#include "lib/text.h"
+#include "sandbox/guest/limits.h"
+
+void draft_abandon(struct draft *draft)
+{
+    if (draft->fd >= 0)
+        unlinkat(draft->place->dir, draft->name, 0);
+    drop_fd(&draft->fd);
+}
+
+static void copy_attributes(int from, int to)
+{
+    char names[4 * KIB], value[4 * KIB];
+    ssize_t total = flistxattr(from, names, sizeof(names));
+
+    for (ssize_t at = 0; at < total; at += (ssize_t)strlen(names + at) + 1) {
+        ssize_t size = fgetxattr(from, names + at, value, sizeof(value));
+        if (size >= 0)
+            fsetxattr(to, names + at, value, (size_t)size, 0);
+    }
+}
+
+int draft_begin(struct draft *draft, const struct place *place, mode_t mode, struct error *err)
+{
+    struct stat info;
+    owned_fd int old = place_open_file(place, O_RDONLY, &info, err);
+    if (old < 0 && old != -ENOENT)
+        return old;
+
+    char digits[13];
+    random_hex(digits, sizeof(digits));
+    snprintf(draft->name, sizeof(draft->name), DRAFT_PREFIX "%s", digits);
+    draft->place = place;
+    draft->fd = open_unlinked(place->dir, draft->name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (draft->fd < 0 || (old >= 0 && fchown(draft->fd, info.st_uid, info.st_gid) < 0))
+        return place_error(place->path, err);
+
+    if (old >= 0)
+        copy_attributes(old, draft->fd);
+    if (mode == KEEP_MODE)
+        mode = old >= 0 ? info.st_mode & ALLPERMS : 0644;
+    draft->mode = mode;
+    return 0;
+}
+
+int draft_write(struct draft *draft, const struct task *task, const void *bytes, size_t size,
+                struct error *err)
+{
+    draft->size += (int64_t)size;
+    if (limits_check_write(task, draft->size, err) < 0)
+        return error_result(err);
+    return write_all(draft->fd, bytes, size) < 0 ? place_error(draft->place->path, err) : 0;
+}
+
+int draft_commit(struct draft *draft, struct error *err)
+{
+    /* The mode comes last, because a write clears set-id bits. */
+    const struct place *place = draft->place;
+    if (fchmod(draft->fd, draft->mode) < 0)
+        return place_error(place->path, err);
+
+    /* Closed first: a program cannot be run while it is open for writing. */
+    drop_fd(&draft->fd);
+    if (renameat(place->dir, draft->name, place->dir, place->name) == 0)
+        return 0;
+    int status = place_error(place->path, err);
+    unlinkat(place->dir, draft->name, 0);
+    return status;
+}
+
+int draft_store(const struct task *task, const struct place *place, mode_t mode, const void *bytes,
+                size_t size, struct error *err)
+{
+    owned_draft struct draft draft = NO_DRAFT;
+    if (draft_begin(&draft, place, mode, err) < 0 || draft_write(&draft, task, bytes, size, err) < 0)
+        return error_result(err);
+    return draft_commit(&draft, err);
+}
+
+pthread_mutex_t *draft_edit_lock(const struct place *place)
+{
+    static pthread_mutex_t locks[16] = { [0 ... 15] = PTHREAD_MUTEX_INITIALIZER };
+    return &locks[text_hash(place->path) % COUNT_OF(locks)];
+}
+
+mode_t mode_argument(const struct task *task)
+{
+    const char *text = json_get_text(task->arguments, "mode");
+    return text ? (mode_t)strtol(text, NULL, 8) : KEEP_MODE;
+}
+
+json_t *mode_json(mode_t mode)
+{
+    return json_sprintf("%04o", mode & ALLPERMS);
+}

@@ -1,0 +1,77 @@
+/* Deleting and moving, which act on a link itself. */
+#include "handlers/file/guest/place.h"
+#include "lib/text.h"
+#include "lib/tree.h"
+
+guest_handler file_delete, file_move;
+
+static int find_entry(const char *path, struct place *place, struct stat *info, struct error *err)
+{
+    if (place_find(path, PLACE_LINK_ITSELF, place, err) < 0)
+        return error_result(err);
+    if (place_is_top(place))
+        return error_set(err, EACCES, "%s itself must stay; name something inside it", place->path);
+    return place_stat(place, info, err);
+}
+
+int file_delete(struct task *task, json_t *result, struct error *err)
+{
+    owned_place struct place place = NO_PLACE;
+    struct stat info;
+    if (find_entry(json_get_text(task->arguments, "path"), &place, &info, err) < 0)
+        return error_result(err);
+
+    int status = json_get_flag(task->arguments, "recursive")
+                     ? tree_remove(place.dir, place.name)
+                     : unlinkat(place.dir, place.name, S_ISDIR(info.st_mode) ? AT_REMOVEDIR : 0);
+    if (status < 0 && errno == ENOTEMPTY)
+        return error_set(err, EEXIST, "%.500s is a folder with files in it; set recursive to delete "
+                         "them too", place.path);
+    if (status < 0)
+        return place_error(place.path, err);
+
+    json_set_text(result, "path", place.path);
+    return 0;
+}
+
+static int explain_move(const struct place *from, const struct place *to, struct error *err)
+{
+    int cause = errno;
+    struct stat info;
+    bool onto_folder = place_stat(to, &info, err) == 0 && S_ISDIR(info.st_mode);
+
+    if (cause == EINVAL)
+        return error_set(err, EINVAL, "%.500s cannot move into itself", from->path);
+    if (onto_folder)
+        return error_set(err, EEXIST, "%.300s exists and is a folder; to move into it, give the "
+                         "destination as %.300s/%.100s", to->path, to->path, from->name);
+    if (cause == EEXIST)
+        return error_set(err, EEXIST, "%.500s exists; set overwrite to replace it", to->path);
+    if (cause == ENOTDIR)
+        return error_set(err, EEXIST, "%.500s is a file, and a folder cannot replace it", to->path);
+    errno = cause;
+    return place_error(from->path, err);
+}
+
+int file_move(struct task *task, json_t *result, struct error *err)
+{
+    owned_place struct place from = NO_PLACE;
+    struct stat info;
+    if (find_entry(json_get_text(task->arguments, "source"), &from, &info, err) < 0)
+        return error_result(err);
+
+    /* As with mv, a slash at the end means "into". */
+    const char *given = json_get_text(task->arguments, "destination");
+    owned_mem char *destination = xformat("%s%s", given, text_ends_with(given, "/") ? from.name : "");
+
+    owned_place struct place to = NO_PLACE;
+    if (place_find(destination, PLACE_LINK_ITSELF | PLACE_MAKE_PARENTS, &to, err) < 0)
+        return error_result(err);
+
+    unsigned flags = json_get_flag(task->arguments, "overwrite") ? 0 : RENAME_NOREPLACE;
+    if (renameat2(from.dir, from.name, to.dir, to.name, flags) < 0)
+        return explain_move(&from, &to, err);
+
+    json_set_text(result, "path", to.path);
+    return 0;
+}

@@ -1,0 +1,155 @@
+#include "handlers/file/guest/place.h"
+
+#include <limits.h>
+
+#include "lib/text.h"
+
+#define LINK_LIMIT 40
+
+void place_free(struct place *place)
+{
+    free(take_ptr(place->path));
+    drop_fd(&place->dir);
+}
+
+int place_error(const char *path, struct error *err)
+{
+    switch (errno) {
+    case ENOENT:
+        return error_set(err, ENOENT, "%.500s does not exist; file_list shows what does", path);
+    case ENOTDIR:
+        return error_set(err, EINVAL, "%.500s: a part of that path is not a folder", path);
+    case ELOOP:
+        return error_set(err, EINVAL, "%.500s leads into a loop of symbolic links", path);
+    case EISDIR:
+        return error_set(err, EINVAL, "%.500s is a folder; file_list shows what it holds", path);
+    case ENAMETOOLONG:
+        return error_set(err, EINVAL, "%.200s: the path or a name in it is too long", path);
+    case ENOSPC:
+        return error_set(err, ENOSPC, "%.500s: the disk is full; delete files to make room", path);
+    default:
+        return error_errno(err, "%s", path);
+    }
+}
+
+static void drop_last_part(struct buffer *path)
+{
+    const char *slash = strrchr(buffer_text(path), '/');
+    buffer_truncate(path, slash ? (size_t)(slash - path->data) : 0);
+}
+
+/* realpath(), for a path whose end may be missing. The root comes out as "". */
+static int resolve(const char *path, bool follow_last, struct buffer *done)
+{
+    owned_mem char *todo = path[0] == '/'            ? xstrdup(path)
+                           : text_after(path, "~/") ? xformat("/root/%s", path + 2)
+                                                    : xformat(WORKSPACE "/%s", path);
+    char *rest = todo;
+
+    for (int links = 0; rest;) {
+        const char *part = strsep(&rest, "/");
+        if (text_equal(part, ".."))
+            drop_last_part(done);
+        if (!*part || text_equal(part, ".") || text_equal(part, ".."))
+            continue;
+        buffer_printf(done, "/%s", part);
+
+        bool last = !rest || rest[strspn(rest, "/")] == '\0';
+        char target[PATH_MAX] = "";
+        if ((last && !follow_last) || readlink(done->data, target, sizeof(target) - 1) < 0)
+            continue;
+        if (++links > LINK_LIMIT) {
+            errno = ELOOP;
+            return -1;
+        }
+
+        drop_last_part(done);
+        if (target[0] == '/')
+            buffer_truncate(done, 0);
+        rest = xformat("%s/%s", target, rest ?: "");
+        free(todo);
+        todo = rest;
+    }
+    return 0;
+}
+
+static bool is_within(const char *path, const char *top)
+{
+    const char *rest = text_after(path, top);
+    return rest && (*rest == '\0' || *rest == '/');
+}
+
+int make_folders(int dir, const char *path)
+{
+    owned_fd int current = open_unlinked(dir, path[0] == '/' ? "/" : ".", O_PATH | O_DIRECTORY, 0);
+    owned_mem char *copy = xstrdup(path);
+    char *rest = copy;
+
+    for (const char *part; current >= 0 && (part = strsep(&rest, "/"));) {
+        if (!*part)
+            continue;
+        if (mkdirat(current, part, 0755) < 0 && errno != EEXIST)
+            return -1;
+        owned_fd int parent = take_fd(&current);
+        current = open_unlinked(parent, part, O_PATH | O_DIRECTORY, 0);
+    }
+    return take_fd(&current);
+}
+
+int place_find(const char *path, int flags, struct place *place, struct error *err)
+{
+    owned_buffer struct buffer resolved = { 0 };
+    if (resolve(path, !(flags & PLACE_LINK_ITSELF), &resolved) < 0)
+        return place_error(path, err);
+    if (!is_within(resolved.data, WORKSPACE) && !is_within(resolved.data, "/tmp"))
+        return error_set(err, EACCES, "%.500s is outside the workspace; file tools reach /workspace "
+                         "and /tmp, and shell_exec reaches the rest", path);
+
+    place->path = take_ptr(resolved.data);
+    place->name = strrchr(place->path, '/') + 1;
+
+    /* No link is followed now, so one that appeared since the check cannot lead elsewhere. */
+    owned_mem char *parent = xstrndup(place->path, (size_t)(place->name - place->path));
+    place->dir = open_unlinked(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
+    if (place->dir < 0 && errno == ENOENT && (flags & PLACE_MAKE_PARENTS))
+        place->dir = make_folders(AT_FDCWD, parent);
+    return place->dir < 0 ? place_error(place->path, err) : 0;
+}
+
+bool place_is_top(const struct place *place)
+{
+    return place->name == place->path + 1;
+}
+
+int place_stat(const struct place *place, struct stat *info, struct error *err)
+{
+    if (fstatat(place->dir, place->name, info, AT_SYMLINK_NOFOLLOW) < 0)
+        return place_error(place->path, err);
+    return 0;
+}
+
+static int require_file(const struct place *place, const struct stat *info, struct error *err)
+{
+    if (S_ISREG(info->st_mode))
+        return 0;
+    if (S_ISDIR(info->st_mode)) {
+        errno = EISDIR;
+        return place_error(place->path, err);
+    }
+    return error_set(err, EINVAL, "%.500s is %s, not a regular file; use shell_exec for it",
+                     place->path, S_ISFIFO(info->st_mode)   ? "a FIFO"
+                                  : S_ISSOCK(info->st_mode) ? "a socket"
+                                                            : "a device");
+}
+
+int place_open_file(const struct place *place, int flags, struct stat *info, struct error *err)
+{
+    /* Checked before too, because merely opening a FIFO wakes whoever waits at its other end. */
+    if (place_stat(place, info, err) < 0 || require_file(place, info, err) < 0)
+        return error_result(err);
+
+    owned_fd int fd = open_unlinked(place->dir, place->name, flags | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd < 0 || fstat(fd, info) < 0)
+        return place_error(place->path, err);
+    return require_file(place, info, err) < 0 ? error_result(err) : take_fd(&fd);
+}

@@ -1,0 +1,154 @@
+#include "handlers/file/guest/findings.h"
+#include "handlers/file/guest/place.h"
+#include "lib/text.h"
+
+#define SEARCH_SECONDS 45
+#define ROW_SIZE_LIMIT (64 * KIB)
+
+guest_handler file_search;
+
+struct search {
+    const char *pattern; /* NULL when only names are wanted */
+    const char *folder;
+    struct findings findings;
+};
+
+/* ripgrep writes "path\0" for a name, and "path\0line:text\n" for a match. */
+static size_t take_row(struct search *search, const char *bytes, size_t size)
+{
+    const char *path_end = memchr(bytes, '\0', size);
+    const char *end = path_end;
+    if (end && search->pattern)
+        end = memchr(path_end, '\n', size - (size_t)(path_end - bytes));
+    if (!end)
+        return 0;
+
+    owned_mem char *path = xformat("%s/%s", search->folder, text_after(bytes, "./") ?: bytes);
+    json_t *row = json_object();
+    json_set_text(row, "path", path);
+
+    if (search->pattern) {
+        char *text;
+        json_set_integer(row, "line", strtoll(path_end + 1, &text, 10));
+        size_t text_size = text < end ? (size_t)(end - ++text) : 0;
+        text_size -= text_size > 0 && end[-1] == '\r';
+        json_object_set_new(row, "text", json_lossy(text, text_size));
+    }
+    findings_add(&search->findings, row, (size_t)(end - bytes) + strlen(search->folder));
+    return (size_t)(end - bytes) + 1;
+}
+
+/* False when ripgrep had more to say. */
+static bool take_rows(struct search *search, const struct task *task, int output)
+{
+    owned_buffer struct buffer pending = { 0 };
+    int64_t deadline = deadline_in(SEARCH_SECONDS);
+
+    while (!search->findings.truncated && pending.size < ROW_SIZE_LIMIT) {
+        struct pollfd watched[] = { { output, POLLIN, 0 }, { task->peer, POLLRDHUP, 0 } };
+        if (poll(watched, COUNT_OF(watched), deadline_timeout(deadline)) <= 0 || watched[1].revents)
+            break;
+
+        ssize_t count = read(output, buffer_reserve(&pending, 16 * KIB), 16 * KIB);
+        if (count <= 0)
+            return true;
+        buffer_commit(&pending, (size_t)count);
+
+        size_t used = 0;
+        for (size_t size; (size = take_row(search, pending.data + used, pending.size - used));)
+            used += size;
+        buffer_drop_front(&pending, used);
+    }
+    search->findings.truncated = true;
+    return false;
+}
+
+static int run_ripgrep(struct search *search, const struct task *task, const char *const *argv,
+                       struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "make a pipe");
+    owned_fd int output = ends[0];
+    owned_fd int writer = ends[1];
+    owned_fd int errors = file_of_bytes("", 0, err);
+
+    struct program ripgrep = {
+        .argv = argv, .dir = search->folder, .input = -1, .output = writer, .errors = errors,
+    };
+    owned_by(process_end) struct process process = NO_PROCESS;
+    if (errors < 0 || process_start(task, &ripgrep, &process, err) < 0)
+        return error_result(err);
+    drop_fd(&writer);
+
+    const int no_match = 1;
+    if (!take_rows(search, task, output))
+        return 0;
+    struct ending ending = process_collect(&process);
+    if (ending.signal)
+        return error_set(err, EIO, "the search was killed; the sandbox may be out of memory");
+
+    /* Files that could not be read fail it too, but without a word. */
+    char complaint[512] = "";
+    if (ending.exit_code > no_match && pread_full(errors, complaint, sizeof(complaint) - 1, 0) > 0)
+        return error_set(err, EINVAL, "%s", complaint);
+    return 0;
+}
+
+/* A --glob overrides .gitignore and a --type does not, but a type can only match a file's name. */
+static const char **add_glob(const char **argv, const char *glob, char **owned)
+{
+    bool by_name = !strpbrk(glob, "/:!");
+    *argv++ = *owned = xformat(by_name ? "--type-add=wanted:%s" : "--glob=%s", glob);
+    if (by_name)
+        *argv++ = "--type=wanted";
+    return argv;
+}
+
+int file_search(struct task *task, json_t *result, struct error *err)
+{
+    const char *pattern = json_get_text(task->arguments, "pattern");
+    const char *glob = json_get_text(task->arguments, "filePattern");
+    if (!pattern && !glob)
+        return error_set(err, EINVAL, "give \"pattern\" to search in files, or \"filePattern\" to "
+                         "find them by name");
+
+    owned_place struct place place = NO_PLACE;
+    struct stat info;
+    if (place_find(json_get_text(task->arguments, "path"), 0, &place, err) < 0 ||
+        place_stat(&place, &info, err) < 0)
+        return error_result(err);
+
+    bool whole_folder = S_ISDIR(info.st_mode);
+    owned_fd int file = whole_folder ? -1 : place_open_file(&place, O_RDONLY, &info, err);
+    if (!whole_folder && file < 0)
+        return file;
+    owned_mem char *folder =
+        xstrndup(place.path, whole_folder ? SIZE_MAX : (size_t)(place.name - place.path - 1));
+    owned_mem char *target = xformat("./%s", whole_folder ? "" : place.name);
+
+    const char *argv[24] = {
+        "rg", "--no-config", "--no-messages", "--null", "--hidden", "--no-require-git",
+        "--line-number", "--with-filename", "--crlf", "--max-columns=400", "--max-columns-preview",
+    };
+    const char **next = argv;
+    while (*next)
+        next++;
+
+    owned_mem char *glob_option = NULL;
+    if (glob)
+        next = add_glob(next, text_after(glob, "**/") && !strchr(glob + 3, '/') ? glob + 3 : glob, &glob_option);
+    *next++ = "--glob=!.git";
+    owned_mem char *pattern_option = pattern ? xformat("--regexp=%s", pattern) : xstrdup("--files");
+    *next++ = pattern_option;
+    if (!whole_folder)
+        *next++ = "--text";
+    *next = target;
+
+    task_reserve(task, task->budget);
+    struct search search = { .pattern = pattern, .folder = folder, .findings = findings_new(task) };
+    int status = run_ripgrep(&search, task, argv, err);
+    findings_report(&search.findings, "matches", "narrow the pattern or the path", result);
+    findings_free(&search.findings);
+    return status;
+}

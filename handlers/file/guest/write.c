@@ -1,0 +1,62 @@
+#include "handlers/file/guest/draft.h"
+#include "lib/codec.h"
+#include "lib/text.h"
+#include "sandbox/guest/limits.h"
+
+guest_handler file_write;
+
+/* Returns the file's new size. */
+static int64_t append(const struct task *task, const struct place *place, const char *bytes,
+                      size_t size, struct error *err)
+{
+    mode_t mode = mode_argument(task);
+    struct stat info;
+    owned_fd int fd = place_open_file(place, O_WRONLY | O_APPEND, &info, err);
+    if (fd == -ENOENT)
+        return draft_store(task, place, mode, bytes, size, err) < 0 ? error_result(err) : (int64_t)size;
+    if (fd < 0 || limits_check_write(task, info.st_size + (int64_t)size, err) < 0)
+        return error_result(err);
+
+    if (write_all(fd, bytes, size) == 0 && (mode == KEEP_MODE || fchmod(fd, mode) == 0))
+        return info.st_size + (int64_t)size;
+
+    int status = place_error(place->path, err);
+    if (ftruncate(fd, info.st_size) < 0)
+        return error_prefix(err, "a part was appended");
+    return status;
+}
+
+int file_write(struct task *task, json_t *result, struct error *err)
+{
+    const char *path = json_get_text(task->arguments, "path");
+    const json_t *content = json_object_get(task->arguments, "content");
+    const char *bytes = json_string_value(content);
+    size_t size = json_string_length(content);
+
+    owned_buffer struct buffer decoded = { 0 };
+    if (text_equal(json_get_text(task->arguments, "encoding"), "base64")) {
+        if (!base64_add_decoded(&decoded, bytes, size))
+            return error_set(err, EINVAL, "\"content\" is not valid base64");
+        bytes = decoded.data;
+        size = decoded.size;
+    }
+    if (text_ends_with(path, "/"))
+        return error_set(err, EINVAL, "\"path\" ends with a slash; give the name of a file");
+
+    owned_place struct place place = NO_PLACE;
+    if (place_find(path, PLACE_MAKE_PARENTS, &place, err) < 0)
+        return error_result(err);
+
+    hold_mutex(draft_edit_lock(&place));
+    int64_t total = (int64_t)size;
+    if (json_get_flag(task->arguments, "append"))
+        total = append(task, &place, bytes, size, err);
+    else if (draft_store(task, &place, mode_argument(task), bytes, size, err) < 0)
+        return error_result(err);
+    if (total < 0)
+        return error_result(err);
+
+    json_set_text(result, "path", place.path);
+    json_set_integer(result, "size", total);
+    return 0;
+}

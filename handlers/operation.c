@@ -1,0 +1,33 @@
+#include "handlers/operation.h"
+
+#include "lib/text.h"
+
+static const struct operation *const families[] = {
+    shell_operations, file_operations, code_operations, sandbox_operations, system_operations,
+};
+
+const struct operation *operation_next(const struct operation *operation)
+{
+    if (!operation)
+        return families[0];
+    if (operation[1].name)
+        return operation + 1;
+
+    for (size_t i = 0; i + 1 < COUNT_OF(families); i++) {
+        const struct operation *last = families[i];
+        while (last[1].name)
+            last++;
+        if (last == operation)
+            return families[i + 1];
+    }
+    return NULL;
+}
+
+const struct operation *operation_find(const char *name)
+{
+    each_operation (operation) {
+        if (text_equal(operation->name, name))
+            return operation;
+    }
+    return NULL;
+}

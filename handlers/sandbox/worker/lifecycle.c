@@ -1,0 +1,155 @@
+#include "handlers/sandbox/worker/lifecycle.h"
+
+#include <math.h>
+
+#include "fcgi/guest.h"
+#include "fcgi/store/jobs.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/log.h"
+#include "lib/socket.h"
+
+#define SUPERVISOR_SECONDS 150
+
+struct transition {
+    enum sandbox_state from;
+    enum sandbox_event event;
+    enum supervisor_op action; /* 0 for none */
+    enum sandbox_state to, on_failure;
+    const char *reason;
+};
+
+#define ASKED "it was stopped on request"
+
+/* An event with no row here changes nothing. */
+static const struct transition transitions[] = {
+    { SANDBOX_CREATING, SANDBOX_START, SUPERVISOR_CREATE, SANDBOX_RUNNING, SANDBOX_DELETING, NULL },
+    { SANDBOX_STOPPED, SANDBOX_START, SUPERVISOR_START, SANDBOX_RUNNING, SANDBOX_FAILED, NULL },
+    { SANDBOX_FAILED, SANDBOX_START, SUPERVISOR_START, SANDBOX_RUNNING, SANDBOX_FAILED, NULL },
+
+    { SANDBOX_RUNNING, SANDBOX_STOP, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, ASKED },
+    { SANDBOX_FAILED, SANDBOX_STOP, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, ASKED },
+    { SANDBOX_RUNNING, SANDBOX_INSPECT, SUPERVISOR_STOP, SANDBOX_FAILED, SANDBOX_FAILED,
+      "its first process was killed from outside" },
+
+    { SANDBOX_CREATING, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
+    { SANDBOX_RUNNING, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
+    { SANDBOX_STOPPED, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
+    { SANDBOX_FAILED, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
+    { SANDBOX_DELETING, SANDBOX_DELETE, SUPERVISOR_DESTROY, SANDBOX_GONE, SANDBOX_DELETING, NULL },
+};
+
+static int ask_once(const struct supervisor_request *request, struct error *err)
+{
+    owned_fd int supervisor = socket_dial(SUPERVISOR_SOCKET, SOCK_SEQPACKET, err);
+    if (supervisor < 0 || send(supervisor, request, sizeof(*request), MSG_NOSIGNAL) < 0 ||
+        !wait_for(supervisor, POLLIN, deadline_in(SUPERVISOR_SECONDS)) ||
+        recv(supervisor, err, sizeof(*err), 0) != sizeof(*err))
+        return error_set(err, EHOSTDOWN, "the supervisor did not answer; try again shortly");
+
+    bool callers_business = err->code == ENOPKG || err->code == EUSERS || err->code == ENOSPC;
+    if (err->code == 0 || callers_business)
+        return -err->code;
+    return error_internal(err, "the sandbox could not be set up");
+}
+
+static int ask_supervisor(enum supervisor_op op, const struct sandbox *sandbox, struct error *err)
+{
+    const json_t *settings = sandbox->settings;
+    struct supervisor_request request = {
+        .op = op,
+        .limits = {
+            .memory = (uint64_t)json_get_integer(settings, "memory"),
+            .shm = (uint64_t)json_get_integer(settings, "shmSize"),
+            .disk = (uint64_t)json_get_integer(settings, "disk"),
+            .millicpus = (uint32_t)lround(json_get_number(settings, "cpus") * 1000),
+            .pids = (uint32_t)json_get_integer(settings, "pids"),
+        },
+    };
+    snprintf(request.sandbox, sizeof(request.sandbox), "%s", sandbox->id);
+    snprintf(request.image, sizeof(request.image), "%s", json_get_text(settings, "image"));
+
+    /* Every request can be repeated, so a supervisor that dies under one costs only a retry. */
+    int status = ask_once(&request, err);
+    return status == -EHOSTDOWN ? ask_once(&request, err) : status;
+}
+
+static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
+{
+    for (const struct transition *row = transitions; row < transitions + COUNT_OF(transitions); row++) {
+        if (row->from != sandbox->state || row->event != event)
+            continue;
+
+        struct error ignored;
+        if (!row->action || ask_supervisor(row->action, sandbox, err) == 0)
+            return sandboxes_set_state(sandbox, row->to, row->reason, err);
+        sandboxes_set_state(sandbox, row->on_failure, err->text, &ignored);
+        return error_result(err);
+    }
+    return 0;
+}
+
+static bool guest_has_died(const struct sandbox *sandbox)
+{
+    if (sandbox->state != SANDBOX_RUNNING)
+        return false;
+    struct error ignored;
+    owned_fd int guest = guest_dial(sandbox->id, &ignored);
+    return guest == -ENOENT || guest == -ECONNREFUSED;
+}
+
+/* Wherever a row came to be "deleting", whoever holds it next finishes that. */
+static int finish_deleting(struct sandbox *sandbox, struct error *err)
+{
+    if (sandbox->state != SANDBOX_DELETING)
+        return 0;
+    if (step(sandbox, SANDBOX_DELETE, err) < 0)
+        return error_result(err);
+    if (jobs_forget(sandbox->id, err) < 0)
+        log_warn("%s", err->text); /* the records expire by themselves */
+    return 0;
+}
+
+int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
+                    struct error *err)
+{
+    if (event == SANDBOX_INSPECT && !guest_has_died(sandbox))
+        return 0;
+
+    owned_fd int lock = lock_key(WORKER_DIR "/sandboxes.lock", sandbox->id, err);
+    if (lock < 0 || sandboxes_find(sandbox->owner, sandbox->id, sandbox, err) < 0)
+        return error_result(err);
+    if (event != SANDBOX_DELETE && guest_has_died(sandbox) && step(sandbox, SANDBOX_INSPECT, err) < 0)
+        return error_result(err);
+
+    owned_mem char *reason = sandbox->reason ? xstrdup(sandbox->reason) : NULL;
+    if (event != SANDBOX_INSPECT && sandbox->state != SANDBOX_DELETING && step(sandbox, event, err) < 0) {
+        finish_deleting(sandbox, &(struct error){ 0 });
+        return error_result(err);
+    }
+    if (finish_deleting(sandbox, err) < 0)
+        return error_result(err);
+    if (sandbox->state == SANDBOX_GONE && event != SANDBOX_DELETE)
+        return error_set(err, ENOENT, "the sandbox \"%s\" was deleted; sandbox_list shows yours", sandbox->name);
+
+    if (restarted && reason && sandbox->state == SANDBOX_RUNNING)
+        *restarted = xformat("The sandbox was started again, because %.150s. Its files are intact; "
+                             "jobs and sessions from before are gone.", reason);
+    return 0;
+}
+
+int lifecycle_recover(struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (sandboxes_mark_all_stopped("the server was restarted", err) < 0 ||
+        sandboxes_select(NULL, &rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (lifecycle_apply(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}

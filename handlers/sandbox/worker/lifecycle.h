@@ -1,0 +1,31 @@
+/*
+ * A sandbox's life, as one state machine. Its table is in lifecycle.c.
+ *
+ *     creating ──> running <──> stopped
+ *                     ^  \         |
+ *                     |   v        v
+ *                    failed ──> deleting ──> gone
+ *
+ * A row is written before its files are made, and removed after they are. So a crash leaves a row
+ * in "creating" or "deleting", which the next event completes, and never files without a row.
+ */
+#pragma once
+
+#include "fcgi/store/sandboxes.h"
+
+enum sandbox_event {
+    SANDBOX_START,
+    SANDBOX_STOP,
+    SANDBOX_DELETE,
+    SANDBOX_INSPECT, /* notices a guest that has died */
+};
+
+/*
+ * Applies an event under the sandbox's lock, which all workers share, and updates `sandbox`.
+ * If the event starts a sandbox that had run before, `restarted` gets a sentence that says why.
+ */
+int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
+                    struct error *err);
+
+/* At the server's start: nothing is running, and what was half done is removed. */
+int lifecycle_recover(struct error *err);

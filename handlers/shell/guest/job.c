@@ -1,0 +1,305 @@
+#include "handlers/shell/guest/job.h"
+
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "handlers/shell/fields.h"
+#include "handlers/shell/guest/output.h"
+#include "handlers/shell/guest/table.h"
+
+#define STOP_INTERVAL_MS 100
+/* For the likes of `cmd > >(tee log)`, whose last words come just after the command's end. */
+#define STRAGGLER_MS 25
+#define CANCEL_CHECK_MS 250
+
+struct job *job_new(const char *command)
+{
+    struct job *job = xzalloc(sizeof(*job));
+    *job = (struct job){
+        .references = 1,
+        .command = xstrndup(command, utf8_whole_prefix(command, strnlen(command, JOB_COMMAND_SHOWN))),
+        .started = timestamp_now(),
+        .began = clock_ms(),
+        .strikes = limits_reported(),
+        .process = NO_PROCESS,
+        .done = -1,
+        .pipes = { -1, -1 },
+        .streams = { spool_new(0), spool_new(0) },
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .output = spool_new(JOB_SPOOL_SIZE),
+        .input = -1,
+        .extras = json_object(),
+    };
+    return job;
+}
+
+struct job *job_hold(struct job *job)
+{
+    job->references++;
+    return job;
+}
+
+void job_drop(struct job **slot)
+{
+    struct job *job = take_ptr(*slot);
+    if (!job || --job->references > 0)
+        return;
+
+    for (int i = 0; i < JOB_STREAMS; i++) {
+        drop_fd(&job->pipes[i]);
+        spool_free(&job->streams[i]);
+    }
+    drop_fd(&job->input);
+    process_close(&job->process);
+    scratch_remove(&job->scratch);
+    spool_free(&job->output);
+    json_decref(job->extras);
+    free(job->command);
+    free(job);
+}
+
+static struct ending collect_process(struct job *job)
+{
+    struct ending ending = process_collect(&job->process);
+    if (!job->background)
+        process_release(&job->process);
+    return ending;
+}
+
+static void stop_process(struct job *job, int attempt)
+{
+    (void)attempt;
+    process_kill(&job->process);
+    process_release(&job->process); /* `done` is readable now, even if something would not die */
+}
+
+static void signal_process(struct job *job, int signal)
+{
+    if (signal == SIGKILL)
+        process_kill(&job->process);
+    else
+        process_signal(&job->process, signal);
+}
+
+static const struct runner own_process = { collect_process, stop_process, signal_process };
+
+/* Keeps one end, which does not block, and returns the other. */
+static int open_pipe(int *kept, int kept_end)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *kept = ends[kept_end];
+    fcntl(*kept, F_SETFL, O_NONBLOCK);
+    return ends[!kept_end];
+}
+
+int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err)
+{
+    /* A background job has one pipe for both streams, which keeps their order exact. */
+    owned_fd int output = open_pipe(&job->pipes[JOB_STDOUT], 0);
+    owned_fd int other =
+        job->background ? open_pipe(&job->input, 1) : open_pipe(&job->pipes[JOB_STDERR], 0);
+    if (output < 0 || other < 0)
+        return error_set(err, EAGAIN, "too many commands are running at once (%m)");
+
+    program.output = output;
+    program.errors = job->background ? output : other;
+    program.urgent = !job->background;
+    if (job->background && program.input < 0)
+        program.input = other;
+    if (process_start(task, &program, &job->process, err) < 0)
+        return error_result(err);
+
+    job->pid = job->process.pid;
+    job->done = job->process.channel;
+    job->runner = &own_process;
+    return 0;
+}
+
+/* Returns how many bytes came. */
+static size_t read_pipe(struct job *job, enum job_stream stream)
+{
+    char bytes[64 * KIB];
+    ssize_t count = read(job->pipes[stream], bytes, sizeof(bytes));
+    if (count == 0)
+        drop_fd(&job->pipes[stream]);
+    if (count <= 0)
+        return 0;
+
+    if (job->following_streams)
+        spool_write(&job->streams[stream], bytes, (size_t)count);
+
+    hold_mutex(&job->mutex);
+    if (job->following_streams || job->id[0])
+        spool_write(&job->output, bytes, (size_t)count);
+    pthread_cond_broadcast(&job->changed);
+    return (size_t)count;
+}
+
+enum wakening { WOKE_FOR_OUTPUT, WOKE_AT_DEADLINE, WOKE_DONE, WOKE_CANCELLED };
+
+/* Waits once, and takes what output there is. `done` and `caller` may be -1. */
+static enum wakening pump(struct job *job, int done, int caller, int64_t deadline)
+{
+    struct pollfd watched[] = {
+        { .fd = job->pipes[JOB_STDOUT], .events = POLLIN },
+        { .fd = job->pipes[JOB_STDERR], .events = POLLIN },
+        { .fd = done, .events = POLLIN },
+        { .fd = caller, .events = POLLRDHUP },
+    };
+    poll(watched, COUNT_OF(watched), deadline_timeout(deadline));
+
+    for (int i = 0; i < JOB_STREAMS; i++) {
+        if (watched[i].revents)
+            read_pipe(job, i);
+    }
+    if (watched[2].revents)
+        return WOKE_DONE;
+    if (watched[3].revents)
+        return WOKE_CANCELLED;
+    return clock_ms() >= deadline ? WOKE_AT_DEADLINE : WOKE_FOR_OUTPUT;
+}
+
+static enum wakening pump_until(struct job *job, int caller, int64_t deadline)
+{
+    enum wakening cause;
+    do
+        cause = pump(job, job->done, caller, deadline);
+    while (cause == WOKE_FOR_OUTPUT);
+    return cause;
+}
+
+static bool has_pipes(const struct job *job)
+{
+    return job->pipes[JOB_STDOUT] >= 0 || job->pipes[JOB_STDERR] >= 0;
+}
+
+/* Takes all that was written before the end, however long a surviving child goes on writing. */
+static void drain(struct job *job)
+{
+    for (int i = 0; i < JOB_STREAMS; i++) {
+        int waiting = 0;
+        ioctl(job->pipes[i], FIONREAD, &waiting);
+        for (size_t count = 1; waiting > 0 && count > 0; waiting -= (int)count)
+            count = read_pipe(job, i);
+    }
+
+    int64_t deadline = clock_ms() + STRAGGLER_MS;
+    while (has_pipes(job) && pump(job, -1, -1, deadline) == WOKE_FOR_OUTPUT)
+        continue;
+}
+
+static void finish(struct job *job)
+{
+    struct ending ending = job->runner->collect(job);
+    drain(job);
+
+    hold_mutex(&job->mutex);
+    job->extras_size = output_load_extras(&job->scratch, job->extras);
+    scratch_remove(&job->scratch);
+    drop_fd(&job->input);
+    job->ending = ending;
+    job->killed |= ending.signal != 0;
+    job->ended_at = timestamp_now();
+    job->ended = true;
+    pthread_cond_broadcast(&job->changed);
+}
+
+/* A child that outlives the command must be able to go on writing. */
+static void *linger(void *held_job)
+{
+    owned_job struct job *job = held_job;
+    while (has_pipes(job))
+        pump(job, -1, -1, NO_DEADLINE);
+    return NULL;
+}
+
+static int hand_to_thread(struct job *job, void *(*body)(void *), struct error *err)
+{
+    struct job *held_job = job_hold(job);
+    int status = thread_start(body, held_job, err);
+    if (status < 0)
+        job_drop(&held_job);
+    return status;
+}
+
+static void stop(struct job *job)
+{
+    int attempt = 0;
+    do
+        job->runner->stop(job, attempt++);
+    while (pump_until(job, -1, clock_ms() + STOP_INTERVAL_MS) != WOKE_DONE);
+}
+
+int job_await(struct job *job, struct task *task, json_t *result, struct error *err)
+{
+    double timeout = json_get_number(task->arguments, "timeout");
+
+    job->following_streams = true;
+    for (int i = 0; i < JOB_STREAMS; i++)
+        job->streams[i] = spool_new(task->budget);
+
+    enum wakening cause = pump_until(job, task->peer, deadline_in(timeout));
+    if (cause != WOKE_DONE)
+        stop(job);
+    finish(job);
+
+    if (cause != WOKE_CANCELLED)
+        output_report(job, task, cause == WOKE_AT_DEADLINE, result);
+
+    job->following_streams = false;
+    for (int i = 0; i < JOB_STREAMS; i++)
+        spool_free(&job->streams[i]);
+    if (has_pipes(job))
+        hand_to_thread(job, linger, err);
+    return cause == WOKE_CANCELLED ? error_set(err, ECANCELED, "cancelled") : 0;
+}
+
+static void *follow(void *held_job)
+{
+    struct job *job = held_job;
+    pump_until(job, -1, NO_DEADLINE);
+    finish(job);
+    table_job_changed(job);
+    return linger(job);
+}
+
+int job_detach(struct job *job, json_t *result, struct error *err)
+{
+    job_describe(job, result);
+    table_job_changed(job);
+    if (hand_to_thread(job, follow, err) == 0)
+        return 0;
+
+    stop(job);
+    finish(job);
+    table_job_changed(job);
+    return error_result(err);
+}
+
+void job_describe(struct job *job, json_t *into)
+{
+    hold_mutex(&job->mutex);
+    json_set_text(into, "id", job->id);
+    json_set_integer(into, "pid", job->pid);
+    json_set_text(into, "command", job->command);
+    json_set_text(into, "status", !job->ended ? "running" : job->killed ? "killed" : "exited");
+    json_object_set_new(into, "exitCode", job->ended ? json_integer(job->ending.exit_code) : json_null());
+    json_set_text(into, "startedAt", job->started.text);
+    if (job->ended)
+        json_set_text(into, "endedAt", job->ended_at.text);
+}
+
+bool job_wait_for_change(struct job *job, const struct task *task, int64_t deadline)
+{
+    if (clock_ms() >= deadline || task_cancelled(task))
+        return false;
+
+    int64_t until = MIN(deadline, clock_ms() + CANCEL_CHECK_MS);
+    struct timespec time = { .tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000 };
+    pthread_cond_clockwait(&job->changed, &job->mutex, CLOCK_MONOTONIC, &time);
+    return true;
+}

@@ -1,0 +1,82 @@
+/*
+ * A job is one run of a command with its output, whether a caller waits for it or not. One thread
+ * follows it; others may read it under its mutex.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "lib/text.h"
+#include "lib/thread.h"
+#include "sandbox/guest/files.h"
+#include "sandbox/guest/limits.h"
+#include "sandbox/guest/process.h"
+#include "sandbox/guest/spool.h"
+
+#define JOB_SPOOL_SIZE (16 * MIB)
+
+enum job_stream { JOB_STDOUT, JOB_STDERR, JOB_STREAMS };
+
+struct job;
+
+/* What runs the command: a process of the job's own, or a lasting shell or interpreter. */
+struct runner {
+    /* Called once, when the job's `done` has become readable. */
+    struct ending (*collect)(struct job *job);
+    /* Called again and again, while output is still read, until `done` becomes readable. */
+    void (*stop)(struct job *job, int attempt);
+    /* From any thread. */
+    void (*signal)(struct job *job, int signal);
+};
+
+struct job {
+    atomic_int references;
+    atomic_bool visible; /* the table shows it, because it has started */
+
+    /* Fixed once it has started. */
+    char id[NAME_MAX_SIZE + 1]; /* empty until it is in the table */
+    bool background;
+    char *command;
+    pid_t pid;
+    struct timestamp started;
+    int64_t began;
+    struct strikes strikes;
+    const struct runner *runner;
+    void *context; /* the runner's */
+    struct process process;
+
+    /* The follower's. */
+    int done; /* borrowed */
+    int pipes[JOB_STREAMS];
+    struct scratch scratch; /* removed at the end, once its "outputs" have been read */
+    struct spool streams[JOB_STREAMS];
+    bool following_streams;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    struct spool output; /* both streams */
+    int input;
+    bool ended, killed;
+    struct ending ending;
+    struct timestamp ended_at;
+    json_t *extras; /* for the result: "outputs" and "message" */
+    size_t extras_size;
+};
+
+struct job *job_new(const char *command);
+struct job *job_hold(struct job *job);
+void job_drop(struct job **job);
+#define owned_job owned_by(job_drop)
+
+/* Runs `program` as the job's own process. The job supplies its output, and a background one's input. */
+int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err);
+
+/* Follows a started job to its end, stopping it at the timeout or when the caller leaves. */
+int job_await(struct job *job, struct task *task, json_t *result, struct error *err);
+/* Follows a started job on a thread of its own, and answers with its record. */
+int job_detach(struct job *job, json_t *result, struct error *err);
+
+/* Adds id, pid, command, status, exitCode and the times. Takes the job's mutex. */
+void job_describe(struct job *job, json_t *into);
+/* Waits, with the mutex held, until the job changes. False at the deadline or when the caller left. */
+bool job_wait_for_change(struct job *job, const struct task *task, int64_t deadline);

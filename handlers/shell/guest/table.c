@@ -1,0 +1,135 @@
+#include "handlers/shell/guest/table.h"
+
+#include "lib/random.h"
+#include "sandbox/guest/events.h"
+
+#define TABLE_SIZE 2048
+#define FINISHED_LIMIT 200
+#define FINISHED_DISK_LIMIT (256 * MIB)
+#define FINISHED_MEMORY_LIMIT (32 * MIB)
+
+/* Taken before any job's. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct job *jobs[TABLE_SIZE];
+static size_t count;
+
+static void remove_at(size_t index)
+{
+    job_drop(&jobs[index]);
+    count--;
+    memmove(&jobs[index], &jobs[index + 1], (count - index) * sizeof(struct job *));
+}
+
+struct load {
+    size_t jobs, disk, memory;
+};
+
+/* Adds a finished job to `load`. False for a running one. */
+static bool weigh(struct job *job, struct load *load)
+{
+    hold_mutex(&job->mutex);
+    if (job->ended) {
+        load->jobs++;
+        load->disk += (size_t)spool_kept(&job->output);
+        load->memory += job->extras_size;
+    }
+    return job->ended;
+}
+
+static void evict(void)
+{
+    struct load load = { 0 };
+    for (size_t index = count; index-- > 0;) {
+        if (weigh(jobs[index], &load) &&
+            (load.jobs >= FINISHED_LIMIT || load.disk > FINISHED_DISK_LIMIT ||
+             load.memory > FINISHED_MEMORY_LIMIT))
+            remove_at(index);
+    }
+}
+
+int table_add(struct job *job, const char *id, const char *prefix, struct error *err)
+{
+    char digits[9];
+    random_hex(digits, sizeof(digits));
+    owned_mem char *name = id ? xstrdup(id) : xformat("%s-%s", prefix, digits);
+
+    hold_mutex(&mutex);
+    for (size_t index = 0; index < count; index++) {
+        if (!text_equal(jobs[index]->id, name))
+            continue;
+        if (!weigh(jobs[index], &(struct load){ 0 }))
+            return error_set(err, EEXIST, "the job \"%s\" is still running; end it with shell_kill "
+                             "or choose another id", name);
+        remove_at(index);
+    }
+
+    evict();
+    if (count == TABLE_SIZE)
+        return error_set(err, EUSERS, "too many jobs are running; end some with shell_kill");
+    snprintf(job->id, sizeof(job->id), "%s", name);
+    jobs[count++] = job_hold(job);
+    return 0;
+}
+
+void table_remove(struct job *job)
+{
+    hold_mutex(&mutex);
+    for (size_t index = 0; index < count; index++) {
+        if (jobs[index] == job)
+            remove_at(index);
+    }
+}
+
+int table_find(const char *id, struct job **job, struct error *err)
+{
+    int64_t pid;
+    if (!parse_count(id, &pid))
+        pid = -1;
+
+    hold_mutex(&mutex);
+    struct job *found = NULL;
+    for (size_t index = 0; index < count && !(found && text_equal(found->id, id)); index++) {
+        if (jobs[index]->visible && (text_equal(jobs[index]->id, id) || jobs[index]->pid == pid))
+            found = jobs[index];
+    }
+    if (!found)
+        return error_set(err, ENOENT, "there is no job \"%s\" in this sandbox; shell_check without "
+                         "an id lists them", id);
+    *job = job_hold(found);
+    return 0;
+}
+
+json_t *table_list(void)
+{
+    json_t *records = json_array();
+
+    hold_mutex(&mutex);
+    for (size_t index = 0; index < count; index++) {
+        if (!jobs[index]->visible || !jobs[index]->background)
+            continue;
+        json_t *record = json_object();
+        job_describe(jobs[index], record);
+        json_array_append_new(records, record);
+    }
+    return records;
+}
+
+static void announce(json_t *record)
+{
+    events_publish(json_pack("{ss sO}", "type", "job", "job", record));
+}
+
+void table_job_changed(struct job *job)
+{
+    json_auto_t *record = json_object();
+    job_describe(job, record);
+    job->visible = true;
+    announce(record);
+}
+
+void table_announce_all(void)
+{
+    json_auto_t *records = table_list();
+    for (size_t i = 0; i < json_array_size(records); i++)
+        announce(json_array_get(records, i));
+}

@@ -1,0 +1,68 @@
+#include "handlers/operation.h"
+
+worker_handler system_ready, system_env, system_tools, system_openapi;
+guest_handler guest_events, guest_disk;
+
+const struct operation system_operations[] = {
+    {
+        .name = "system_ready",
+        .title = "Readiness",
+        .help = "The state of each part of the server. Answers 503 while any is down.",
+        .result = FIELDS(
+            { .name = "status", .choices = CHOICES("ok") },
+            { .name = "database" },
+            { .name = "redis" },
+            { .name = "supervisor" },
+            { .name = "relay" }),
+        .route = { "GET", "/readyz" },
+        .access = ACCESS_PUBLIC,
+        .effect = EFFECT_NONE,
+        IN_WORKER(system_ready),
+    },
+    {
+        .name = "system_env",
+        .title = "Versions and limits",
+        .help = "Versions, the caller, and the limits in force.",
+        .result = FIELDS(
+            { .name = "version" },
+            { .name = "kernel" },
+            { .name = "architecture" },
+            { .name = "cgroupVersion", .type = FIELD_INTEGER },
+            { .name = "workspace" },
+            { .name = "timezone" },
+            { .name = "user" },
+            { .name = "role", .help = "Of the key that asked." },
+            { .name = "mcpVersions", .type = FIELD_WORDS },
+            { .name = "libraries", .type = FIELD_ENV },
+            { .name = "limits", .type = FIELD_OBJECT },
+            { .name = "sandboxDefaults", .type = FIELD_OBJECT }),
+        .route = { "GET", "/v1/system/env" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        IN_WORKER(system_env),
+    },
+    {
+        .name = "system_tools",
+        .title = "List the tools",
+        .help = "The tools, as MCP lists them. Each is also POST /v1/tools/{name}.",
+        .result = FIELDS({ .name = "tools", .type = FIELD_LIST }),
+        .route = { "GET", "/v1/tools" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        IN_WORKER(system_tools),
+    },
+    {
+        .name = "system_openapi",
+        .title = "OpenAPI",
+        .help = "This API in OpenAPI 3.1.",
+        .route = { "GET", "/v1/openapi.json" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        IN_WORKER(system_openapi),
+    },
+
+    /* What Hutch's own parts ask of a guest. */
+    { .name = "guest_events", IN_GUEST(guest_events) },
+    { .name = "guest_disk", IN_GUEST(guest_disk) },
+    { 0 },
+};

@@ -1,0 +1,102 @@
+#include <sys/utsname.h>
+
+#include "fcgi/mcp/methods.h"
+#include "fcgi/openapi.h"
+#include "fcgi/rest.h"
+#include "fcgi/settings.h"
+#include "fcgi/store/redis.h"
+#include "fcgi/store/sql.h"
+#include "fcgi/tools.h"
+#include "handlers/sandbox/worker/target.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/socket.h"
+#include "lib/version.h"
+
+#define PROBE_SECONDS 2
+
+worker_handler system_ready, system_env, system_tools, system_openapi;
+
+/* `hutch up` holds the sockets, so connecting proves nothing. A live part closes an empty call. */
+static bool part_answers(const char *path, int type)
+{
+    struct error ignored;
+    owned_fd int part = socket_dial(path, type, &ignored);
+    return part >= 0 && shutdown(part, SHUT_WR) == 0 && wait_for(part, POLLIN, deadline_in(PROBE_SECONDS));
+}
+
+int system_ready(struct call *call, json_t *result, struct error *err)
+{
+    (void)call;
+    json_auto_t *rows = NULL;
+    const struct {
+        const char *name;
+        bool up;
+    } parts[] = {
+        { "database", sql_select(&rows, err, "SELECT id FROM tenants LIMIT 1", "[]") == 0 },
+        { "redis", redis_command(NULL, err, "PING") == 0 },
+        { "supervisor", part_answers(SUPERVISOR_SOCKET, SOCK_SEQPACKET) },
+        { "relay", part_answers(RELAY_SOCKET, SOCK_STREAM) },
+    };
+
+    owned_buffer struct buffer states = { 0 };
+    bool ready = true;
+    json_set_text(result, "status", "ok");
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        json_set_text(result, parts[i].name, "ok");
+        buffer_printf(&states, "%s%s %s", i ? ", " : "", parts[i].name, parts[i].up ? "ok" : "down");
+        ready &= parts[i].up;
+    }
+    return ready ? 0 : error_set(err, EHOSTDOWN, "not ready: %s", states.data);
+}
+
+static json_t *limits(void)
+{
+    json_t *all = json_object();
+    json_set_integer(all, "requestsPerSecond", settings.rate_limit);
+    json_set_integer(all, "requestBody", REQUEST_BODY_LIMIT);
+    json_set_integer(all, "jsonDepth", JSON_DEPTH_LIMIT);
+    json_set_integer(all, "jsonValues", JSON_VALUE_LIMIT);
+    json_set_integer(all, "restOutput", REST_BUDGET);
+    json_set_integer(all, "mcpOutput", MCP_BUDGET);
+    return all;
+}
+
+int system_env(struct call *call, json_t *result, struct error *err)
+{
+    struct utsname host;
+    if (uname(&host) < 0)
+        return error_errno(err, "uname");
+
+    json_t *versions = json_pack("[s]", MCP_STATELESS_VERSION);
+    for (const char *const *version = mcp_handshake_versions; *version; version++)
+        json_array_append_new(versions, json_string(*version));
+
+    json_set_text(result, "version", HUTCH_VERSION);
+    json_set_text(result, "kernel", host.release);
+    json_set_text(result, "architecture", host.machine);
+    json_set_integer(result, "cgroupVersion", settings.cgroup_version);
+    json_set_text(result, "workspace", "/workspace");
+    json_set_text(result, "timezone", settings.timezone);
+    json_set_text(result, "user", call->caller->user);
+    json_set_text(result, "role", call->caller->role);
+    json_object_set_new(result, "mcpVersions", versions);
+    json_object_set_new(result, "libraries",
+                        json_pack("{ss ss}", "jansson", jansson_version_str(), "sqlite", sql_library_version()));
+    json_object_set_new(result, "limits", limits());
+    return json_object_set_new(result, "sandboxDefaults", sandbox_default_settings());
+}
+
+int system_tools(struct call *call, json_t *result, struct error *err)
+{
+    (void)call;
+    (void)err;
+    return json_object_set_new(result, "tools", tools_describe(NULL));
+}
+
+int system_openapi(struct call *call, json_t *result, struct error *err)
+{
+    (void)call;
+    (void)err;
+    return json_object_update_new(result, openapi_document());
+}

@@ -1,0 +1,60 @@
+#include "lib/clock.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+int64_t clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t deadline_in(double seconds)
+{
+    return clock_ms() + (int64_t)(seconds * 1000);
+}
+
+int deadline_timeout(int64_t deadline)
+{
+    if (deadline == NO_DEADLINE)
+        return -1;
+    int64_t left = deadline - clock_ms();
+    return left <= 0 ? 0 : (int)MIN(left, INT_MAX);
+}
+
+void sleep_ms(int64_t duration)
+{
+    struct timespec pause = { .tv_sec = duration / 1000, .tv_nsec = duration % 1000 * 1000000 };
+    nanosleep(&pause, NULL);
+}
+
+int64_t wall_clock_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+struct timestamp timestamp_of(struct timespec time)
+{
+    /* A file can claim any time; RFC 3339 has room for these years. */
+    const time_t last_second = 253402300799;
+    time_t seconds = MAX(0, MIN(time.tv_sec, last_second));
+
+    struct tm parts;
+    gmtime_r(&seconds, &parts);
+
+    struct timestamp stamp;
+    size_t size = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(stamp.text + size, sizeof(stamp.text) - size, ".%03dZ", (int)(time.tv_nsec / 1000000));
+    return stamp;
+}
+
+struct timestamp timestamp_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return timestamp_of(now);
+}

@@ -1,0 +1,75 @@
+#include "lib/codec.h"
+
+#include <ctype.h>
+#include <nettle/base16.h>
+#include <nettle/base64.h>
+#include <nettle/sha2.h>
+
+void base64_add(struct buffer *into, const void *bytes, size_t size)
+{
+    size_t encoded = BASE64_ENCODE_RAW_LENGTH(size);
+    char *end = buffer_reserve(into, encoded);
+    if (size > 0)
+        base64_encode_raw(end, size, bytes);
+    buffer_commit(into, encoded);
+}
+
+bool base64_add_decoded(struct buffer *into, const char *text, size_t size)
+{
+    struct base64_decode_ctx context;
+    base64_decode_init(&context);
+
+    size_t decoded = BASE64_DECODE_LENGTH(size);
+    uint8_t *end = (uint8_t *)buffer_reserve(into, decoded);
+    bool valid =
+        base64_decode_update(&context, &decoded, end, size, text) && base64_decode_final(&context);
+    buffer_commit(into, valid ? decoded : 0);
+    return valid;
+}
+
+void url_add_encoded(struct buffer *into, const char *text, const char *keep)
+{
+    for (; *text; text++) {
+        if (isalnum((unsigned char)*text) || strchr("-._~", *text) || strchr(keep, *text))
+            buffer_add(into, text, 1);
+        else
+            buffer_printf(into, "%%%02X", (unsigned char)*text);
+    }
+}
+
+bool url_add_decoded(struct buffer *into, const char *text, size_t size, bool in_query)
+{
+    buffer_reserve(into, size);
+    for (size_t i = 0; i < size; i++) {
+        char byte = text[i];
+        if (byte == '+' && in_query) {
+            byte = ' ';
+        } else if (byte == '%') {
+            if (size - i < 3 || !isxdigit((unsigned char)text[i + 1]) ||
+                !isxdigit((unsigned char)text[i + 2]))
+                return false;
+            byte = (char)strtol((char[]){ text[i + 1], text[i + 2], '\0' }, NULL, 16);
+            i += 2;
+        }
+        buffer_add(into, &byte, 1);
+    }
+    return true;
+}
+
+struct sha256_text sha256_finish(struct sha256_ctx *context)
+{
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    sha256_digest(context, sizeof(digest), digest);
+
+    struct sha256_text hex = { 0 };
+    base16_encode_update(hex.text, sizeof(digest), digest);
+    return hex;
+}
+
+struct sha256_text sha256_of(const char *text)
+{
+    struct sha256_ctx context;
+    sha256_init(&context);
+    sha256_update(&context, strlen(text), (const uint8_t *)text);
+    return sha256_finish(&context);
+}

@@ -1,0 +1,21 @@
+/* Base64, percent-encoding and digests. */
+#pragma once
+
+#include "lib/buffer.h"
+
+void base64_add(struct buffer *into, const void *bytes, size_t size);
+/* Accepts line breaks, as `base64` writes them. */
+bool base64_add_decoded(struct buffer *into, const char *text, size_t size);
+
+/* Escapes all but letters, digits, "-._~" and the bytes in `keep`. */
+void url_add_encoded(struct buffer *into, const char *text, const char *keep);
+/* In a query, "+" stands for a space. False for a broken escape. */
+bool url_add_decoded(struct buffer *into, const char *text, size_t size, bool in_query);
+
+struct sha256_text {
+    char text[65];
+};
+struct sha256_ctx;
+
+struct sha256_text sha256_of(const char *text);
+struct sha256_text sha256_finish(struct sha256_ctx *context);

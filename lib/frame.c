@@ -1,0 +1,143 @@
+#include "lib/frame.h"
+
+#include <arpa/inet.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+void frame_free(struct frame *frame)
+{
+    json_decref(take_ptr(frame->message));
+    buffer_free(&frame->data);
+}
+
+void frame_header_encode(uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header header)
+{
+    uint32_t size = htonl((uint32_t)header.size);
+    bytes[0] = (uint8_t)header.kind;
+    memcpy(bytes + 1, &size, sizeof(size));
+}
+
+int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_limit,
+                        struct frame_header *header, struct error *err)
+{
+    if (bytes[0] != FRAME_MESSAGE && bytes[0] != FRAME_DATA)
+        return error_set(err, EPROTO, "unknown kind of frame");
+
+    uint32_t size;
+    memcpy(&size, bytes + 1, sizeof(size));
+    size = ntohl(size);
+    if (size > (bytes[0] == FRAME_MESSAGE ? message_limit : FRAME_DATA_LIMIT))
+        return error_set(err, EPROTO, "a frame of %u bytes is too large", size);
+
+    *header = (struct frame_header){ .kind = bytes[0], .size = size };
+    return 0;
+}
+
+int frame_message_decode(const char *bytes, size_t size, json_t **message, struct error *err)
+{
+    json_auto_t *parsed = NULL;
+    if (json_parse(bytes, size, &parsed, err) < 0)
+        return error_set(err, EPROTO, "%s", err->text);
+    if (!json_is_object(parsed))
+        return error_set(err, EPROTO, "a message must be a JSON object");
+    *message = json_incref(parsed);
+    return 0;
+}
+
+/* Follows a send or receive that moved nothing. Returns 0 when it is worth another try. */
+static int await_peer(int socket, ssize_t count, short event, int64_t deadline, struct error *err)
+{
+    if (count == 0 || (errno != EAGAIN && errno != EINTR))
+        return error_set(err, ECONNRESET, "the connection closed");
+    if (!wait_for(socket, event, deadline))
+        return error_set(err, ETIMEDOUT, "no answer in time");
+    return 0;
+}
+
+static int send_all(int socket, const void *bytes, size_t size, int64_t deadline, struct error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            send(socket, (const char *)bytes + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (count > 0)
+            done += (size_t)count;
+        else if (await_peer(socket, count, POLLOUT, deadline, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+static int receive_all(int socket, void *bytes, size_t size, int64_t deadline, struct error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = recv(socket, (char *)bytes + done, size - done, MSG_DONTWAIT);
+        if (count > 0)
+            done += (size_t)count;
+        else if (await_peer(socket, count, POLLIN, deadline, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err)
+{
+    owned_buffer struct buffer frame = { 0 };
+    buffer_add(&frame, (char[FRAME_HEADER_SIZE]){ 0 }, FRAME_HEADER_SIZE);
+    json_add(&frame, message);
+
+    struct frame_header header = { FRAME_MESSAGE, frame.size - FRAME_HEADER_SIZE };
+    if (header.size > FRAME_MESSAGE_LIMIT)
+        return error_set(err, EFBIG, "the message is too large to send");
+    frame_header_encode((uint8_t *)frame.data, header);
+    return send_all(socket, frame.data, frame.size, deadline, err);
+}
+
+int frame_send_data(int socket, const void *bytes, size_t size, int64_t deadline, struct error *err)
+{
+    size_t done = 0;
+    do {
+        size_t piece = MIN(size - done, FRAME_DATA_LIMIT);
+        uint8_t header[FRAME_HEADER_SIZE];
+        frame_header_encode(header, (struct frame_header){ FRAME_DATA, piece });
+        if (send_all(socket, header, sizeof(header), deadline, err) < 0 ||
+            send_all(socket, (const char *)bytes + done, piece, deadline, err) < 0)
+            return error_result(err);
+        done += piece;
+    } while (done < size);
+    return 0;
+}
+
+int frame_receive_header(int socket, struct frame_header *header, int64_t deadline,
+                         struct error *err)
+{
+    uint8_t bytes[FRAME_HEADER_SIZE];
+    if (receive_all(socket, bytes, sizeof(bytes), deadline, err) < 0)
+        return error_result(err);
+    return frame_header_decode(bytes, FRAME_MESSAGE_LIMIT, header, err);
+}
+
+int frame_receive_body(int socket, struct frame_header header, struct frame *frame,
+                       int64_t deadline, struct error *err)
+{
+    json_decref(take_ptr(frame->message));
+    buffer_truncate(&frame->data, 0);
+
+    char *bytes = buffer_reserve(&frame->data, header.size);
+    if (receive_all(socket, bytes, header.size, deadline, err) < 0)
+        return error_result(err);
+    buffer_commit(&frame->data, header.size);
+    if (header.kind == FRAME_DATA)
+        return 0;
+
+    int status = frame_message_decode(bytes, header.size, &frame->message, err);
+    buffer_free(&frame->data);
+    return status;
+}
+
+int frame_receive(int socket, struct frame *frame, int64_t deadline, struct error *err)
+{
+    struct frame_header header;
+    if (frame_receive_header(socket, &header, deadline, err) < 0)
+        return error_result(err);
+    return frame_receive_body(socket, header, frame, deadline, err);
+}

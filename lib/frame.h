@@ -1,0 +1,55 @@
+/*
+ * Frames on a byte stream: a kind, a 32-bit size in network order, and that many bytes.
+ *
+ * A host process opens a connection to a guest for each call and sends one message. The guest
+ * answers with messages and data, the last being {"result"} or {"error"}. Closing the connection
+ * cancels the call. docs/architecture.md has the messages.
+ */
+#pragma once
+
+#include "lib/io.h"
+#include "lib/json.h"
+
+#define FRAME_HEADER_SIZE 5
+/* Room for the largest request body, or for a result made of it, with every byte escaped. */
+#define FRAME_MESSAGE_LIMIT (24 * MIB)
+#define FRAME_DATA_LIMIT (256 * KIB)
+
+enum frame_kind {
+    FRAME_MESSAGE = 'M', /* a JSON object */
+    FRAME_DATA = 'D',    /* raw bytes; an empty frame marks their end */
+};
+
+struct frame_header {
+    enum frame_kind kind;
+    size_t size;
+};
+
+struct frame {
+    json_t *message; /* NULL in a data frame */
+    struct buffer data;
+};
+
+void frame_free(struct frame *frame);
+#define owned_frame owned_by(frame_free)
+
+void frame_header_encode(uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header header);
+/* The bytes are untrusted. EPROTO for an unknown kind, or a message past `message_limit`. */
+int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_limit,
+                        struct frame_header *header, struct error *err);
+int frame_message_decode(const char *bytes, size_t size, json_t **message, struct error *err);
+
+/*
+ * All of these take a socket, never raise SIGPIPE, and give up at `deadline` with ETIMEDOUT however
+ * slowly the peer trickles. A closed connection is ECONNRESET.
+ */
+int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err);
+int frame_send_data(int socket, const void *bytes, size_t size, int64_t deadline,
+                    struct error *err);
+/* Replaces what `frame` held. */
+int frame_receive(int socket, struct frame *frame, int64_t deadline, struct error *err);
+/* The same in two steps, for a reader that must know the size first. */
+int frame_receive_header(int socket, struct frame_header *header, int64_t deadline,
+                         struct error *err);
+int frame_receive_body(int socket, struct frame_header header, struct frame *frame,
+                       int64_t deadline, struct error *err);

@@ -1,0 +1,43 @@
+/* Descriptors and small files. Functions without a `struct error` return -1 and set errno. */
+#pragma once
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "lib/buffer.h"
+#include "lib/clock.h"
+#include "lib/error.h"
+
+int write_all(int fd, const void *bytes, size_t size);
+int pwrite_all(int fd, const void *bytes, size_t size, off_t offset);
+/* Reads until `size` bytes or the end of input, and returns how many came. */
+ssize_t read_full(int fd, void *bytes, size_t size);
+ssize_t pread_full(int fd, void *bytes, size_t size, off_t offset);
+/* Appends the rest of `fd` to `into`; EFBIG when that is more than `limit` bytes. */
+int read_to_end(int fd, size_t limit, struct buffer *into);
+
+/* poll() on one descriptor. Returns its revents, or 0 when the deadline passed first. */
+int wait_for(int fd, short events, int64_t deadline);
+int set_nonblocking(int fd);
+
+/* For trusted files of up to a megabyte. */
+int file_load(int dir, const char *path, struct buffer *into, struct error *err);
+/* Replaces `path` atomically and durably. */
+int file_store(const char *path, const char *text, mode_t mode, struct error *err);
+/* One write to a file that exists, as /proc and cgroup files want. */
+int file_poke(int dir, const char *path, const char *text, struct error *err);
+
+/* mkdir -p, for a trusted path. */
+int make_path(const char *path, mode_t mode);
+
+/* Lists a folder; a link in the last place of `path` is not followed. */
+DIR *dir_open(int dir, const char *path);
+/* The next entry other than "." and "..". */
+struct dirent *dir_next(DIR *dir);
+
+/*
+ * Excludes other threads and processes that lock the same `key` in the file at `path`. Blocks;
+ * returns a descriptor whose closing, or its holder's death, releases the lock.
+ */
+int lock_key(const char *path, const char *key, struct error *err);

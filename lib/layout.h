@@ -1,0 +1,56 @@
+/*
+ * Where things are, and who owns them.
+ *
+ * In its own mount namespace `hutch up` binds the state folder at STATE_DIR. So every instance
+ * uses the same short paths, and its unprivileged parts reach them wherever the folder really is.
+ */
+#pragma once
+
+/* Shared by all instances on the host. */
+#define HOST_RUN_DIR "/run/hutch"
+#define ID_CLAIMS_DIR HOST_RUN_DIR "/ids"
+
+#define DEFAULT_STATE_DIR "/var/lib/hutch"
+#define STATE_DIR HOST_RUN_DIR "/state"
+#define STATE_FORMAT 1
+
+#define DATABASE_DIR STATE_DIR "/db"
+#define REDIS_DIR STATE_DIR "/redis"
+#define SANDBOXES_DIR STATE_DIR "/sandboxes"
+#define TRASH_DIR STATE_DIR "/trash"
+#define SECRETS_DIR STATE_DIR "/secrets"
+
+/* Emptied at each start. */
+#define RUN_DIR STATE_DIR "/run"
+#define NGINX_DIR RUN_DIR "/nginx"
+#define BASIC_AUTH_DIR RUN_DIR "/basic"
+#define GUESTS_DIR RUN_DIR "/guests" /* a socket for each running sandbox, named by its id */
+#define METER_DIR RUN_DIR "/meter"   /* a link for each, whose text is its disk limit */
+#define STAGING_DIR RUN_DIR "/staging"
+#define WORKER_DIR RUN_DIR "/worker"
+#define REDIS_RUN_DIR RUN_DIR "/redis"
+#define REDIS_SOCKET REDIS_RUN_DIR "/redis.sock"
+#define FASTCGI_SOCKET RUN_DIR "/fastcgi.sock"
+#define SUPERVISOR_SOCKET RUN_DIR "/supervisor.sock"
+#define RELAY_SOCKET RUN_DIR "/relay.sock"
+
+/* A part's listening socket is made by `hutch up` and inherited, so it outlives restarts. */
+#define LISTEN_FD 3
+
+/*
+ * Host ids come from a block that Debian and systemd leave unused, so no account has to exist.
+ * Its first 65536 ids hold the service ids and one creator of a user namespace for each slot;
+ * each further 65536 are the range of one slot.
+ */
+#define ID_BLOCK 0x70000000U
+#define ID_RANGE_SIZE 65536U
+#define ID_SLOTS 4093U
+#define ID_CREATOR(slot) (ID_BLOCK + 1024 + (slot))
+#define ID_RANGE(slot) (ID_BLOCK + ((slot) + 1) * ID_RANGE_SIZE)
+
+#define NGINX_UID (ID_BLOCK + 0)
+#define WORKER_UID (ID_BLOCK + 1)
+#define RELAY_UID (ID_BLOCK + 2)
+#define REDIS_UID (ID_BLOCK + 3)
+#define NGINX_GID (ID_BLOCK + 0)
+#define BACKEND_GID (ID_BLOCK + 1) /* workers, relay and Redis */

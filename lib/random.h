@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stddef.h>
+
+/* Fills `text` with `size - 1` unguessable hexadecimal digits and a NUL. */
+void random_hex(char *text, size_t size);

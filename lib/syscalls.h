@@ -1,0 +1,15 @@
+/* Seccomp allow-lists. A call that is not listed fails with ENOSYS, as on an older kernel. */
+#pragma once
+
+#include <seccomp.h>
+
+#include "lib/error.h"
+
+/* Gives `action` to each call in `names`, which spaces separate. Calls this machine lacks are skipped. */
+int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, struct error *err);
+
+/*
+ * Confines this process, a worker or the relay, to files, Unix sockets and threads: it can no
+ * longer run a program, start a process or reach the network.
+ */
+int syscalls_confine_service(struct error *err);

@@ -1,0 +1,12 @@
+/*
+ * What the guest tells the host unasked. The relay keeps one call open for it, and events wait in
+ * a bounded queue while the relay is away.
+ */
+#pragma once
+
+#include "sandbox/guest/task.h"
+
+/* Takes the reference to `event`, an object with a "type". Never blocks. */
+void events_publish(json_t *event);
+/* Sends events to `task` until it is cancelled or another takes its place. */
+int events_serve(struct task *task, struct error *err);

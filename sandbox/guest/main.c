@@ -1,0 +1,110 @@
+/*
+ * The guest: PID 1 of a sandbox, where every tool runs. It is one static program that needs
+ * nothing from the image. The main thread accepts calls and reaps orphans; see contract.h for what
+ * the supervisor hands over.
+ */
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "lib/text.h"
+#include "sandbox/guest/contract.h"
+#include "sandbox/guest/process.h"
+#include "sandbox/guest/spawner.h"
+#include "sandbox/guest/task.h"
+
+/* Returns whether any child is left. */
+static bool reap(void)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+        if (WIFSTOPPED(status))
+            process_child_stopped(pid);
+    }
+    return pid == 0;
+}
+
+static void stop_sandbox(void)
+{
+    process_stop_spawners();
+    kill(-1, SIGTERM);
+    kill(-1, SIGHUP); /* interactive shells ignore the first */
+
+    for (int64_t deadline = deadline_in(GUEST_STOP_SECONDS); reap() && clock_ms() < deadline;)
+        sleep_ms(2);
+    _exit(EXIT_SUCCESS);
+}
+
+static void take_signal(int signals)
+{
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof(info)) != sizeof(info))
+        return;
+
+    /* Only a sender outside our PID namespace has no pid, and SI_USER cannot be forged. */
+    if (info.ssi_signo == SIGTERM && info.ssi_code == SI_USER && info.ssi_pid == 0)
+        stop_sandbox();
+    reap();
+}
+
+static void take_call(void)
+{
+    int peer = accept4(GUEST_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
+    if (peer >= 0)
+        task_start(peer);
+    else
+        sleep_ms(10); /* out of descriptors: let some calls end */
+}
+
+static void serve_forever(void)
+{
+    /* The kernel drops the other signals that a sandbox sends to its PID 1. */
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGTERM);
+    sigprocmask(SIG_SETMASK, &wanted, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    struct pollfd watched[] = {
+        { .fd = signalfd(-1, &wanted, SFD_CLOEXEC), .events = POLLIN },
+        { .fd = GUEST_LISTEN_FD, .events = POLLIN },
+    };
+    while (watched[0].fd >= 0) {
+        if (poll(watched, COUNT_OF(watched), -1) <= 0)
+            continue;
+        if (watched[0].revents)
+            take_signal(watched[0].fd);
+        if (watched[1].revents)
+            take_call();
+    }
+}
+
+int main(int argc, char **argv)
+{
+    int64_t doors;
+    if (argc < 2 || !parse_count(argv[1], &doors) || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return EXIT_FAILURE;
+
+    /* An ignored signal would stay ignored in every command. */
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    prctl(PR_SET_NAME, GUEST_PROGRAM);
+
+    if (argc > 2)
+        return spawner_main((int)doors, text_equal(argv[2], SPAWNER_OUTSIDE));
+
+    /* Large blocks go straight back to the kernel, so an idle guest is small again. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+
+    umask(022);
+    fcntl(GUEST_LISTEN_FD, F_SETFD, FD_CLOEXEC);
+    process_init((int)doors);
+    serve_forever();
+    return EXIT_FAILURE;
+}

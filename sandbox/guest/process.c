@@ -1,0 +1,279 @@
+#include "sandbox/guest/process.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "lib/thread.h"
+#include "sandbox/guest/contract.h"
+#include "sandbox/guest/family.h"
+#include "sandbox/guest/limits.h"
+#include "sandbox/guest/spawner.h"
+
+/* Generous, because a sandbox at its CPU limit forks slowly. */
+#define START_SECONDS 30
+#define KILL_SECONDS 5
+/* By this many programs, and no more, a sandbox can exceed its process limit. */
+#define SPARE_LIMIT 4
+
+struct spawner {
+    const char *role;
+    pthread_mutex_t mutex;
+    int socket;
+    _Atomic pid_t pid;
+};
+
+static struct spawner usual = { SPAWNER_INSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 0 };
+static struct spawner spare = { SPAWNER_OUTSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 0 };
+static atomic_int spare_in_use;
+static char door_count[2];
+
+/* Nothing here waits for a person: no pager, no prompt, no buffering of logs. */
+static const char *const own_variables[][2] = {
+    { "HOME", "/root" },
+    { "USER", "root" },
+    { "LOGNAME", "root" },
+    { "SHELL", "/bin/bash" },
+    { "LANG", "C.UTF-8" },
+    { "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/root/.local/bin" },
+    { "TERM", "dumb" },
+    { "PAGER", "cat" },
+    { "GIT_TERMINAL_PROMPT", "0" },
+    { "DEBIAN_FRONTEND", "noninteractive" },
+    { "PYTHONUNBUFFERED", "1" },
+    { "PIP_DISABLE_PIP_VERSION_CHECK", "1" },
+    { "NPM_CONFIG_UPDATE_NOTIFIER", "false" },
+};
+
+static void restart_spawner(struct spawner *spawner)
+{
+    drop_fd(&spawner->socket);
+
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return;
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, pair[1], SPAWNER_FD);
+
+    pid_t pid = 0;
+    char *argv[] = { GUEST_PROGRAM, door_count, (char *)spawner->role, NULL };
+    posix_spawn(&pid, "/proc/self/exe", &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+
+    /* If that failed, nobody holds the other end and the next request fails too. */
+    close(pair[1]);
+    spawner->socket = pair[0];
+    spawner->pid = pid;
+}
+
+void process_init(int doors)
+{
+    door_count[0] = (char)('0' + doors);
+    restart_spawner(&usual);
+}
+
+void process_child_stopped(pid_t pid)
+{
+    if (pid == usual.pid || pid == spare.pid)
+        kill(pid, SIGCONT);
+}
+
+void process_stop_spawners(void)
+{
+    shutdown(usual.socket, SHUT_RDWR);
+    shutdown(spare.socket, SHUT_RDWR);
+}
+
+static int send_request(struct spawner *spawner, const int *fds, size_t count, struct error *err)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(SPAWNER_MAX_FDS * sizeof(int))];
+    } control = { .space = { 0 } };
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+    memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
+
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){ "", 1 },
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = CMSG_SPACE(count * sizeof(int)),
+    };
+
+    /* The workload can kill a spawner, which costs it nothing but a new one. */
+    hold_mutex(&spawner->mutex);
+    if (sendmsg(spawner->socket, &message, MSG_NOSIGNAL) > 0)
+        return 0;
+    restart_spawner(spawner);
+    if (sendmsg(spawner->socket, &message, MSG_NOSIGNAL) > 0)
+        return 0;
+    return error_set(err, EIO, "cannot start programs in this sandbox (%m); restart it");
+}
+
+static json_t *environment(const struct task *task, const struct program *program)
+{
+    json_auto_t *variables = json_object();
+    for (size_t i = 0; i < COUNT_OF(own_variables); i++)
+        json_set_text(variables, own_variables[i][0], own_variables[i][1]);
+    json_object_update(variables, json_object_get(task->sandbox, "env"));
+    json_object_update(variables, (json_t *)program->env);
+
+    json_t *settings = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach (variables, name, value)
+        json_array_append_new(settings, json_sprintf("%s=%s", name, json_string_value(value)));
+    return settings;
+}
+
+static json_t *describe(const struct task *task, const struct program *program)
+{
+    json_t *argv = json_array();
+    for (const char *const *argument = program->argv; *argument; argument++)
+        json_array_append_new(argv, json_lossy(*argument, strlen(*argument)));
+
+    json_t *dir = !program->dir            ? json_string(WORKSPACE)
+                  : program->dir[0] == '/' ? json_string(program->dir)
+                                           : json_sprintf(WORKSPACE "/%s", program->dir);
+    return json_pack("{so so so sb sI}", "argv", argv, "env", environment(task, program), "dir", dir,
+                     "terminal", program->terminal, "fileSize", (json_int_t)limits_file_size(task));
+}
+
+static int explain(const struct task *task, const json_t *spec, struct report report,
+                   struct error *err)
+{
+    const char *cause = strerrordesc_np(report.value) ?: "unknown error";
+    const char *name = json_text(json_array_get(json_object_get(spec, "argv"), 0));
+
+    if (report.kind == REPORT_NO_DIR)
+        return error_set(err, EINVAL, "cannot work in %s: %s", json_get_text(spec, "dir"), cause);
+    if (report.kind == REPORT_NO_EXEC)
+        return error_set(err, ENOEXEC, "cannot run %s in this sandbox: %s", name, cause);
+    if (report.value == EAGAIN)
+        return error_set(err, EUSERS, "the sandbox is at its limit of %" JSON_INTEGER_FORMAT
+                         " processes (pids); end some with shell_kill or `pkill`",
+                         (json_int_t)json_get_integer(task->sandbox, "pids"));
+    return error_set(err, EIO, "cannot start a process: %s", cause);
+}
+
+static int start_through(struct spawner *spawner, const struct task *task,
+                         const struct program *program, const json_t *spec, struct process *process,
+                         struct error *err)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, EAGAIN, "too many commands are running at once (%m)");
+    owned_fd int channel = pair[0];
+
+    const int null = STDIN_FILENO;
+    int fds[SPAWNER_MAX_FDS] = {
+        pair[1],
+        program->input < 0 ? null : program->input,
+        program->output < 0 ? null : program->output,
+        program->errors < 0 ? null : program->errors,
+        program->control,
+    };
+    int status = send_request(spawner, fds, SPAWNER_MAX_FDS - (program->control <= 0), err);
+    close(pair[1]);
+    if (status < 0)
+        return status;
+
+    /* A spawner that cannot fork reports so without reading this. */
+    int64_t deadline = deadline_in(START_SECONDS);
+    frame_send_message(channel, spec, deadline, err);
+
+    struct report report;
+    if (!wait_for(channel, POLLIN, deadline) ||
+        read_full(channel, &report, sizeof(report)) != sizeof(report))
+        return error_set(err, EIO, "the program was killed or stalled as it started; the sandbox "
+                         "may be out of memory");
+    if (report.kind != REPORT_STARTED)
+        return explain(task, spec, report, err);
+
+    *process = (struct process){
+        .pid = report.value,
+        .reaper = report.reaper,
+        .channel = take_fd(&channel),
+        .spare = spawner == &spare,
+    };
+    return 0;
+}
+
+int process_start(const struct task *task, const struct program *program, struct process *process,
+                  struct error *err)
+{
+    json_auto_t *spec = describe(task, program);
+
+    int status = start_through(&usual, task, program, spec, process, err);
+    if (status == -EINVAL && !program->dir && mkdir(WORKSPACE, 0755) == 0)
+        status = start_through(&usual, task, program, spec, process, err);
+    if (status != -EUSERS || !program->urgent)
+        return status;
+
+    if (spare_in_use++ < SPARE_LIMIT)
+        status = start_through(&spare, task, program, spec, process, err);
+    if (status < 0)
+        spare_in_use--;
+    return status;
+}
+
+struct ending process_collect(const struct process *process)
+{
+    struct report report;
+    if (read_full(process->channel, &report, sizeof(report)) != sizeof(report)) {
+        /* Its reaper was killed. Nothing would hold the program to its timeout now. */
+        kill(-process->pid, SIGKILL);
+        return (struct ending){ 128 + SIGKILL, SIGKILL };
+    }
+    if (WIFSIGNALED(report.value))
+        return (struct ending){ 128 + WTERMSIG(report.value), WTERMSIG(report.value) };
+    return (struct ending){ WEXITSTATUS(report.value), 0 };
+}
+
+bool process_alive(const struct process *process)
+{
+    return process->channel >= 0 && !wait_for(process->channel, POLLRDHUP, 0);
+}
+
+void process_signal(const struct process *process, int signal)
+{
+    if (!process_alive(process))
+        return;
+    kill(process->reaper, SIGCONT);
+    family_signal(process->reaper, NULL, signal);
+}
+
+void process_kill(const struct process *process)
+{
+    /* What forks during one pass is orphaned to the reaper, and caught in the next. */
+    for (int64_t deadline = deadline_in(KILL_SECONDS);
+         process_alive(process) && clock_ms() < deadline;) {
+        process_signal(process, SIGKILL);
+        wait_for(process->channel, POLLRDHUP, clock_ms() + 10);
+    }
+}
+
+void process_release(const struct process *process)
+{
+    shutdown(process->channel, SHUT_RDWR);
+}
+
+void process_close(struct process *process)
+{
+    if (process->spare)
+        spare_in_use--;
+    drop_fd(&process->channel);
+    *process = NO_PROCESS;
+}
+
+void process_end(struct process *process)
+{
+    process_kill(process);
+    process_close(process);
+}

@@ -1,0 +1,211 @@
+#include "sandbox/guest/spawner.h"
+
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "lib/frame.h"
+#include "sandbox/guest/contract.h"
+
+struct request {
+    int channel;
+    int fds[SPAWNER_MAX_FDS - 1];
+    int fd_count;
+    int doors; /* how many the command itself must enter */
+};
+
+struct command {
+    char **argv;
+    bool terminal;
+    rlim_t file_size;
+};
+
+static void report(int channel, enum report_kind kind, int value)
+{
+    struct report message = { .kind = kind, .value = value, .reaper = getpid() };
+    send(channel, &message, sizeof(message), MSG_NOSIGNAL);
+}
+
+static int enter_doors(int doors)
+{
+    for (int i = 0; i < doors; i++) {
+        if (write(GUEST_FIRST_DOOR_FD + i, "0", 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* When memory runs out the kernel should pick a command: never its reaper, and not the host. */
+static void offer_to_oom_killer(void)
+{
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        write_all(fd, "500", 3);
+}
+
+/* Runs in the child of vfork(), so it makes system calls only. Returns on failure. */
+static void become_command(const struct request *request, const struct command *command)
+{
+    const struct rlimit file_size = { command->file_size, command->file_size };
+    sigset_t none;
+    sigemptyset(&none);
+
+    offer_to_oom_killer();
+    if (enter_doors(request->doors) < 0 || setsid() < 0 || setrlimit(RLIMIT_FSIZE, &file_size) < 0)
+        return;
+    for (int fd = 0; fd < request->fd_count; fd++) {
+        if (dup2(request->fds[fd], fd) < 0)
+            return;
+    }
+    if (close_range(request->fd_count, ~0U, 0) < 0 ||
+        (command->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
+        return;
+
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvp(command->argv[0], command->argv);
+}
+
+static char **string_vector(const json_t *array)
+{
+    char **vector = xzalloc((json_array_size(array) + 1) * sizeof(*vector));
+    for (size_t i = 0; i < json_array_size(array); i++)
+        vector[i] = (char *)json_string_value(json_array_get(array, i));
+    return vector;
+}
+
+/* Reports the outcome, and returns the command's pid or -1. */
+static pid_t start_command(const struct request *request, const json_t *spec)
+{
+    const struct command command = {
+        .argv = string_vector(json_object_get(spec, "argv")),
+        .terminal = json_get_flag(spec, "terminal"),
+        .file_size = (rlim_t)json_get_integer(spec, "fileSize"),
+    };
+    environ = string_vector(json_object_get(spec, "env"));
+
+    if (chdir(json_get_text(spec, "dir")) < 0) {
+        report(request->channel, REPORT_NO_DIR, errno);
+        return -1;
+    }
+
+    static volatile int exec_error;
+    pid_t pid = vfork(); // NOLINT(*.vfork): posix_spawn cannot set limits or take a terminal
+    if (pid == 0) {
+        become_command(request, &command); // NOLINT(*.Vfork)
+        exec_error = errno;
+        _exit(127);
+    }
+
+    if (pid < 0)
+        report(request->channel, REPORT_NO_FORK, errno);
+    else if (exec_error)
+        report(request->channel, REPORT_NO_EXEC, exec_error);
+    else
+        report(request->channel, REPORT_STARTED, pid);
+    free(command.argv);
+    return exec_error ? -1 : pid;
+}
+
+static void reap_descendants(int channel, pid_t command)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct pollfd watched[] = {
+        { .fd = signalfd(-1, &child, SFD_NONBLOCK), .events = POLLIN },
+        { .fd = channel, .events = POLLRDHUP },
+    };
+
+    while (!watched[1].revents) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG);
+        if (pid < 0)
+            return;
+        if (pid == command)
+            report(channel, REPORT_ENDED, status);
+        if (pid > 0)
+            continue;
+
+        struct signalfd_siginfo ignored;
+        poll(watched, COUNT_OF(watched), -1);
+        read_full(watched[0].fd, &ignored, sizeof(ignored));
+    }
+}
+
+static void be_reaper(const struct request *request)
+{
+    close(SPAWNER_FD);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_NAME, "hutch-reaper");
+
+    struct frame spec = { 0 };
+    struct error err;
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        frame_receive(request->channel, &spec, NO_DEADLINE, &err) < 0)
+        return;
+
+    pid_t command = start_command(request, spec.message);
+    for (int i = 0; i < request->fd_count; i++)
+        close(request->fds[i]);
+    if (command > 0 && chdir("/") == 0)
+        reap_descendants(request->channel, command);
+}
+
+static bool receive_request(struct request *request)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(SPAWNER_MAX_FDS * sizeof(int))];
+    } control;
+    char byte;
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){ &byte, 1 },
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof(control),
+    };
+    if (TEMP_FAILURE_RETRY(recvmsg(SPAWNER_FD, &message, 0)) <= 0 || !CMSG_FIRSTHDR(&message))
+        return false;
+
+    /* All lie above SPAWNER_FD, so moving them down to 0..3 overwrites none of them. */
+    size_t size = control.header.cmsg_len - CMSG_LEN(sizeof(int));
+    memcpy(&request->channel, CMSG_DATA(&control.header), sizeof(int));
+    memcpy(request->fds, CMSG_DATA(&control.header) + sizeof(int), size);
+    request->fd_count = (int)(size / sizeof(int));
+    return true;
+}
+
+int spawner_main(int doors, bool outside)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_IGN);
+    prctl(PR_SET_NAME, "hutch-spawner");
+
+    /* We keep the capability, and commands lose it at exec: that shields us from them. */
+    if (prctl(PR_CAPBSET_DROP, CAP_SETPCAP) < 0)
+        return EXIT_FAILURE;
+    if (!outside && (enter_doors(doors) < 0 || close_range(GUEST_FIRST_DOOR_FD, ~0U, 0) < 0))
+        return EXIT_FAILURE;
+
+    for (struct request request = { .doors = outside ? doors : 0 }; receive_request(&request);) {
+        pid_t pid = fork();
+        if (pid == 0) {
+            be_reaper(&request);
+            _exit(EXIT_SUCCESS);
+        }
+        if (pid < 0)
+            report(request.channel, REPORT_NO_FORK, errno);
+
+        close(request.channel);
+        for (int i = 0; i < request.fd_count; i++)
+            close(request.fds[i]);
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,107 @@
+#include "sandbox/guest/task.h"
+
+#include "lib/thread.h"
+
+#define REQUEST_SECONDS 60
+#define MEMORY_POOL (160 * MIB)
+/* Smaller needs never wait, so an ordinary call cannot be held up by large ones. */
+#define MEMORY_FREE_OF_CHARGE (64 * KIB)
+/* Bytes are held raw, parsed and escaped. */
+#define COPIES 4
+
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t released;
+    size_t reserved;
+} pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0 };
+
+void task_reserve(struct task *task, size_t size)
+{
+    if (size <= MEMORY_FREE_OF_CHARGE)
+        return;
+
+    hold_mutex(&pool.mutex);
+    /* One that holds some already goes ahead, or two of them could wait for each other. */
+    while (task->reserved == 0 && pool.reserved > 0 && pool.reserved + size * COPIES > MEMORY_POOL)
+        pthread_cond_wait(&pool.released, &pool.mutex);
+    pool.reserved += size * COPIES;
+    task->reserved += size * COPIES;
+}
+
+static void release(struct task *task)
+{
+    close(task->peer);
+    if (task->reserved == 0)
+        return;
+
+    hold_mutex(&pool.mutex);
+    pool.reserved -= task->reserved;
+    pthread_cond_broadcast(&pool.released);
+}
+
+bool task_cancelled(const struct task *task)
+{
+    return wait_for(task->peer, POLLRDHUP, 0) != 0;
+}
+
+int task_send(struct task *task, const char *kind, const json_t *body, struct error *err)
+{
+    json_auto_t *message = json_pack("{sO}", kind, body);
+    return frame_send_message(task->peer, message, NO_DEADLINE, err);
+}
+
+int task_send_data(struct task *task, const void *bytes, size_t size, struct error *err)
+{
+    return size == 0 ? 0 : frame_send_data(task->peer, bytes, size, NO_DEADLINE, err);
+}
+
+ssize_t task_receive_data(struct task *task, struct frame *piece, struct error *err)
+{
+    if (frame_receive(task->peer, piece, NO_DEADLINE, err) < 0)
+        return error_prefix(err, "the upload was cut short");
+    return (ssize_t)piece->data.size;
+}
+
+static int run(struct task *task, json_t *result, struct error *err)
+{
+    int64_t deadline = deadline_in(REQUEST_SECONDS);
+    struct frame_header header;
+    if (frame_receive_header(task->peer, &header, deadline, err) < 0)
+        return error_result(err);
+
+    task_reserve(task, header.size);
+    owned_frame struct frame request = { 0 };
+    if (frame_receive_body(task->peer, header, &request, deadline_in(REQUEST_SECONDS), err) < 0)
+        return error_result(err);
+
+    const struct operation *operation = operation_find(json_get_text(request.message, "operation"));
+    if (!operation || !operation->in_guest)
+        return error_set(err, EPROTO, "the guest has no such operation; restart the sandbox");
+
+    task->arguments = json_object_get(request.message, "arguments");
+    task->sandbox = json_object_get(request.message, "sandbox");
+    task->budget = (size_t)json_get_integer(request.message, "budget");
+    return operation->in_guest(task, result, err);
+}
+
+static void *serve(void *peer)
+{
+    owned_by(release) struct task task = { .peer = (int)(intptr_t)peer };
+    json_auto_t *result = json_object();
+    struct error err, ignored;
+
+    if (run(&task, result, &err) == 0 && task_send(&task, "result", result, &err) == 0)
+        return NULL;
+
+    json_auto_t *failure = json_pack("{si}", "code", err.code);
+    json_set_text(failure, "message", err.text);
+    task_send(&task, "error", failure, &ignored);
+    return NULL;
+}
+
+void task_start(int peer)
+{
+    struct error err;
+    if (thread_start(serve, (void *)(intptr_t)peer, &err) < 0)
+        close(peer);
+}

@@ -1,0 +1,156 @@
+#include "sandbox/relay/guests.h"
+
+#include <event2/bufferevent.h>
+#include <sys/inotify.h>
+#include <sys/queue.h>
+
+#include "fcgi/store/jobs.h"
+#include "handlers/shell/fields.h"
+#include "lib/layout.h"
+#include "lib/log.h"
+#include "lib/socket.h"
+#include "lib/text.h"
+#include "sandbox/relay/frames.h"
+#include "sandbox/supervisor/protocol.h"
+
+/* All guests share one loop, so none may talk without pause. */
+#define BYTES_PER_SECOND (512 * KIB)
+
+struct link {
+    LIST_ENTRY(link) entry;
+    char sandbox[SANDBOX_ID_SIZE];
+    struct bufferevent *stream;
+};
+
+static LIST_HEAD(, link) links;
+static struct event_base *base;
+static struct event *retry;
+static struct ev_token_bucket_cfg *pace;
+
+static void retry_soon(void)
+{
+    if (!evtimer_pending(retry, NULL))
+        evtimer_add(retry, &(struct timeval){ .tv_usec = 500000 });
+}
+
+/* A guest repeats its jobs to each new call, so dialling again makes up for any failure. */
+static void drop_link(struct link *link)
+{
+    LIST_REMOVE(link, entry);
+    bufferevent_free(link->stream);
+    free(link);
+    retry_soon();
+}
+
+static int take_event(const char *sandbox, const json_t *event, struct error *err)
+{
+    if (!text_equal(json_get_text(event, "type"), "job"))
+        return 0;
+
+    const json_t *record = json_object_get(event, "job");
+    if (result_check(job_record_fields, record, err) < 0)
+        return error_result(err);
+    return jobs_record(sandbox, record, err);
+}
+
+static void on_readable(struct bufferevent *stream, void *context)
+{
+    struct link *link = context;
+    owned_frame struct frame frame = { 0 };
+    struct error err;
+
+    int status = 0;
+    while (status >= 0 && (status = frames_take(bufferevent_get_input(stream), &frame, &err)) > 0)
+        status = take_event(link->sandbox, json_object_get(frame.message, "event"), &err);
+    if (status < 0) {
+        log_debug("events of %s: %s", link->sandbox, err.text);
+        drop_link(link);
+    }
+}
+
+static void on_closed(struct bufferevent *stream, short what, void *link)
+{
+    (void)stream;
+    (void)what;
+    drop_link(link);
+}
+
+static bool is_linked(const char *sandbox)
+{
+    for (const struct link *link = LIST_FIRST(&links); link; link = LIST_NEXT(link, entry)) {
+        if (text_equal(link->sandbox, sandbox))
+            return true;
+    }
+    return false;
+}
+
+static void link_to(const char *sandbox)
+{
+    if (!sandbox_id_valid(sandbox) || is_linked(sandbox))
+        return;
+
+    struct error err;
+    owned_mem char *path = xformat(GUESTS_DIR "/%s", sandbox);
+    int guest = socket_dial(path, SOCK_STREAM, &err);
+    if (guest < 0) {
+        if (guest != -ENOENT && guest != -ECONNREFUSED)
+            retry_soon();
+        return;
+    }
+    set_nonblocking(guest);
+
+    struct link *link = xzalloc(sizeof(*link));
+    memcpy(link->sandbox, sandbox, SANDBOX_ID_SIZE);
+    link->stream = bufferevent_socket_new(base, guest, BEV_OPT_CLOSE_ON_FREE);
+    LIST_INSERT_HEAD(&links, link, entry);
+
+    json_auto_t *request = json_pack("{ss}", "operation", "guest_events");
+    frames_put_message(bufferevent_get_output(link->stream), request);
+    bufferevent_set_rate_limit(link->stream, pace);
+    bufferevent_setcb(link->stream, on_readable, NULL, on_closed, link);
+    bufferevent_enable(link->stream, EV_READ);
+}
+
+static void link_to_all(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    (void)context;
+
+    owned_dir DIR *guests = dir_open(AT_FDCWD, GUESTS_DIR);
+    for (struct dirent *entry; guests && (entry = dir_next(guests));)
+        link_to(entry->d_name);
+}
+
+static void on_new_guests(evutil_socket_t watch, short what, void *context)
+{
+    (void)what;
+    (void)context;
+
+    _Alignas(struct inotify_event) char changes[4 * KIB];
+    ssize_t size = read(watch, changes, sizeof(changes));
+
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *change = (const struct inotify_event *)(changes + at);
+        if (change->len > 0)
+            link_to(change->name);
+        else
+            retry_soon(); /* the queue overflowed */
+        at += (ssize_t)(sizeof(*change) + change->len);
+    }
+}
+
+int guests_follow(struct event_base *loop, struct error *err)
+{
+    int watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (watch < 0 || inotify_add_watch(watch, GUESTS_DIR, IN_MOVED_TO) < 0)
+        return error_errno(err, "watch for new sandboxes");
+
+    base = loop;
+    pace = ev_token_bucket_cfg_new(BYTES_PER_SECOND, BYTES_PER_SECOND, EV_RATE_LIMIT_MAX,
+                                   EV_RATE_LIMIT_MAX, NULL);
+    retry = evtimer_new(base, link_to_all, NULL);
+    event_active(retry, EV_TIMEOUT, 0);
+    event_add(event_new(base, watch, EV_READ | EV_PERSIST, on_new_guests, NULL), NULL);
+    return 0;
+}

@@ -1,0 +1,48 @@
+/* The relay: every stream that lasts, on one event loop. It has no capabilities and no state. */
+#include <event2/listener.h>
+#include <signal.h>
+
+#include "fcgi/store/redis.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/log.h"
+#include "lib/syscalls.h"
+#include "sandbox/relay/guests.h"
+
+/* Only /readyz dials, to see that the loop turns. */
+static void on_connection(struct evconnlistener *listener, evutil_socket_t peer,
+                          struct sockaddr *address, int size, void *context)
+{
+    (void)listener;
+    (void)address;
+    (void)size;
+    (void)context;
+    close(peer);
+}
+
+static int serve(struct error *err)
+{
+    const int already_listening = 0;
+
+    struct event_base *loop = event_base_new();
+    if (!loop || set_nonblocking(LISTEN_FD) < 0 ||
+        !evconnlistener_new(loop, on_connection, NULL, 0, already_listening, LISTEN_FD))
+        return error_set(err, EINVAL, "this program is started by `hutch up`");
+    if (syscalls_confine_service(err) < 0 || guests_follow(loop, err) < 0)
+        return error_result(err);
+
+    event_base_dispatch(loop);
+    return error_set(err, EIO, "the event loop failed");
+}
+
+int main(void)
+{
+    log_init("relay", getenv("HUTCH_LOG_LEVEL"));
+    signal(SIGPIPE, SIG_IGN);
+    redis_set_patience(0);
+
+    struct error err;
+    serve(&err);
+    log_error("%s", err.text);
+    return EXIT_FAILURE;
+}

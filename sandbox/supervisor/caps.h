@@ -1,0 +1,8 @@
+#pragma once
+
+#include <sys/capability.h>
+
+#include "lib/error.h"
+
+/* Keeps exactly these capabilities, for this process and for any program that it runs. */
+int caps_keep(const cap_value_t *kept, size_t count, struct error *err);

@@ -1,0 +1,56 @@
+/*
+ * Control groups, on v2 or on v1. In each hierarchy an instance has one folder, its home:
+ *
+ *     <home>/<sandbox id>/guest    the guest, under fixed limits
+ *     <home>/<sandbox id>/work     all that the guest starts, under the sandbox's limits
+ *
+ * These folders are the only record of what is running, so nothing has to be kept in step.
+ */
+#pragma once
+
+#include "lib/layout.h"
+#include "lib/pids.h"
+#include "sandbox/supervisor/protocol.h"
+
+#define CGROUP_RECORD RUN_DIR "/cgroups"
+
+enum controller { CONTROLLER_MEMORY, CONTROLLER_CPU, CONTROLLER_PIDS, CONTROLLER_COUNT };
+extern const char *const controller_names[CONTROLLER_COUNT];
+#define CONTROLLERS_ENABLED "+memory +cpu +pids"
+
+struct cgroups {
+    bool unified;
+    char *home[CONTROLLER_COUNT]; /* equal where controllers share a hierarchy */
+};
+
+/* Descriptors to which a process writes "0" to move itself into a group. */
+struct cgroup_doors {
+    int fds[CONTROLLER_COUNT];
+    int count;
+};
+
+void cgroups_free(struct cgroups *cgroups);
+/* `hutch up` records the homes before it makes them; the supervisor and the next start read that. */
+int cgroups_record(const struct cgroups *cgroups, struct error *err);
+int cgroups_recall(struct cgroups *cgroups, struct error *err);
+
+char *cgroup_path(const struct cgroups *cgroups, enum controller controller, const char *sandbox,
+                  const char *group);
+
+int cgroup_create(const struct cgroups *cgroups, const char *sandbox,
+                  const struct sandbox_limits *limits, struct error *err);
+int cgroup_open_doors(const struct cgroups *cgroups, const char *sandbox, const char *group,
+                      struct cgroup_doors *doors, struct error *err);
+void cgroup_close_doors(struct cgroup_doors *doors);
+int cgroup_enter(const struct cgroup_doors *doors, struct error *err);
+
+void cgroup_members(const struct cgroups *cgroups, const char *sandbox, const char *group,
+                    struct pids *into);
+/* Sends `signal` to the processes of one group, and returns how many there were. */
+int cgroup_signal(const struct cgroups *cgroups, const char *sandbox, const char *group, int signal);
+
+/*
+ * Kills the sandbox's processes and removes its groups. On success its overlay is unmounted too,
+ * because the last process does that before it leaves its group.
+ */
+int cgroup_destroy(const struct cgroups *cgroups, const char *sandbox, struct error *err);

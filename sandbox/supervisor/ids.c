@@ -1,0 +1,85 @@
+#include "sandbox/supervisor/ids.h"
+
+#include <limits.h>
+#include <sys/mount.h>
+
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/text.h"
+
+static int lock_claims(struct error *err)
+{
+    return lock_key(HOST_RUN_DIR "/ids.lock", "claims", err);
+}
+
+static bool claim_is_free(const char *claim, const char *for_cgroup)
+{
+    char holder[PATH_MAX] = "";
+    return readlink(claim, holder, sizeof(holder) - 1) < 0 || text_equal(holder, for_cgroup) ||
+           (access(holder, F_OK) < 0 && errno == ENOENT);
+}
+
+int ids_claim(const char *cgroup, struct id_range *range, struct error *err)
+{
+    owned_fd int lock = lock_claims(err);
+    if (lock < 0)
+        return lock;
+
+    uid_t first = text_hash(cgroup) % ID_SLOTS;
+    for (uid_t step = 0; step < ID_SLOTS; step++) {
+        uid_t slot = (first + step) % ID_SLOTS;
+        owned_mem char *claim = xformat(ID_CLAIMS_DIR "/%u", slot);
+        if (!claim_is_free(claim, cgroup))
+            continue;
+
+        unlink(claim);
+        if (symlink(cgroup, claim) < 0)
+            return error_errno(err, "claim host ids in %s", ID_CLAIMS_DIR);
+        *range = (struct id_range){ .root = ID_RANGE(slot), .creator = ID_CREATOR(slot) };
+        return 0;
+    }
+    return error_set(err, EUSERS, "this host already runs %u sandboxes; stop one", ID_SLOTS);
+}
+
+void ids_sweep(void)
+{
+    struct error ignored;
+    owned_fd int lock = lock_claims(&ignored);
+    owned_dir DIR *claims = lock < 0 ? NULL : dir_open(AT_FDCWD, ID_CLAIMS_DIR);
+
+    for (struct dirent *entry; claims && (entry = dir_next(claims));) {
+        owned_mem char *claim = xformat(ID_CLAIMS_DIR "/%s", entry->d_name);
+        if (claim_is_free(claim, NULL))
+            unlink(claim);
+    }
+}
+
+int ids_map(pid_t pid, const struct id_range *range, struct error *err)
+{
+    owned_mem char *path = xformat("/proc/%d", pid);
+    owned_fd int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    owned_mem char *map = xformat("0 %u %u", range->root, ID_RANGE_SIZE);
+    if (file_poke(process, "uid_map", map, err) < 0 || file_poke(process, "gid_map", map, err) < 0)
+        return error_result(err);
+
+    int user_namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    return user_namespace < 0 ? error_errno(err, "open the user namespace") : user_namespace;
+}
+
+int ids_mount_layer(int user_namespace, const char *source, const char *target, struct error *err)
+{
+    owned_fd int tree = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (tree < 0)
+        return error_errno(err, "open the layer %s", source);
+
+    struct mount_attr mapping = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = user_namespace };
+    if (mount_setattr(tree, "", AT_EMPTY_PATH, &mapping, sizeof(mapping)) < 0)
+        return error_set(err, errno,
+                         "an id-mapped mount failed (%m); keep --state-dir and --image-dir on "
+                         "ext4, XFS or btrfs, under Linux 6.1 or later");
+
+    if (mkdir(target, 0700) < 0 ||
+        move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_errno(err, "attach the layer %s", source);
+    return 0;
+}

@@ -1,0 +1,28 @@
+/*
+ * Host ids for a sandbox. Layers hold ids relative to the sandbox, so a range is needed only while
+ * it runs, and it may get another at its next start.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/error.h"
+
+struct id_range {
+    uid_t root; /* the host id of the sandbox's root */
+    /* Owns the user namespace. Quotas such as inotify's are charged to it, so it is not shared. */
+    uid_t creator;
+};
+
+/*
+ * Claims a range that no sandbox of any instance on this host uses. The claim is a link to
+ * `cgroup`, and so it lapses by itself when the sandbox's cgroup is removed.
+ */
+int ids_claim(const char *cgroup, struct id_range *range, struct error *err);
+/* Removes the claims that have lapsed. */
+void ids_sweep(void);
+
+/* Maps the range into the user namespace of `pid`, and returns a descriptor for that namespace. */
+int ids_map(pid_t pid, const struct id_range *range, struct error *err);
+/* Mounts the layer `source` at `target`, where its ids appear as the sandbox's. */
+int ids_mount_layer(int user_namespace, const char *source, const char *target, struct error *err);

@@ -1,0 +1,201 @@
+#include "sandbox/supervisor/launch.h"
+
+#include <grp.h>
+#include <net/if.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "lib/io.h"
+#include "sandbox/guest/contract.h"
+#include "sandbox/supervisor/caps.h"
+#include "sandbox/supervisor/layers.h"
+#include "sandbox/supervisor/rootfs.h"
+
+#define NEW_ROOT STAGING_DIR "/root"
+#define OPEN_FILES_LIMIT 65536
+
+/*
+ * What `apt-get install` needs, and CAP_SETPCAP, which the guest keeps from its commands. The
+ * kernel lets no process trace, renice or pin one that has a capability which it lacks.
+ */
+static const cap_value_t guest_capabilities[] = {
+    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID,
+    CAP_SETPCAP,
+};
+
+struct doors {
+    struct cgroup_doors work, guest;
+};
+
+static void close_doors(struct doors *doors)
+{
+    cgroup_close_doors(&doors->work);
+    cgroup_close_doors(&doors->guest);
+}
+
+static int set_up_network(struct error *err)
+{
+    owned_fd int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
+    if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0)
+        return error_errno(err, "bring up the loopback interface");
+    if (sethostname("sandbox", strlen("sandbox")) < 0 || setdomainname("", 0) < 0)
+        return error_errno(err, "set the host name");
+    return 0;
+}
+
+static int set_resource_limits(struct error *err)
+{
+    const struct rlimit none = { 0, 0 };
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max = MIN(files.rlim_max, OPEN_FILES_LIMIT);
+
+    if (setrlimit(RLIMIT_NOFILE, &files) < 0 || setrlimit(RLIMIT_CORE, &none) < 0 ||
+        setrlimit(RLIMIT_RTPRIO, &none) < 0 || setrlimit(RLIMIT_NICE, &none) < 0)
+        return error_errno(err, "set resource limits");
+    return 0;
+}
+
+/* Moves a descriptor above the numbers that the guest's own will take. */
+static int lift(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, GUEST_FIRST_DOOR_FD + CONTROLLER_COUNT);
+}
+
+/* After this only the descriptors of the contract survive exec. */
+static int arrange_descriptors(int listener, const struct cgroup_doors *work, struct error *err)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int sources[GUEST_FIRST_DOOR_FD + CONTROLLER_COUNT] = { null, null, null, listener };
+    int count = GUEST_FIRST_DOOR_FD;
+    for (int i = 0; i < work->count; i++)
+        sources[count++] = work->fds[i];
+
+    for (int fd = 0; fd < count; fd++)
+        sources[fd] = lift(sources[fd]);
+    for (int fd = 0; fd < count; fd++) {
+        if (dup2(sources[fd], fd) < 0)
+            return error_errno(err, "arrange the guest's descriptors");
+    }
+    if (close_range(count, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        return error_errno(err, "close inherited descriptors");
+    return 0;
+}
+
+/* Runs as PID 1 of the new namespaces, and returns only on failure. */
+static int become_guest(const struct host *host, const struct launch *launch,
+                        const struct doors *doors, int parent, struct error *err)
+{
+    /* The cgroup namespace takes its root from the group that we are in when it is made. */
+    if (cgroup_enter(&doors->work, err) < 0)
+        return error_result(err);
+    if (unshare(CLONE_NEWCGROUP) < 0)
+        return error_errno(err, "make a cgroup namespace");
+    if (cgroup_enter(&doors->guest, err) < 0 || set_up_network(err) < 0)
+        return error_result(err);
+
+    char go;
+    if (read(parent, &go, 1) != 1)
+        return error_set(err, ECANCELED, "the supervisor gave up");
+
+    if (setgroups(0, NULL) < 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
+        return error_errno(err, "become the sandbox's root");
+    if (setsid() < 0 || unshare(CLONE_NEWNS) < 0)
+        return error_errno(err, "make a session and a mount namespace");
+
+    int program = lift(host->guest_program);
+    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->sandbox, &launch->limits, err) < 0 ||
+        arrange_descriptors(launch->listener, &doors->work, err) < 0 ||
+        set_resource_limits(err) < 0 ||
+        caps_keep(guest_capabilities, COUNT_OF(guest_capabilities), err) < 0 ||
+        filter_install(&host->filter, err) < 0)
+        return error_result(err);
+
+    char door_count[] = { (char)('0' + doors->work.count), '\0' };
+    fexecve(program, (char *[]){ GUEST_PROGRAM, door_count, NULL }, (char *[]){ NULL });
+    return error_errno(err, "run the guest");
+}
+
+static pid_t clone_namespaces(uid_t creator, struct error *err)
+{
+    const unsigned long flags =
+        CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | SIGCHLD;
+
+    /* Our capabilities stay through this change of uid: main() set SECBIT_NO_SETUID_FIXUP. */
+    if (seteuid(creator) < 0)
+        return error_errno(err, "take the creator's id");
+
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (pid < 0)
+        error_format(err, errno, "making namespaces failed (%m); use a kernel with user "
+                     "namespaces, and keep the sysctls user.max_*_namespaces above 0");
+    if (pid != 0 && seteuid(0) < 0)
+        return error_errno(err, "return to root");
+    return pid < 0 ? error_result(err) : pid;
+}
+
+/* Mounts made from here on exist for this process and the sandbox alone, and end with them. */
+static int enter_staging(struct error *err)
+{
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        mount("tmpfs", STAGING_DIR, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=64k") < 0 ||
+        chdir(STAGING_DIR) < 0 || mkdir("root", 0755) < 0 || mkdir("sysfs", 0755) < 0)
+        return error_errno(err, "prepare a mount namespace");
+    return 0;
+}
+
+static int assist_guest(const struct host *host, const struct launch *launch, pid_t pid,
+                        const struct id_range *range, int child, struct error *err)
+{
+    owned_fd int user_namespace = ids_map(pid, range, err);
+    if (user_namespace < 0 || layers_mount(host->images, launch->sandbox, user_namespace, range,
+                                           NEW_ROOT, launch->throwaway, err) < 0)
+        return error_result(err);
+
+    /* The child's end closes at exec. Until then it runs only our code, so its report is ours. */
+    send(child, "", 1, MSG_NOSIGNAL);
+    ssize_t size = recv(child, err, sizeof(*err), 0);
+    if (size < 0)
+        return error_errno(err, "hear from the new sandbox");
+    return size == 0 ? 0 : error_result(err);
+}
+
+int launch_guest(const struct host *host, const struct launch *launch, struct error *err)
+{
+    const struct cgroups *cgroups = &host->cgroups;
+    owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, launch->sandbox, "");
+    owned_by(close_doors) struct doors doors = { 0 };
+    struct id_range range;
+
+    if (cgroup_create(cgroups, launch->sandbox, &launch->limits, err) < 0 ||
+        cgroup_open_doors(cgroups, launch->sandbox, "work", &doors.work, err) < 0 ||
+        cgroup_open_doors(cgroups, launch->sandbox, "guest", &doors.guest, err) < 0 ||
+        ids_claim(group, &range, err) < 0 || enter_staging(err) < 0)
+        return error_result(err);
+
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(err, "make a socket pair");
+    owned_fd int child = pair[0];
+    owned_fd int parent = pair[1];
+
+    pid_t pid = clone_namespaces(range.creator, err);
+    if (pid < 0)
+        return pid;
+    if (pid == 0) {
+        drop_fd(&child);
+        int report = lift(parent);
+        become_guest(host, launch, &doors, report, err);
+        send(report, err, sizeof(*err), MSG_NOSIGNAL);
+        _exit(EXIT_FAILURE);
+    }
+    drop_fd(&parent);
+    return assist_guest(host, launch, pid, &range, child, err);
+}

@@ -1,0 +1,128 @@
+/*
+ * The supervisor: the one part of Hutch that keeps root's powers.
+ *
+ * It forks for each request and keeps no state, because cgroups, sockets and folders say all there
+ * is to know. So a slow request delays no other, and a restarted supervisor has nothing to recover.
+ */
+#include <linux/securebits.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "lib/io.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "sandbox/supervisor/caps.h"
+#include "sandbox/supervisor/layers.h"
+#include "sandbox/supervisor/lifecycle.h"
+#include "sandbox/supervisor/meter.h"
+
+#define REQUEST_SECONDS 5
+
+static const cap_value_t capabilities[] = {
+    CAP_SYS_ADMIN,                                   /* namespaces and mounts */
+    CAP_SETUID, CAP_SETGID, CAP_SYS_PTRACE, CAP_KILL, /* id maps, and ending a guest */
+    /* An overlay copies files up, and makes whiteouts, with the powers of whoever mounted it. */
+    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID, CAP_MKNOD,
+    CAP_SETFCAP,
+};
+
+static int receive_request(int peer, struct supervisor_request *request, struct error *err)
+{
+    struct ucred sender;
+    socklen_t size = sizeof(sender);
+    if (getsockopt(peer, SOL_SOCKET, SO_PEERCRED, &sender, &size) < 0 || sender.uid != WORKER_UID)
+        return error_set(err, EPROTO, "only a worker may ask");
+
+    if (!wait_for(peer, POLLIN, deadline_in(REQUEST_SECONDS)) ||
+        recv(peer, request, sizeof(*request), MSG_TRUNC) != sizeof(*request))
+        return error_set(err, EPROTO, "malformed request");
+    return supervisor_request_check(request, err);
+}
+
+static void serve(const struct host *host, int peer)
+{
+    struct supervisor_request request;
+    struct error err = { 0 };
+
+    bool failed = receive_request(peer, &request, &err) < 0;
+    failed = failed || lifecycle_apply(host, &request, &err) < 0;
+    if (failed)
+        log_warn("%s", err.text);
+    else
+        err = (struct error){ 0 };
+    send(peer, &err, sizeof(err), MSG_NOSIGNAL);
+
+    if (!failed && request.op == SUPERVISOR_DESTROY)
+        layers_empty_trash(request.sandbox);
+}
+
+/* True in the child. */
+static bool fork_helper(void)
+{
+    pid_t pid = fork();
+    if (pid < 0)
+        log_error("fork: %m");
+    if (pid == 0) {
+        signal(SIGCHLD, SIG_DFL);
+        close(LISTEN_FD);
+    }
+    return pid == 0;
+}
+
+static void serve_forever(const struct host *host)
+{
+    signal(SIGCHLD, SIG_IGN);
+    if (fork_helper()) {
+        layers_empty_trash(NULL);
+        _exit(EXIT_SUCCESS);
+    }
+
+    for (;;) {
+        owned_fd int peer = accept4(LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
+        if (peer >= 0 && fork_helper()) {
+            serve(host, peer);
+            _exit(EXIT_SUCCESS);
+        }
+    }
+}
+
+static int set_up(struct host *host, struct error *err)
+{
+    const char *guest = getenv("HUTCH_GUEST");
+    host->images = getenv("HUTCH_IMAGE_DIR");
+    if (!guest || !host->images)
+        return error_set(err, EINVAL, "this program is started by `hutch up`");
+
+    host->guest_program = open(guest, O_RDONLY | O_CLOEXEC);
+    if (host->guest_program < 0)
+        return error_errno(err, "open %s", guest);
+    if (cgroups_recall(&host->cgroups, err) < 0 || filter_compile(&host->filter, err) < 0)
+        return error_result(err);
+
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||
+        caps_keep(capabilities, COUNT_OF(capabilities), err) < 0)
+        return error_set(err, EPERM, "root lacks capabilities that sandboxes need; run Hutch on "
+                         "the host or in a privileged container");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct host host;
+    struct error err;
+
+    bool probing = argc > 1 && text_equal(argv[1], "--probe");
+    bool metering = argc > 1 && text_equal(argv[1], "--meter");
+    log_init(metering ? "meter" : "supervisor", getenv("HUTCH_LOG_LEVEL"));
+    if (set_up(&host, &err) < 0 || (probing && lifecycle_probe(&host, &err) < 0)) {
+        fprintf(stderr, "%s\n", err.text);
+        return EXIT_FAILURE;
+    }
+    if (metering)
+        meter_run(&host.cgroups);
+    if (!probing)
+        serve_forever(&host);
+    /* The leak checker of a sanitized build cannot run with the ids and mounts that a probe leaves. */
+    _exit(EXIT_SUCCESS);
+}

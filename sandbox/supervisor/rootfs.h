@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sandbox/supervisor/cgroup.h"
+
+/*
+ * Furnishes the overlay at `root` with /proc, /dev and /sys, makes it the root, and drops every
+ * other mount. Runs in the sandbox's namespaces, before any of its programs. The overlay's
+ * contents are untrusted.
+ */
+int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *sandbox,
+                 const struct sandbox_limits *limits, struct error *err);

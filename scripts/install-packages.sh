@@ -1,0 +1,51 @@
+#!/bin/bash
+# Installs the Debian packages that are missing for `build` (and serving), `test` or `lint`.
+set -euo pipefail
+
+build=(
+    gcc libc6-dev mmdebstrap debian-archive-keyring nginx redis-server
+    libfcgi-dev libjansson-dev libseccomp-dev libcap-dev libhiredis-dev libsqlite3-dev
+    libevent-dev libssl-dev libcurl4-openssl-dev libinih-dev libunistring-dev nettle-dev tzdata
+)
+test=(libcmocka-dev clang libclang-rt-dev curl)
+lint=(clang-format clang-tidy shellcheck libcmocka-dev)
+
+case ${1:-} in
+build) wanted=("${build[@]}") ;;
+test) wanted=("${test[@]}") ;;
+lint) wanted=("${lint[@]}") ;;
+*) echo "usage: $0 build|test|lint" >&2 && exit 2 ;;
+esac
+
+# A Node from elsewhere serves as well, and Debian's would conflict with it.
+if [[ $1 != build ]] && ! command -v npm >/dev/null; then
+    wanted+=(nodejs npm)
+fi
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so see to the equivalents of: ${wanted[*]}" >&2
+    exit 0
+fi
+
+# shellcheck disable=SC2016 # the fields are dpkg's, not the shell's
+installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' "${wanted[@]}" \
+    2>/dev/null || true)
+missing=()
+for package in "${wanted[@]}"; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
+
+# Hutch runs its own nginx and Redis. System-wide ones that nobody asked for should not listen.
+for package in "${missing[@]}"; do
+    if [[ $package == nginx || $package == redis-server ]] && [[ -d /run/systemd/system ]]; then
+        "${as_root[@]}" systemctl disable --now "$package"
+    fi
+done
