@@ -9,13 +9,13 @@ BUILD ?= build
 IMAGE_DIR ?= /var/lib/hutch-images
 FUZZ_SECONDS ?= 60
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) --no-print-directory
 
 CFLAGS ?= -O2 -g
 LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I.
 WARNINGS = -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wundef -Wstrict-prototypes \
 	-Wmissing-prototypes -Wimplicit-fallthrough -Wno-missing-field-initializers
-HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -ftrivial-auto-var-init=zero \
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
 	$(if $(filter x86_64,$(shell uname -m)),-fcf-protection)
 LINKING = -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
 
@@ -24,7 +24,7 @@ HARDENING += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-po
 # A sanitizer cannot be linked statically, so this guest borrows the image's libc.
 GUEST_LINKING = -pie -static-libasan -static-libubsan -Wl,-Bstatic $(GUEST_LIBS) -Wl,-Bdynamic -lm
 else
-HARDENING += -D_FORTIFY_SOURCE=3
+HARDENING += -D_FORTIFY_SOURCE=3 -ftrivial-auto-var-init=zero
 GUEST_LINKING = -static-pie $(GUEST_LIBS) -lm
 endif
 

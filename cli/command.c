@@ -21,14 +21,16 @@ static void fill_table(const struct command *command, struct option_table *table
     int count = 0;
     each_field (field, command->options) {
         bool takes_value = field->type != FIELD_FLAG;
-        table->longs[count + 1] = (struct option){ field->name, takes_value, NULL, FIRST_LONG_OPTION + count };
+        table->longs[count + 1] =
+            (struct option){ field->name, takes_value, NULL, FIRST_LONG_OPTION + count };
         if (field->aliases)
             buffer_printf(&table->shorts, "%s%s", field->aliases, takes_value ? ":" : "");
         count++;
     }
 }
 
-static int take_option(const struct field *field, const char *value, json_t *given, struct error *err)
+static int take_option(const struct field *field, const char *value, json_t *given,
+                       struct error *err)
 {
     json_t *parsed = value ? json_string(value) : json_true();
     if (json_object_set_new(given, field->name, parsed) < 0)
@@ -51,9 +53,10 @@ int command_parse(const struct command *command, int argc, char **argv,
         if (found == '?')
             return error_set(err, EINVAL, "unknown option %s", argv[optind - 1]);
 
-        const struct field *field = found >= FIRST_LONG_OPTION
-                                        ? &command->options[found - FIRST_LONG_OPTION]
-                                        : field_find(command->options, (char[]){ (char)found, '\0' });
+        const struct field *field =
+            found >= FIRST_LONG_OPTION
+                ? &command->options[found - FIRST_LONG_OPTION]
+                : field_find(command->options, (char[]){ (char)found, '\0' });
         if (take_option(field, optarg, invocation->given, err) < 0)
             return error_result(err);
     }
@@ -63,13 +66,15 @@ int command_parse(const struct command *command, int argc, char **argv,
     if (invocation->operand_count < command->least_operands)
         return error_set(err, EINVAL, "expected %s", command->operands);
     if (invocation->operand_count > command->most_operands)
-        return error_set(err, EINVAL, "unexpected \"%s\"", invocation->operands[command->most_operands]);
+        return error_set(err, EINVAL, "unexpected \"%s\"",
+                         invocation->operands[command->most_operands]);
     return arguments_convert(command->options, invocation->given, &invocation->options, err);
 }
 
 void command_print_help(const struct command *command)
 {
-    printf("Usage: hutch %s [OPTION]... %s\n\n%s\n", command->name, command->operands ?: "", command->summary);
+    printf("Usage: hutch %s [OPTION]... %s\n\n%s\n", command->name, command->operands ?: "",
+           command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
     printf("\nOptions:\n");
@@ -77,7 +82,10 @@ void command_print_help(const struct command *command)
     each_field (field, command->options) {
         bool numeric = field->type == FIELD_INTEGER || field->type == FIELD_NUMBER;
         int width = field->aliases ? printf("  -%s, ", field->aliases) : printf("      ");
-        width += printf("--%s%s", field->name, field->type == FIELD_FLAG ? "" : numeric ? " N" : " TEXT");
+        width += printf("--%s%s", field->name,
+                        field->type == FIELD_FLAG ? ""
+                        : numeric                 ? " N"
+                                                  : " TEXT");
         printf("%*s%s", HELP_COLUMN - width, "", field->help);
         if (field->fallback)
             printf(" [%s]", field->fallback);

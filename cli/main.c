@@ -10,7 +10,8 @@ static const struct command *const commands[] = { &up_command };
 static void print_overview(FILE *to)
 {
     fputs("Usage: hutch COMMAND [OPTION]...\n\n"
-          "Isolated Linux workbenches for AI agents, over MCP and REST.\n\nCommands:\n", to);
+          "Isolated Linux workbenches for AI agents, over MCP and REST.\n\nCommands:\n",
+          to);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`hutch COMMAND --help` describes one; `hutch --version` gives the version.\n", to);
@@ -28,7 +29,8 @@ static int run(const struct command *command, int argc, char **argv)
     owned_mem char **copy = xzalloc((size_t)argc * sizeof(*copy));
     memcpy(copy, argv + 1, (size_t)(argc - 1) * sizeof(*copy));
 
-    owned_by(invocation_free) struct invocation invocation = { .given = json_object(), .argv = argv };
+    owned_by(invocation_free) struct invocation invocation = { .given = json_object(),
+                                                               .argv = argv };
     struct error err;
 
     int status = command_parse(command, argc - 1, copy, &invocation, &err);

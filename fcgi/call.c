@@ -25,7 +25,8 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
     if (!caller_may(call->caller, operation->access))
         return error_set(err, EACCES, "this key may not call %s", operation->name);
     if (!tools_enabled(operation))
-        return error_set(err, EACCES, "%s is turned off on this server; see `hutch up --tools`", operation->name);
+        return error_set(err, EACCES, "%s is turned off on this server; see `hutch up --tools`",
+                         operation->name);
     if (arguments_convert(operation->arguments, given, &call->arguments, err) < 0 ||
         target_find(call, err) < 0)
         return error_result(err);
@@ -36,18 +37,22 @@ int call_run(const struct operation *operation, const struct caller *caller, str
              const json_t *given, json_t **result, struct error *err)
 {
     owned_by(call_free) struct call call = {
-        .operation = operation, .caller = caller, .client = client, .guest = -1,
+        .operation = operation,
+        .caller = caller,
+        .client = client,
+        .guest = -1,
     };
     json_auto_t *outcome = json_object();
     int64_t began = clock_ms();
 
     int status = dispatch(&call, given, outcome, err);
-    log_at(status == -EIO || status == -EPROTO ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG, "%s in %s, %d ms: %s",
-           operation->name, call.sandbox.id ?: "no sandbox", (int)(clock_ms() - began),
-           status < 0 ? err->text : "done");
+    log_at(status == -EIO || status == -EPROTO ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
+           "%s in %s, %d ms: %s", operation->name, call.sandbox.id ?: "no sandbox",
+           (int)(clock_ms() - began), status < 0 ? err->text : "done");
 
     if (status < 0)
-        return call.restarted ? error_set(err, err->code, "%.500s. %s", err->text, call.restarted) : status;
+        return call.restarted ? error_set(err, err->code, "%.500s. %s", err->text, call.restarted)
+                              : status;
     if (call.restarted)
         json_add_message(outcome, "%s", call.restarted);
     *result = json_incref(outcome);

@@ -31,14 +31,16 @@ static json_t *request_for(const struct call *call)
     json_object_update(env, json_object_get(sandbox, "env"));
     json_object_set_new(sandbox, "env", env);
 
-    return json_pack("{ss sO so sI}", "operation", call->operation->name, "arguments", call->arguments,
-                     "sandbox", sandbox, "budget", (json_int_t)call->client->budget);
+    return json_pack("{ss sO so sI}", "operation", call->operation->name, "arguments",
+                     call->arguments, "sandbox", sandbox, "budget",
+                     (json_int_t)call->client->budget);
 }
 
 static int explain_silence(struct error *err)
 {
     if (err->code == ECONNRESET)
-        return error_set(err, ECONNRESET, "the sandbox stopped during the call, which may or may not "
+        return error_set(err, ECONNRESET,
+                         "the sandbox stopped during the call, which may or may not "
                          "have taken effect; the next call starts it again");
     if (err->code == ETIMEDOUT)
         return error_set(err, ETIMEDOUT, "the sandbox did not answer in time; stop and start it");
@@ -54,7 +56,8 @@ static int take_error(const json_t *failure, struct error *err)
 
     /* A guest has no say in who is signed in, or in whether the caller is still there. */
     bool plausible = code > 0 && code < 256 && code != EKEYREJECTED && code != ECANCELED;
-    return error_set(err, plausible ? (int)code : EPROTO, "%s", message ?: "the sandbox sent a bad answer");
+    return error_set(err, plausible ? (int)code : EPROTO, "%s",
+                     message ?: "the sandbox sent a bad answer");
 }
 
 int guest_forward(struct call *call, json_t *result, struct error *err)

@@ -80,7 +80,8 @@ int http_read_json(struct http *http, json_t **value, struct error *err)
 
     for (ssize_t count = 1; count > 0; buffer_commit(&body, (size_t)count)) {
         if (body.size > REQUEST_BODY_LIMIT)
-            return error_set(err, EFBIG, "the body is larger than %s", size_text(REQUEST_BODY_LIMIT).text);
+            return error_set(err, EFBIG, "the body is larger than %s",
+                             size_text(REQUEST_BODY_LIMIT).text);
         count = http_read(http, buffer_reserve(&body, step), step, err);
         if (count < 0)
             return error_result(err);
@@ -156,8 +157,8 @@ void http_start(struct http *http, int status, const char *type)
 
 int http_write(struct http *http, const void *bytes, size_t size, struct error *err)
 {
-    if (FCGX_PutStr(bytes, (int)size, http->fastcgi->out) < 0 || FCGX_FFlush(http->fastcgi->out) < 0 ||
-        FCGX_GetError(http->fastcgi->out))
+    if (FCGX_PutStr(bytes, (int)size, http->fastcgi->out) < 0 ||
+        FCGX_FFlush(http->fastcgi->out) < 0 || FCGX_GetError(http->fastcgi->out))
         return error_set(err, ECANCELED, "the client has gone");
     return 0;
 }

@@ -75,7 +75,8 @@ int identity_check(const char *authorization, const char *basic_user, struct cal
         return find_key(bearer + strspn(bearer, " "), caller, err);
     if (basic)
         return check_basic(basic, basic_user, caller, err);
-    return error_set(err, EKEYREJECTED, "send a key, as \"Authorization: Bearer <key>\" or as the "
+    return error_set(err, EKEYREJECTED,
+                     "send a key, as \"Authorization: Bearer <key>\" or as the "
                      "password of Basic authentication; `hutch up` prints one");
 }
 
@@ -98,18 +99,20 @@ bool caller_may(const struct caller *caller, enum access access)
 static int put_operator_key(const char *name, const char *role, const char *key, struct error *err)
 {
     if (!key_well_formed(key))
-        return error_set(err, EINVAL, "secrets/%s.key is damaged; delete it to get a new key", name);
+        return error_set(err, EINVAL, "secrets/%s.key is damaged; delete it to get a new key",
+                         name);
 
     owned_mem char *file = key_basic_file(OPERATOR_NAME, key);
     owned_mem char *line = key_basic_line(OPERATOR_NAME, key);
-    return sql_change(err,
-                      "INSERT INTO keys (id, user_id, name, role, sha256, basic_file, basic_line, created_at) "
-                      "VALUES ($1, '" OPERATOR_ID "', $2, $3, $4, $5, $6, $7) "
-                      "ON CONFLICT (user_id, name) DO UPDATE "
-                      "SET id = $1, sha256 = $4, basic_file = $5, basic_line = $6, created_at = $7 "
-                      "WHERE keys.sha256 <> $4",
-                      "[sssssss]", key_id(key), name, role, sha256_of(key).text, file, line,
-                      timestamp_now().text);
+    return sql_change(
+        err,
+        "INSERT INTO keys (id, user_id, name, role, sha256, basic_file, basic_line, created_at) "
+        "VALUES ($1, '" OPERATOR_ID "', $2, $3, $4, $5, $6, $7) "
+        "ON CONFLICT (user_id, name) DO UPDATE "
+        "SET id = $1, sha256 = $4, basic_file = $5, basic_line = $6, created_at = $7 "
+        "WHERE keys.sha256 <> $4",
+        "[sssssss]", key_id(key), name, role, sha256_of(key).text, file, line,
+        timestamp_now().text);
 }
 
 int identity_bootstrap(const char *operator_key, const char *agent_key, struct error *err)

@@ -24,6 +24,16 @@ static bool in_path(const char *path, const char *name)
     return found && strchr(".}", found[strlen(opening)]);
 }
 
+static json_t *describe_parameter(const struct field *field, bool path)
+{
+    json_t *parameter = json_object();
+    json_set_text(parameter, "name", field->name);
+    json_set_text(parameter, "in", path ? "path" : "query");
+    json_set_flag(parameter, "required", path || field->required);
+    json_object_set_new(parameter, "schema", field_schema(field));
+    return parameter;
+}
+
 /* Each argument goes in the path, else in a JSON body if the request has one, else in the query. */
 static void describe_arguments(const struct operation *operation, struct route route, json_t *into)
 {
@@ -38,17 +48,16 @@ static void describe_arguments(const struct operation *operation, struct route r
         if (!path && has_body && in_body + 1 < COUNT_OF(body))
             body[in_body++] = *field;
         else
-            json_array_append_new(parameters, json_pack("{ss ss sb so}", "name", field->name,
-                                                        "in", path ? "path" : "query",
-                                                        "required", path || field->required,
-                                                        "schema", field_schema(field)));
+            json_array_append_new(parameters, describe_parameter(field, path));
     }
 
     json_object_set_new(into, "parameters", parameters);
     if (in_body > 0)
-        json_object_set_new(into, "requestBody", json_pack("{so}", "content", json_content(fields_schema(body))));
+        json_object_set_new(into, "requestBody",
+                            json_pack("{so}", "content", json_content(fields_schema(body))));
     if (operation->flow == FLOW_UPLOAD)
-        json_object_set_new(into, "requestBody", json_pack("{s{s{}}}", "content", "application/octet-stream"));
+        json_object_set_new(into, "requestBody",
+                            json_pack("{s{s{}}}", "content", "application/octet-stream"));
 }
 
 static json_t *describe_responses(const struct operation *operation)
@@ -65,15 +74,18 @@ static json_t *describe_responses(const struct operation *operation)
     else
         json_object_set_new(success, "content", json_content(fields_schema(operation->result)));
 
-    return json_pack("{so s{ss}}", status, success, "default", "$ref", "#/components/responses/Error");
+    return json_pack("{so s{ss}}", status, success, "default", "$ref",
+                     "#/components/responses/Error");
 }
 
-static void add_route(json_t *paths, const struct operation *operation, struct route route, const char *id)
+static void add_route(json_t *paths, const struct operation *operation, struct route route,
+                      const char *id)
 {
-    json_t *entry = json_pack("{ss ss ss s[s%] so}", "operationId", id, "summary", operation->title,
-                              "description", operation->help,
-                              "tags", operation->name, strcspn(operation->name, "_"),
-                              "responses", describe_responses(operation));
+    json_t *entry = json_pack("{s[s%]}", "tags", operation->name, strcspn(operation->name, "_"));
+    json_set_text(entry, "operationId", id);
+    json_set_text(entry, "summary", operation->title);
+    json_set_text(entry, "description", operation->help);
+    json_object_set_new(entry, "responses", describe_responses(operation));
     describe_arguments(operation, route, entry);
     if (operation->access == ACCESS_PUBLIC)
         json_object_set_new(entry, "security", json_array());
@@ -92,6 +104,17 @@ static void add_route(json_t *paths, const struct operation *operation, struct r
     json_object_set_new(json_object_get(paths, path), method, entry);
 }
 
+static json_t *components(void)
+{
+    json_t *failure = json_pack("{ss}", "description", "A failure");
+    json_object_set_new(failure, "content", json_content(fields_schema(error_fields)));
+
+    json_t *bearer = json_pack("{ss ss}", "type", "http", "scheme", "bearer");
+    json_t *basic = json_pack("{ss ss}", "type", "http", "scheme", "basic");
+    json_t *schemes = json_pack("{so so}", "bearer", bearer, "basic", basic);
+    return json_pack("{s{so} so}", "responses", "Error", failure, "securitySchemes", schemes);
+}
+
 json_t *openapi_document(void)
 {
     json_t *paths = json_object();
@@ -100,17 +123,19 @@ json_t *openapi_document(void)
         if (!tools_enabled(operation))
             continue;
         owned_mem char *tool_path = xformat("/v1/tools/%s", operation->name);
-        owned_mem char *route_id = xformat("%s%s", operation->name, operation->tool ? "_route" : "");
+        owned_mem char *route_id =
+            xformat("%s%s", operation->name, operation->tool ? "_route" : "");
         if (operation->tool)
             add_route(paths, operation, (struct route){ "POST", tool_path }, operation->name);
         if (operation->route.path)
             add_route(paths, operation, operation->route, route_id);
     }
 
-    json_t *components = json_pack("{s{s{ss so}} s{s{ss ss} s{ss ss}}}",
-        "responses", "Error", "description", "A failure", "content", json_content(fields_schema(error_fields)),
-        "securitySchemes", "bearer", "type", "http", "scheme", "bearer", "basic", "type", "http", "scheme", "basic");
-    return json_pack("{ss s{ss ss} s[{s[]} {s[]}] so so}", "openapi", "3.1.0",
-                     "info", "title", "Hutch", "version", HUTCH_VERSION,
-                     "security", "bearer", "basic", "paths", paths, "components", components);
+    json_t *document = json_pack("{ss}", "openapi", "3.1.0");
+    json_object_set_new(document, "info",
+                        json_pack("{ss ss}", "title", "Hutch", "version", HUTCH_VERSION));
+    json_object_set_new(document, "security", json_pack("[{s[]} {s[]}]", "bearer", "basic"));
+    json_object_set_new(document, "paths", paths);
+    json_object_set_new(document, "components", components());
+    return document;
 }

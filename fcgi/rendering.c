@@ -20,11 +20,12 @@ void rendering_add_note(struct rendering *into, const char *format, ...)
 
 void rendering_add_image(struct rendering *into, const char *type, const json_t *base64)
 {
-    json_array_append_new(into->images,
-                          json_pack("{ss sO ss}", "type", "image", "data", base64, "mimeType", type));
+    json_array_append_new(
+        into->images, json_pack("{ss sO ss}", "type", "image", "data", base64, "mimeType", type));
 }
 
-/* Handlers keep to the budget themselves, and say how to get the rest. This is for any that cannot. */
+/* Handlers keep to the budget themselves, and say how to get the rest. This is for any that cannot.
+ */
 static void cap(struct buffer *text, size_t budget)
 {
     if (text->size <= budget + budget / 4)

@@ -10,7 +10,8 @@ static int refuse_method(struct http *http, const char *allowed, struct error *e
     return error_set(err, EOPNOTSUPP, "this path takes only %s", allowed);
 }
 
-static int find_tool(struct http *http, const char *name, struct rest_route *route, struct error *err)
+static int find_tool(struct http *http, const char *name, struct rest_route *route,
+                     struct error *err)
 {
     const struct operation *operation = operation_find(name);
     if (!operation || !operation->tool)
@@ -71,7 +72,9 @@ int rest_serve(struct http *http, const struct rest_route *route, const struct c
                struct error *err)
 {
     struct client client = {
-        .budget = REST_BUDGET, .pinned = http->pinned, .hangup = http_connection(http),
+        .budget = REST_BUDGET,
+        .pinned = http->pinned,
+        .hangup = http_connection(http),
     };
 
     json_auto_t *given = NULL;

@@ -76,7 +76,8 @@ void router_serve(FCGX_Request *request)
     struct error err;
     int status = parse_target(&http, target, &err);
     if (status == 0)
-        status = text_in(http.path, CHOICES("/mcp", "/mcp/")) ? serve_mcp(&http, &err) : serve_rest(&http, &err);
+        status = text_in(http.path, CHOICES("/mcp", "/mcp/")) ? serve_mcp(&http, &err)
+                                                              : serve_rest(&http, &err);
     if (status < 0 && !http.started)
         http_send_error(&http, &err);
 }

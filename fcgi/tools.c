@@ -31,8 +31,10 @@ int tools_check_selection(const char *selection, struct error *err)
         each_operation (operation)
             known |= operation->tool && names(selection, size, operation->name);
         if (!known)
-            return error_set(err, EINVAL, "\"%.*s\" in the list of tools is neither a tool nor a "
-                             "family such as shell or file", (int)size, selection);
+            return error_set(err, EINVAL,
+                             "\"%.*s\" in the list of tools is neither a tool nor a "
+                             "family such as shell or file",
+                             (int)size, selection);
         selection += size;
     }
     return 0;
@@ -55,23 +57,30 @@ const struct operation *tools_find(const char *name, const char *selection)
     return operation && is_offered(operation, selection) ? operation : NULL;
 }
 
+static json_t *describe(const struct operation *operation)
+{
+    json_t *hints = json_object();
+    json_set_text(hints, "title", operation->title);
+    json_set_flag(hints, "readOnlyHint", operation->effect == EFFECT_NONE);
+    json_set_flag(hints, "destructiveHint", operation->effect == EFFECT_DESTRUCTIVE);
+    json_set_flag(hints, "idempotentHint", operation->idempotent);
+    json_set_flag(hints, "openWorldHint", operation->open_world);
+
+    json_t *tool = json_object();
+    json_set_text(tool, "name", operation->name);
+    json_set_text(tool, "title", operation->title);
+    json_set_text(tool, "description", operation->help);
+    json_object_set_new(tool, "inputSchema", fields_schema(operation->arguments));
+    json_object_set_new(tool, "annotations", hints);
+    return tool;
+}
+
 json_t *tools_describe(const char *selection)
 {
     json_t *tools = json_array();
-
     each_operation (operation) {
-        if (!is_offered(operation, selection))
-            continue;
-        json_t *hints = json_pack("{ss sb sb sb sb}", "title", operation->title,
-                                  "readOnlyHint", operation->effect == EFFECT_NONE,
-                                  "destructiveHint", operation->effect == EFFECT_DESTRUCTIVE,
-                                  "idempotentHint", operation->idempotent,
-                                  "openWorldHint", operation->open_world);
-        json_array_append_new(tools, json_pack("{ss ss ss so so}", "name", operation->name,
-                                               "title", operation->title,
-                                               "description", operation->help,
-                                               "inputSchema", fields_schema(operation->arguments),
-                                               "annotations", hints));
+        if (is_offered(operation, selection))
+            json_array_append_new(tools, describe(operation));
     }
     return tools;
 }

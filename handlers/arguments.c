@@ -184,8 +184,10 @@ static json_t *convert_env(const json_t *value, struct error *err)
         const char *text = spelled.data ?: json_text(setting);
 
         if (!*name || strchr(name, '=') || !text) {
-            error_format(err, EINVAL, "needs names without \"=\" and string values without NUL, "
-                         "unlike \"%.64s\"", name);
+            error_format(err, EINVAL,
+                         "needs names without \"=\" and string values without NUL, "
+                         "unlike \"%.64s\"",
+                         name);
             return NULL;
         }
         total += strlen(name) + strlen(text) + 2;

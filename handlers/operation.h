@@ -67,7 +67,7 @@ struct operation {
     const char *name, *title, *help;
     const struct field *arguments, *result;
 
-    bool tool; /* offered over MCP and as POST /v1/tools/<name> */
+    bool tool;           /* offered over MCP and as POST /v1/tools/<name> */
     const char *follows; /* the tool whose turning off turns this off as well */
     struct route route;
     bool creates; /* answers 201 on its route */
@@ -95,8 +95,10 @@ const struct operation *operation_find(const char *name);
 
 #define REQUEST_BODY_LIMIT (16 * MIB)
 
+/* clang-format off */
 #define SANDBOX_ARGUMENT                                                                           \
     { .name = "sandbox", .type = FIELD_NAME, .help = "Id or name. Omit for your own default." }
 
 #define MESSAGE_RESULT                                                                             \
     { .name = "message", .most = 4 * KIB, .help = "What else to know, such as a limit reached." }
+/* clang-format on */

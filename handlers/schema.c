@@ -41,7 +41,8 @@ json_t *field_schema(const struct field *field)
     bool numeric = field->type == FIELD_INTEGER || field->type == FIELD_NUMBER;
 
     if (field->nullable && json_object_get(schema, "type"))
-        json_object_set_new(schema, "type", json_pack("[Os]", json_object_get(schema, "type"), "null"));
+        json_object_set_new(schema, "type",
+                            json_pack("[Os]", json_object_get(schema, "type"), "null"));
     if (field->help)
         json_set_text(schema, "description", field->help);
     if (numeric && field->most > 0)

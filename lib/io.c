@@ -83,6 +83,17 @@ int set_nonblocking(int fd)
     return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
+int descriptors_arrange(int *sources, int count)
+{
+    for (int fd = 0; fd < count; fd++)
+        sources[fd] = fcntl(sources[fd], F_DUPFD_CLOEXEC, count);
+    for (int fd = 0; fd < count; fd++) {
+        if (dup2(sources[fd], fd) < 0)
+            return -1;
+    }
+    return close_range(count, ~0U, CLOSE_RANGE_CLOEXEC);
+}
+
 int file_load(int dir, const char *path, struct buffer *into, struct error *err)
 {
     owned_fd int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);

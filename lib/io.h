@@ -20,6 +20,8 @@ int read_to_end(int fd, size_t limit, struct buffer *into);
 /* poll() on one descriptor. Returns its revents, or 0 when the deadline passed first. */
 int wait_for(int fd, short events, int64_t deadline);
 int set_nonblocking(int fd);
+/* Makes `sources`, which it overwrites, descriptors 0, 1, 2 and so on. No other survives exec. */
+int descriptors_arrange(int *sources, int count);
 
 /* For trusted files of up to a megabyte. */
 int file_load(int dir, const char *path, struct buffer *into, struct error *err);

@@ -115,6 +115,14 @@ void json_set_flag(json_t *object, const char *key, bool flag)
     json_object_set_new(object, key, json_boolean(flag));
 }
 
+char **json_string_vector(const json_t *array)
+{
+    char **vector = xzalloc((json_array_size(array) + 1) * sizeof(*vector));
+    for (size_t i = 0; i < json_array_size(array); i++)
+        vector[i] = (char *)json_string_value(json_array_get(array, i));
+    return vector;
+}
+
 void json_add_message(json_t *result, const char *format, ...)
 {
     va_list args;

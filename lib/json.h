@@ -34,5 +34,8 @@ void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_integer(json_t *object, const char *key, int64_t integer);
 void json_set_flag(json_t *object, const char *key, bool flag);
 
+/* An array of strings as exec wants it. The caller frees the vector; the strings are borrowed. */
+char **json_string_vector(const json_t *array);
+
 /* Adds a sentence to the `message` of a result. */
 void json_add_message(json_t *result, const char *format, ...) printf_like(2, 3);

@@ -5,7 +5,8 @@
 
 #include "lib/error.h"
 
-/* Gives `action` to each call in `names`, which spaces separate. Calls this machine lacks are skipped. */
+/* Gives `action` to each call in `names`, which spaces separate. Calls this machine lacks are
+ * skipped. */
 int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, struct error *err);
 
 /*

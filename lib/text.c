@@ -39,6 +39,23 @@ bool text_in(const char *text, const char *const *choices)
     return false;
 }
 
+char *text_as_unix(const char *text)
+{
+    char *copy = xstrdup(text_after(text, "\uFEFF") ?: text);
+    for (const char *newline = copy; (newline = strchr(newline, '\n')); newline++) {
+        if (newline == copy || newline[-1] != '\r')
+            return copy;
+    }
+
+    char *out = copy;
+    for (const char *in = copy; *in; in++) {
+        if (in[0] != '\r' || in[1] != '\n')
+            *out++ = *in;
+    }
+    *out = '\0';
+    return copy;
+}
+
 uint64_t text_hash(const char *text)
 {
     uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */

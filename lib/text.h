@@ -13,11 +13,14 @@ const char *text_after_nocase(const char *text, const char *prefix);
 
 bool text_ends_with(const char *text, const char *suffix);
 bool text_in(const char *text, const char *const *choices);
+/* A copy without a byte order mark, and with LF if every line ends in CRLF. */
+char *text_as_unix(const char *text);
 /* Not for secrets or for tables that strangers fill. */
 uint64_t text_hash(const char *text);
 
 #define NAME_MAX_SIZE 64
-#define NAME_RULE "1 to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
+#define NAME_RULE                                                                                  \
+    "1 to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
 /* Whether `text` follows NAME_RULE, which makes it safe in paths, keys, headers and logs. */
 bool text_is_name(const char *text);
 

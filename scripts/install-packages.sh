@@ -7,8 +7,8 @@ build=(
     libfcgi-dev libjansson-dev libseccomp-dev libcap-dev libhiredis-dev libsqlite3-dev
     libevent-dev libssl-dev libcurl4-openssl-dev libinih-dev libunistring-dev nettle-dev tzdata
 )
-test=(libcmocka-dev clang libclang-rt-dev curl)
-lint=(clang-format clang-tidy shellcheck libcmocka-dev)
+test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3)
+lint=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 case ${1:-} in
 build) wanted=("${build[@]}") ;;

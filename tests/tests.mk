@@ -1,0 +1,67 @@
+# Included by the Makefile. `make e2e E2E=tests/e2e/files.test.js` runs one file.
+
+E2E ?= $(sort $(wildcard tests/e2e/*.test.js))
+UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
+FUZZERS = $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*.c))
+NODE_MODULES = tests/node_modules/.package-lock.json
+
+SANITIZED = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
+FUZZING = $(MAKE) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g' CC=clang
+node_test = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
+	node --test $(E2E)
+
+.PHONY: test test-packages unit e2e e2e-sanitized fuzz lint format run-unit-tests run-fuzzers
+
+# One after another, because the end-to-end tests want the machine to themselves.
+test: test-packages
+	@$(MAKE) unit
+	@$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=30000'
+	@$(MAKE) e2e-sanitized
+	@$(MAKE) e2e
+
+test-packages: packages
+	@scripts/install-packages.sh test
+
+$(NODE_MODULES): tests/package-lock.json | test-packages
+	cd tests && npm ci --loglevel=error
+
+e2e: all image $(NODE_MODULES)
+	@$(call node_test,$(BUILD))
+
+e2e-sanitized: image $(NODE_MODULES)
+	+@$(SANITIZED) all
+	@$(call node_test,$(BUILD)/sanitized)
+
+unit: test-packages
+	+@$(SANITIZED) run-unit-tests
+
+FUZZ_LIMIT ?= -max_total_time=$(FUZZ_SECONDS)
+fuzz: test-packages
+	+@$(FUZZING) run-fuzzers FUZZ_LIMIT='$(FUZZ_LIMIT)'
+
+run-unit-tests: $(UNIT_TESTS)
+	@for program in $^; do $$program || exit; done
+
+run-fuzzers: $(FUZZERS)
+	@for program in $^; do \
+		name=$${program##*/} && mkdir -p $$program.corpus && echo "FUZZ $$name" && \
+		$$program $(FUZZ_LIMIT) -max_len=4096 -dict=tests/fuzz/words.dict \
+			-artifact_prefix=$$program- $$program.corpus 2>$$program.log || \
+			{ tail -n 60 $$program.log; exit 1; }; \
+	done
+
+# A test takes from this archive only what it calls.
+TESTABLE = $(filter-out %/main.c,$(sort $(LIB) $(CLI) $(WORKER) $(RELAY) $(SUPERVISOR) $(GUEST)))
+$(BUILD)/libtestable.a: $(call objects,$(TESTABLE))
+	@rm -f $@ && $(AR) qcs $@ $^
+
+.SECONDARY:
+$(BUILD)/unit/%: $(BUILD)/host/tests/unit/%.o $(BUILD)/libtestable.a
+	@mkdir -p $(@D) && $(LINK) -o $@ $^ -lcmocka $(HOST_LIBS)
+
+$(BUILD)/fuzzers/%: $(BUILD)/host/tests/fuzz/%.o $(BUILD)/libtestable.a
+	@mkdir -p $(@D) && $(LINK) -fsanitize=fuzzer -o $@ $^ $(HOST_LIBS)
+
+lint format: $(NODE_MODULES)
+	@scripts/install-packages.sh lint
+	@scripts/lint.sh $(if $(filter format,$@),--fix)

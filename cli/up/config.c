@@ -100,7 +100,8 @@ int config_parse(const char *text, json_t *into, struct error *err)
     if (line == 0)
         return 0;
     return error_set(err, EINVAL, "line %d: %s", line,
-                     reading.first_error.code ? reading.first_error.text : "expected \"key = value\"");
+                     reading.first_error.code ? reading.first_error.text
+                                              : "expected \"key = value\"");
 }
 
 bool host_name_valid(const char *name)
@@ -131,7 +132,9 @@ static int take_public_url(const char *given, struct config *config, struct erro
     /* curl has checked what stands in brackets to be an IPv6 address. */
     if (!text_in(scheme, CHOICES("https", "http")) || !text_equal(path, "/") || !host ||
         !(host_name_valid(host) || host[0] == '['))
-        return error_set(err, EINVAL, "--public-url must look like https://hutch.example.com:8443, with no path");
+        return error_set(
+            err, EINVAL,
+            "--public-url must look like https://hutch.example.com:8443, with no path");
 
     config->public_url = xformat("%s://%s%s%s", scheme, host, port ? ":" : "", port ?: "");
     return 0;
@@ -141,9 +144,11 @@ static int check_timezone(const char *zone, struct error *err)
 {
     struct stat info;
     owned_mem char *path = xformat("/usr/share/zoneinfo/%s", zone);
-    if (text_equal(zone, "UTC") || (!strchr(zone, '.') && stat(path, &info) == 0 && S_ISREG(info.st_mode)))
+    if (text_equal(zone, "UTC") ||
+        (!strchr(zone, '.') && stat(path, &info) == 0 && S_ISREG(info.st_mode)))
         return 0;
-    return error_set(err, EINVAL, "there is no time zone \"%s\"; give a name such as Europe/Paris", zone);
+    return error_set(err, EINVAL, "there is no time zone \"%s\"; give a name such as Europe/Paris",
+                     zone);
 }
 
 int config_load(const json_t *flags, struct config *config, struct error *err)

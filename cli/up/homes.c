@@ -102,22 +102,31 @@ int homes_leave_shared_group(char **argv, struct error *err)
         count++;
 
     owned_mem char *self = realpath("/proc/self/exe", NULL);
-    char *prefix[] = { "systemd-run", "--scope", "--quiet", "--collect", "--description=Hutch",
-                       "--property=Delegate=yes", self };
+    char *prefix[] = { "systemd-run",
+                       "--scope",
+                       "--quiet",
+                       "--collect",
+                       "--description=Hutch",
+                       "--property=Delegate=yes",
+                       self };
     owned_mem char **command = xzalloc(sizeof(prefix) + count * sizeof(*command));
     memcpy(command, prefix, sizeof(prefix));
     memcpy(command + COUNT_OF(prefix), argv + 1, count * sizeof(*command));
 
     if (self && access("/run/systemd/system", F_OK) == 0)
         execvp(command[0], command);
-    return error_set(err, EBUSY, "other processes share the cgroup %s, so sandboxes cannot be limited "
-                     "beneath it; start Hutch in a cgroup of its own", own);
+    return error_set(err, EBUSY,
+                     "other processes share the cgroup %s, so sandboxes cannot be limited "
+                     "beneath it; start Hutch in a cgroup of its own",
+                     own);
 }
 
 static int refuse_controller(const char *controller, struct error *err)
 {
-    return error_set(err, ENOTSUP, "the %s cgroup controller is not available here; enable it in the "
-                     "kernel, or delegate it to Hutch's cgroup", controller);
+    return error_set(err, ENOTSUP,
+                     "the %s cgroup controller is not available here; enable it in the "
+                     "kernel, or delegate it to Hutch's cgroup",
+                     controller);
 }
 
 static int hand_controllers_down(struct homes *homes, struct error *err)
@@ -169,7 +178,9 @@ int homes_make(struct homes *homes, struct error *err)
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         if (mkdir(found.home[i], 0755) < 0 && errno != EEXIST)
-            return error_set(err, errno, "cannot make the cgroup %s (%m); mount /sys/fs/cgroup writable", found.home[i]);
+            return error_set(err, errno,
+                             "cannot make the cgroup %s (%m); mount /sys/fs/cgroup writable",
+                             found.home[i]);
     }
     return found.unified ? hand_controllers_down(homes, err) : 0;
 }

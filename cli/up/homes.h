@@ -1,11 +1,12 @@
 /* The cgroups beneath our own in which this instance keeps its sandboxes. */
 #pragma once
 
+#include "lib/buffer.h"
 #include "sandbox/supervisor/cgroup.h"
 
 struct homes {
     struct cgroups cgroups;
-    char *own;            /* on v2: the group that we started in */
+    char *own;             /* on v2: the group that we started in */
     struct buffer enabled; /* on v2: "-cpu " for each controller that we turned on there */
 };
 

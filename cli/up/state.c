@@ -32,7 +32,8 @@ static const struct folder {
 
 static int refuse_folder(const char *path, struct error *err)
 {
-    return error_set(err, errno, "cannot use %s as the state folder (%m); give another with --state-dir", path);
+    return error_set(err, errno,
+                     "cannot use %s as the state folder (%m); give another with --state-dir", path);
 }
 
 /* A folder is taken over only if nothing in it would be overwritten. */
@@ -40,8 +41,10 @@ static int stamp_format(const char *path, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         if (access(folders[i].path, F_OK) == 0)
-            return error_set(err, EEXIST, "%s holds a \"%s\" that is not Hutch's; give an empty folder "
-                             "with --state-dir", path, folders[i].path + sizeof(STATE_DIR));
+            return error_set(err, EEXIST,
+                             "%s holds a \"%s\" that is not Hutch's; give an empty folder "
+                             "with --state-dir",
+                             path, folders[i].path + sizeof(STATE_DIR));
     }
 
     owned_mem char *stamp = xformat("%d\n", STATE_FORMAT);
@@ -59,8 +62,10 @@ static int check_format(const char *path, struct error *err)
 
     long format = strtol(buffer_text(&stamp), NULL, 10);
     if (format < 1)
-        return error_set(err, EPROTO, "%s holds a \"format\" that is not Hutch's; give an empty folder "
-                         "with --state-dir", path);
+        return error_set(err, EPROTO,
+                         "%s holds a \"format\" that is not Hutch's; give an empty folder "
+                         "with --state-dir",
+                         path);
     if (format > STATE_FORMAT)
         return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
     return 0;
@@ -68,13 +73,14 @@ static int check_format(const char *path, struct error *err)
 
 static int bind_privately(const char *path, struct error *err)
 {
-    if (make_path(HOST_RUN_DIR, 0755) < 0 || make_shared_folder(STATE_DIR, 0755) < 0 ||
+    if (make_path(HOST_RUN_DIR, 0755) < 0 || make_path(STATE_DIR, 0755) < 0 ||
         make_path(ID_CLAIMS_DIR, 0700) < 0)
         return error_set(err, errno, "cannot write to " HOST_RUN_DIR " (%m); make /run writable");
 
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
         mount(path, STATE_DIR, NULL, MS_BIND | MS_REC, NULL) < 0)
-        return error_set(err, errno, "cannot make a mount namespace (%m); run Hutch on the host or in "
+        return error_set(err, errno,
+                         "cannot make a mount namespace (%m); run Hutch on the host or in "
                          "a privileged container");
     return 0;
 }
@@ -89,10 +95,13 @@ int state_open(const char *given, char **path, struct error *err)
     if (dir < 0 || fstat(dir, &info) < 0 || access(*path, W_OK) < 0)
         return refuse_folder(*path, err);
     if (info.st_mode & S_IWOTH)
-        return error_set(err, EPERM, "anyone can write to %s; give a private folder with --state-dir", *path);
+        return error_set(err, EPERM,
+                         "anyone can write to %s; give a private folder with --state-dir", *path);
     if (flock(dir, LOCK_EX | LOCK_NB) < 0)
-        return error_set(err, EBUSY, "another Hutch is using %s; stop it, or give another folder with "
-                         "--state-dir", *path);
+        return error_set(err, EBUSY,
+                         "another Hutch is using %s; stop it, or give another folder with "
+                         "--state-dir",
+                         *path);
     if (bind_privately(*path, err) < 0 || check_format(*path, err) < 0)
         return error_result(err);
 
@@ -109,7 +118,8 @@ static void give_contents(int parent, const char *name, const struct folder *fol
     owned_dir DIR *dir = dir_open(parent, name);
     for (struct dirent *entry; dir && (entry = dir_next(dir));) {
         give_contents(dirfd(dir), entry->d_name, folder);
-        if (fchownat(dirfd(dir), entry->d_name, folder->owner, folder->group, AT_SYMLINK_NOFOLLOW) < 0)
+        if (fchownat(dirfd(dir), entry->d_name, folder->owner, folder->group, AT_SYMLINK_NOFOLLOW) <
+            0)
             return; /* its owner will say what it cannot open */
     }
 }
@@ -121,7 +131,9 @@ static int furnish(const struct folder *folder)
         return -1;
     if (folder->owner != 0 && info.st_uid != folder->owner)
         give_contents(AT_FDCWD, folder->path, folder);
-    return chown(folder->path, folder->owner, folder->group) < 0 ? -1 : chmod(folder->path, folder->mode);
+    return chown(folder->path, folder->owner, folder->group) < 0
+               ? -1
+               : chmod(folder->path, folder->mode);
 }
 
 int state_furnish(struct error *err)
@@ -131,8 +143,10 @@ int state_furnish(struct error *err)
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         if (furnish(&folders[i]) < 0)
-            return error_set(err, errno, "cannot set up %s in the state folder (%m); keep --state-dir on "
-                             "ext4, XFS or btrfs, with room to spare", folders[i].path + sizeof(STATE_DIR));
+            return error_set(err, errno,
+                             "cannot set up %s in the state folder (%m); keep --state-dir on "
+                             "ext4, XFS or btrfs, with room to spare",
+                             folders[i].path + sizeof(STATE_DIR));
     }
     return 0;
 }
@@ -150,7 +164,9 @@ int state_key(const char *name, char key[KEY_SIZE], struct error *err)
 
     buffer_truncate(&text, strcspn(buffer_text(&text), "\r\n"));
     if (!key_well_formed(buffer_text(&text)))
-        return error_set(err, EINVAL, "secrets/%s.key in the state folder is damaged; delete it to get a new key", name);
+        return error_set(
+            err, EINVAL,
+            "secrets/%s.key in the state folder is damaged; delete it to get a new key", name);
     memcpy(key, text.data, KEY_SIZE);
     return 0;
 }

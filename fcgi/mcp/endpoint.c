@@ -31,14 +31,16 @@ static int join_session(struct exchange *exchange, struct session_version *versi
     const char *declared = headers_of(exchange->http).version;
     if (declared && !text_in(declared, mcp_handshake_versions))
         return rpc_fail(&exchange->fault, 400, RPC_INVALID_REQUEST,
-                        "unsupported MCP-Protocol-Version; use %s or %s", mcp_handshake_versions[0], MCP_STATELESS_VERSION);
+                        "unsupported MCP-Protocol-Version; use %s or %s", mcp_handshake_versions[0],
+                        MCP_STATELESS_VERSION);
 
     struct error err;
     *version = (struct session_version){ MCP_BATCH_VERSION };
     exchange->session = http_parameter(exchange->http, "HTTP_MCP_SESSION_ID");
     if (exchange->session && session_resume(exchange->caller, exchange->session, version, &err) < 0)
         return rpc_fail(&exchange->fault, http_status_of(&err),
-                        err.code == ENOENT ? RPC_SESSION_NOT_FOUND : RPC_INTERNAL_ERROR, "%s", err.text);
+                        err.code == ENOENT ? RPC_SESSION_NOT_FOUND : RPC_INTERNAL_ERROR, "%s",
+                        err.text);
 
     if (declared)
         snprintf(version->text, sizeof(version->text), "%s", declared);
@@ -53,7 +55,9 @@ static int admit(struct exchange *exchange)
 
     exchange->stateless = mcp_is_stateless(message, &headers);
     if (exchange->stateless)
-        return message->method && message->id ? mcp_check_stateless(message, &headers, &exchange->fault) : 0;
+        return message->method && message->id
+                   ? mcp_check_stateless(message, &headers, &exchange->fault)
+                   : 0;
     return text_equal(message->method, "initialize") ? 0 : join_session(exchange, &version);
 }
 
@@ -63,7 +67,8 @@ static void take_notification(struct exchange *exchange)
     struct error err;
 
     if (!exchange->stateless && text_equal(exchange->message.method, "notifications/cancelled") &&
-        rpc_id_valid(request_id) && session_cancel(exchange->caller, exchange->session, request_id, &err) < 0)
+        rpc_id_valid(request_id) &&
+        session_cancel(exchange->caller, exchange->session, request_id, &err) < 0)
         rpc_fail(&exchange->fault, 503, RPC_INTERNAL_ERROR, "%s", err.text);
 }
 
@@ -88,7 +93,8 @@ static json_t *answer(struct exchange *exchange)
 
 static json_t *answer_in_batch(struct exchange exchange, const json_t *item)
 {
-    if (rpc_parse(item, &exchange.message, &exchange.fault) == 0 && text_equal(exchange.message.method, "initialize"))
+    if (rpc_parse(item, &exchange.message, &exchange.fault) == 0 &&
+        text_equal(exchange.message.method, "initialize"))
         rpc_fail(&exchange.fault, 400, RPC_INVALID_REQUEST, "initialize cannot be part of a batch");
     return exchange.fault.error ? fault_response(&exchange) : answer(&exchange);
 }
@@ -100,8 +106,8 @@ static json_t *answer_batch(struct exchange *exchange, const json_t *batch)
         return fault_response(exchange);
     if (strcmp(version.text, MCP_BATCH_VERSION) > 0 || json_array_size(batch) == 0 ||
         json_array_size(batch) > BATCH_LIMIT) {
-        rpc_fail(&exchange->fault, 400, RPC_INVALID_REQUEST, "a batch needs revision %s, and 1 to %d messages",
-                 MCP_BATCH_VERSION, BATCH_LIMIT);
+        rpc_fail(&exchange->fault, 400, RPC_INVALID_REQUEST,
+                 "a batch needs revision %s, and 1 to %d messages", MCP_BATCH_VERSION, BATCH_LIMIT);
         return fault_response(exchange);
     }
 
@@ -137,7 +143,8 @@ static json_t *answer_body(struct exchange *exchange)
 
 static int serve_post(struct http *http, const struct caller *caller, struct error *err)
 {
-    const char *after_type = text_after_nocase(http_parameter(http, "CONTENT_TYPE"), "application/json");
+    const char *after_type =
+        text_after_nocase(http_parameter(http, "CONTENT_TYPE"), "application/json");
     if (!after_type || !strchr("; ", *after_type))
         return error_set(err, EMEDIUMTYPE, "send the header \"Content-Type: application/json\"");
 
@@ -174,7 +181,8 @@ int mcp_serve(struct http *http, const struct caller *caller, struct error *err)
     }
 
     struct session_version version;
-    if (session_resume(caller, session, &version, err) < 0 || session_close(caller, session, err) < 0)
+    if (session_resume(caller, session, &version, err) < 0 ||
+        session_close(caller, session, err) < 0)
         return error_result(err);
     http_send(http, 200, NULL, "", 0);
     return 0;

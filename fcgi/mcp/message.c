@@ -42,9 +42,11 @@ int rpc_parse(const json_t *body, struct rpc_message *message, struct rpc_fault 
 
     bool is_response = json_object_get(body, "result") || json_object_get(body, "error");
     if (!text_equal(json_get_text(body, "jsonrpc"), "2.0") || (!message->method && !is_response))
-        return rpc_fail(fault, 400, RPC_INVALID_REQUEST, "send an object with \"jsonrpc\": \"2.0\" and a \"method\"");
+        return rpc_fail(fault, 400, RPC_INVALID_REQUEST,
+                        "send an object with \"jsonrpc\": \"2.0\" and a \"method\"");
     if (message->method && id && !valid_id)
-        return rpc_fail(fault, 400, RPC_INVALID_REQUEST, "\"id\" must be an integer or a short string");
+        return rpc_fail(fault, 400, RPC_INVALID_REQUEST,
+                        "\"id\" must be an integer or a short string");
     if (params && !json_is_object(params) && !json_is_null(params))
         return rpc_fail(fault, 400, RPC_INVALID_REQUEST, "\"params\" must be an object");
     return 0;
@@ -58,7 +60,8 @@ json_t *rpc_response(const json_t *id, const char *key, json_t *outcome)
 bool mcp_is_stateless(const struct rpc_message *message, const struct mcp_headers *headers)
 {
     return json_object_get(message->meta, MCP_META "protocolVersion") ||
-           (text_after(headers->version, "2") && strcmp(headers->version, MCP_STATELESS_VERSION) >= 0);
+           (text_after(headers->version, "2") &&
+            strcmp(headers->version, MCP_STATELESS_VERSION) >= 0);
 }
 
 /* A name that is not plain ASCII travels as "=?base64?...?=". */
@@ -77,7 +80,8 @@ static const char *name_in_body(const struct rpc_message *message)
 {
     if (text_equal(message->method, "tools/call") || text_equal(message->method, "prompts/get"))
         return json_get_text(message->params, "name");
-    return text_equal(message->method, "resources/read") ? json_get_text(message->params, "uri") : NULL;
+    return text_equal(message->method, "resources/read") ? json_get_text(message->params, "uri")
+                                                         : NULL;
 }
 
 int mcp_check_stateless(const struct rpc_message *message, const struct mcp_headers *headers,
@@ -85,8 +89,9 @@ int mcp_check_stateless(const struct rpc_message *message, const struct mcp_head
 {
     const char *version = json_get_text(message->meta, MCP_META "protocolVersion");
     if (!version || !json_is_object(json_object_get(message->meta, MCP_META "clientCapabilities")))
-        return rpc_fail(fault, 400, RPC_INVALID_PARAMS, "params._meta needs \"" MCP_META
-                        "protocolVersion\" and \"" MCP_META "clientCapabilities\"");
+        return rpc_fail(fault, 400, RPC_INVALID_PARAMS,
+                        "params._meta needs \"" MCP_META "protocolVersion\" and \"" MCP_META
+                        "clientCapabilities\"");
 
     const char *name = name_in_body(message);
     const char *wrong = !text_equal(headers->version, version)          ? "MCP-Protocol-Version"
@@ -94,12 +99,14 @@ int mcp_check_stateless(const struct rpc_message *message, const struct mcp_head
                         : name && !name_matches(headers->name, name)    ? "Mcp-Name"
                                                                         : NULL;
     if (wrong)
-        return rpc_fail(fault, 400, RPC_HEADER_MISMATCH, "the %s header is missing or unlike the body", wrong);
+        return rpc_fail(fault, 400, RPC_HEADER_MISMATCH,
+                        "the %s header is missing or unlike the body", wrong);
     if (text_equal(version, MCP_STATELESS_VERSION))
         return 0;
 
     rpc_fail(fault, 400, RPC_UNSUPPORTED_VERSION, "unsupported protocol version");
-    json_object_set_new(fault->error, "data",
-                        json_pack("{s[s] ss}", "supported", MCP_STATELESS_VERSION, "requested", version));
+    json_object_set_new(
+        fault->error, "data",
+        json_pack("{s[s] ss}", "supported", MCP_STATELESS_VERSION, "requested", version));
     return -1;
 }

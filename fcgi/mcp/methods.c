@@ -25,7 +25,8 @@ static json_t *capabilities(void)
 static json_t *initialize(struct exchange *exchange)
 {
     const char *asked = json_get_text(exchange->message.params, "protocolVersion");
-    const char *version = text_in(asked, mcp_handshake_versions) ? asked : mcp_handshake_versions[0];
+    const char *version =
+        text_in(asked, mcp_handshake_versions) ? asked : mcp_handshake_versions[0];
 
     char session[SESSION_ID_SIZE];
     struct error err;
@@ -42,15 +43,16 @@ static json_t *initialize(struct exchange *exchange)
 static json_t *discover(struct exchange *exchange)
 {
     (void)exchange;
-    return json_pack("{s[s] so ss}", "supportedVersions", MCP_STATELESS_VERSION,
-                     "capabilities", capabilities(), "instructions", instructions);
+    return json_pack("{s[s] so ss}", "supportedVersions", MCP_STATELESS_VERSION, "capabilities",
+                     capabilities(), "instructions", instructions);
 }
 
 static json_t *list_tools(struct exchange *exchange)
 {
     const json_t *cursor = json_object_get(exchange->message.params, "cursor");
     if (json_string_length(cursor) > 0) {
-        rpc_fail(&exchange->fault, 200, RPC_INVALID_PARAMS, "unknown cursor; the list has one page");
+        rpc_fail(&exchange->fault, 200, RPC_INVALID_PARAMS,
+                 "unknown cursor; the list has one page");
         return NULL;
     }
     return json_pack("{so}", "tools", tools_describe(exchange->tools));
@@ -58,7 +60,8 @@ static json_t *list_tools(struct exchange *exchange)
 
 static json_t *read_resource(struct exchange *exchange)
 {
-    rpc_fail(&exchange->fault, 200, exchange->stateless ? RPC_INVALID_PARAMS : RPC_RESOURCE_NOT_FOUND,
+    rpc_fail(&exchange->fault, 200,
+             exchange->stateless ? RPC_INVALID_PARAMS : RPC_RESOURCE_NOT_FOUND,
              "there is no such resource; read files with the tool file_read");
     json_object_set_new(exchange->fault.error, "data",
                         json_pack("{ss*}", "uri", json_get_text(exchange->message.params, "uri")));
@@ -75,9 +78,9 @@ static json_t *get_prompt(struct exchange *exchange)
 static json_t *listen(struct exchange *exchange)
 {
     json_auto_t *meta = json_pack("{sO}", MCP_META "subscriptionId", exchange->message.id);
-    json_auto_t *acknowledgement =
-        json_pack("{ss ss s{s{} sO}}", "jsonrpc", "2.0", "method", "notifications/subscriptions/acknowledged",
-                  "params", "notifications", "_meta", meta);
+    json_auto_t *acknowledgement = json_pack("{ss ss s{s{} sO}}", "jsonrpc", "2.0", "method",
+                                             "notifications/subscriptions/acknowledged", "params",
+                                             "notifications", "_meta", meta);
 
     struct error ignored;
     http_send_event(exchange->http, "message", NULL, acknowledgement, &ignored);

@@ -21,7 +21,8 @@ int session_resume(const struct caller *caller, const char *id, struct session_v
                    struct error *err)
 {
     owned_reply redisReply *reply = NULL;
-    if (redis_command(&reply, err, "GETEX mcp:%s:%s EX %d", caller->user_id, id, SESSION_IDLE_SECONDS) < 0)
+    if (redis_command(&reply, err, "GETEX mcp:%s:%s EX %d", caller->user_id, id,
+                      SESSION_IDLE_SECONDS) < 0)
         return error_result(err);
     if (reply->type != REDIS_REPLY_STRING)
         return error_set(err, ENOENT, "that session has ended; send initialize again");
@@ -35,7 +36,8 @@ int session_close(const struct caller *caller, const char *id, struct error *err
     return redis_command(NULL, err, "DEL mcp:%s:%s", caller->user_id, id);
 }
 
-static char *cancellation_key(const struct caller *caller, const char *session, const json_t *request_id)
+static char *cancellation_key(const struct caller *caller, const char *session,
+                              const json_t *request_id)
 {
     struct buffer key = { 0 };
     buffer_printf(&key, "cancel:%s:%s:", caller->user_id, session ?: "");
@@ -47,7 +49,8 @@ int session_cancel(const struct caller *caller, const char *session, const json_
                    struct error *err)
 {
     owned_mem char *key = cancellation_key(caller, session, request_id);
-    return redis_command(NULL, err, "SET %s %lld EX %d", key, (long long)wall_clock_us(), CANCELLATION_SECONDS);
+    return redis_command(NULL, err, "SET %s %lld EX %d", key, (long long)wall_clock_us(),
+                         CANCELLATION_SECONDS);
 }
 
 bool session_cancelled(const struct caller *caller, const char *session, const json_t *request_id,
@@ -56,6 +59,6 @@ bool session_cancelled(const struct caller *caller, const char *session, const j
     owned_mem char *key = cancellation_key(caller, session, request_id);
     owned_reply redisReply *reply = NULL;
     struct error ignored;
-    return redis_command(&reply, &ignored, "GET %s", key) == 0 && reply->type == REDIS_REPLY_STRING &&
-           strtoll(reply->str, NULL, 10) >= since_us;
+    return redis_command(&reply, &ignored, "GET %s", key) == 0 &&
+           reply->type == REDIS_REPLY_STRING && strtoll(reply->str, NULL, 10) >= since_us;
 }

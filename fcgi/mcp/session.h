@@ -1,4 +1,5 @@
-/* Sessions and cancellations of the handshake revisions. They live in Redis, for any worker to see. */
+/* Sessions and cancellations of the handshake revisions. They live in Redis, for any worker to see.
+ */
 #pragma once
 
 #include "fcgi/identity.h"

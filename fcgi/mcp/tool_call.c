@@ -24,9 +24,10 @@ static int send_progress(struct tool_client *tool, struct error *err)
 
     json_auto_t *notification = NULL;
     if (json_is_string(token) || json_is_integer(token))
-        notification = json_pack("{ss ss s{sO si so}}", "jsonrpc", "2.0", "method", "notifications/progress",
-                                 "params", "progressToken", token, "progress", tool->seconds,
-                                 "message", json_sprintf("Running for %d s", tool->seconds));
+        notification =
+            json_pack("{ss ss s{sO si so}}", "jsonrpc", "2.0", "method", "notifications/progress",
+                      "params", "progressToken", token, "progress", tool->seconds, "message",
+                      json_sprintf("Running for %d s", tool->seconds));
     return http_send_event(tool->exchange->http, "message", NULL, notification, err);
 }
 
@@ -38,8 +39,8 @@ static int tick(struct client *client, struct error *err)
     /* A client that has gone shows as a hang-up, where that counts. */
     if (exchange->may_stream && clock_ms() >= tool->next_progress)
         send_progress(tool, err);
-    if (!exchange->stateless &&
-        session_cancelled(exchange->caller, exchange->session, exchange->message.id, tool->began_us))
+    if (!exchange->stateless && session_cancelled(exchange->caller, exchange->session,
+                                                  exchange->message.id, tool->began_us))
         return error_set(err, ECANCELED, "cancelled");
     return 0;
 }
@@ -51,7 +52,8 @@ json_t *mcp_call_tool(struct exchange *exchange)
 
     const struct operation *operation = tools_find(name, exchange->tools);
     if (!operation) {
-        rpc_fail(&exchange->fault, 200, RPC_INVALID_PARAMS, "unknown tool \"%.100s\"; tools/list shows them", name ?: "");
+        rpc_fail(&exchange->fault, 200, RPC_INVALID_PARAMS,
+                 "unknown tool \"%.100s\"; tools/list shows them", name ?: "");
         return NULL;
     }
     if (arguments && !json_is_object(arguments) && !json_is_null(arguments)) {

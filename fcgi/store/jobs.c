@@ -28,10 +28,10 @@ static const char store_script[] = LUA_SORTED_RECORDS
     "end "
     "return 1";
 
-static const char list_script[] = LUA_SORTED_RECORDS
-    "local texts = {} "
-    "for i, record in ipairs(sorted_records()) do texts[i] = record.text end "
-    "return '[' .. table.concat(texts, ',') .. ']'";
+static const char list_script[] =
+    LUA_SORTED_RECORDS "local texts = {} "
+                       "for i, record in ipairs(sorted_records()) do texts[i] = record.text end "
+                       "return '[' .. table.concat(texts, ',') .. ']'";
 
 int jobs_record(const char *sandbox, const json_t *record, struct error *err)
 {

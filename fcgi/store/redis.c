@@ -76,6 +76,7 @@ int redis_command(redisReply **reply, struct error *err, const char *format, ...
         if (status == 0)
             return 0;
         if (status != -EAGAIN || clock_ms() >= deadline)
-            return error_set(err, EHOSTDOWN, "Redis is unavailable (%s); try again shortly", err->text);
+            return error_set(err, EHOSTDOWN, "Redis is unavailable (%s); try again shortly",
+                             err->text);
     }
 }

@@ -45,7 +45,8 @@ int sandboxes_find(const char *owner, const char *id_or_name, struct sandbox *sa
     if (sql_select(&rows, err, statement, "[ss]", owner, id_or_name) < 0)
         return error_result(err);
     if (json_array_size(rows) == 0)
-        return error_set(err, ENOENT, "there is no sandbox \"%s\"; sandbox_list shows yours", id_or_name);
+        return error_set(err, ENOENT, "there is no sandbox \"%s\"; sandbox_list shows yours",
+                         id_or_name);
 
     sandbox_from_row(json_array_get(rows, 0), sandbox);
     return 0;
@@ -54,9 +55,11 @@ int sandboxes_find(const char *owner, const char *id_or_name, struct sandbox *sa
 int sandboxes_select(const char *owner, json_t **rows, struct error *err)
 {
     if (!owner)
-        return sql_select(rows, err, "SELECT * FROM sandboxes WHERE state IN ('creating', 'deleting')", "[]");
-    return sql_select(rows, err, "SELECT * FROM sandboxes WHERE user_id = $1 ORDER BY created_at, id",
-                      "[s]", owner);
+        return sql_select(rows, err,
+                          "SELECT * FROM sandboxes WHERE state IN ('creating', 'deleting')", "[]");
+    return sql_select(rows, err,
+                      "SELECT * FROM sandboxes WHERE user_id = $1 ORDER BY created_at, id", "[s]",
+                      owner);
 }
 
 int sandboxes_insert(const char *owner, const char *name, const json_t *settings,
@@ -68,13 +71,16 @@ int sandboxes_insert(const char *owner, const char *name, const json_t *settings
     owned_buffer struct buffer text = { 0 };
     json_add(&text, settings);
 
-    int status = sql_change(err,
-                            "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at) "
-                            "VALUES ($1, $2, $3, 'creating', $4, $5)",
-                            "[sssss]", id, owner, name ?: id, text.data, timestamp_now().text);
+    int status =
+        sql_change(err,
+                   "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at) "
+                   "VALUES ($1, $2, $3, 'creating', $4, $5)",
+                   "[sssss]", id, owner, name ?: id, text.data, timestamp_now().text);
     if (status == -EEXIST)
-        return error_set(err, EEXIST, "you already have a sandbox named \"%s\"; use it, or choose "
-                         "another name", name ?: id);
+        return error_set(err, EEXIST,
+                         "you already have a sandbox named \"%s\"; use it, or choose "
+                         "another name",
+                         name ?: id);
     return status < 0 ? status : sandboxes_find(owner, id, sandbox, err);
 }
 
@@ -98,6 +104,7 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
 
 int sandboxes_mark_all_stopped(const char *reason, struct error *err)
 {
-    return sql_change(err, "UPDATE sandboxes SET state = 'stopped', reason = $1 WHERE state = 'running'",
+    return sql_change(err,
+                      "UPDATE sandboxes SET state = 'stopped', reason = $1 WHERE state = 'running'",
                       "[s]", reason);
 }

@@ -61,11 +61,12 @@ static int migrate_database(struct error *err)
 
     size_t version = (size_t)json_get_integer(json_array_get(rows, 0), "user_version");
     if (version > COUNT_OF(migrations))
-        return error_set(err, EPROTO, "the database was written by a newer Hutch; upgrade this one");
+        return error_set(err, EPROTO,
+                         "the database was written by a newer Hutch; upgrade this one");
 
     for (; version < COUNT_OF(migrations); version++) {
-        owned_mem char *script =
-            xformat("BEGIN; %s; PRAGMA user_version = %zu; COMMIT", migrations[version], version + 1);
+        owned_mem char *script = xformat("BEGIN; %s; PRAGMA user_version = %zu; COMMIT",
+                                         migrations[version], version + 1);
         if (execute(writer.database, script, err) < 0)
             return error_prefix(err, "migration %zu", version + 1);
     }

@@ -2,6 +2,7 @@
 
 guest_handler code_run;
 
+/* clang-format off */
 const struct operation code_operations[] = {
     {
         .name = "code_run",
@@ -25,3 +26,4 @@ const struct operation code_operations[] = {
     },
     { 0 },
 };
+/* clang-format on */

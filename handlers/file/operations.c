@@ -3,6 +3,7 @@
 guest_handler file_read, file_write, file_list, file_search, file_replace, file_delete, file_move;
 renderer render_file, render_listing, render_matches;
 
+/* clang-format off */
 #define PATH_ARGUMENT                                                                              \
     { .name = "path", .required = true, .help = "Relative to /workspace, or under it or /tmp." }
 #define ENCODINGS CHOICES("utf-8|utf8", "base64")
@@ -167,3 +168,4 @@ const struct operation file_operations[] = {
     },
     { 0 },
 };
+/* clang-format on */

@@ -1,8 +1,10 @@
 #include "handlers/operation.h"
 #include "sandbox/supervisor/protocol.h"
 
-worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_stop, sandbox_start, sandbox_delete;
+worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_stop, sandbox_start,
+    sandbox_delete;
 
+/* clang-format off */
 #define WHICH_SANDBOX                                                                              \
     FIELDS({ .name = "sandbox", .aliases = "id|name", .type = FIELD_NAME, .required = true,        \
              .help = "Its id or name." })
@@ -116,3 +118,4 @@ const struct operation sandbox_operations[] = {
     },
     { 0 },
 };
+/* clang-format on */

@@ -5,6 +5,7 @@
 
 renderer render_command;
 
+/* clang-format off */
 #define OUTPUTS_RESULT                                                                             \
     { .name = "outputs", .type = FIELD_LIST, .help = "Plots, tables and the last value.",          \
       .fields = FIELDS({ .name = "mimeType", .required = true, .most = 64 },                       \
@@ -33,5 +34,6 @@ renderer render_command;
     { .name = "exitCode", .type = FIELD_INTEGER, .nullable = true },                               \
     { .name = "startedAt", .required = (always), .most = 32 },                                     \
     { .name = "endedAt", .most = 32 }
+/* clang-format on */
 
 extern const struct field job_record_fields[];

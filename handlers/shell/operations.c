@@ -4,6 +4,7 @@ guest_handler shell_exec, shell_background, shell_check;
 worker_handler shell_background_recorded, shell_check_recorded;
 renderer render_job, render_job_started;
 
+/* clang-format off */
 #define COMMAND_ARGUMENT                                                                           \
     { .name = "command", .required = true, .most = REQUEST_BODY_LIMIT, .help = "Run by bash." }
 #define WORK_DIR_ARGUMENT { .name = "workDir", .help = "Default: /workspace." }
@@ -87,3 +88,4 @@ const struct operation shell_operations[] = {
     },
     { 0 },
 };
+/* clang-format on */

@@ -3,6 +3,7 @@
 worker_handler system_ready, system_env, system_tools, system_openapi;
 guest_handler guest_events, guest_disk;
 
+/* clang-format off */
 const struct operation system_operations[] = {
     {
         .name = "system_ready",
@@ -66,3 +67,4 @@ const struct operation system_operations[] = {
     { .name = "guest_disk", IN_GUEST(guest_disk) },
     { 0 },
 };
+/* clang-format on */

@@ -8,6 +8,7 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static json_t *queue;
+static bool silenced;
 static int bell = -1; /* the current listener's */
 
 void events_publish(json_t *event)
@@ -16,13 +17,19 @@ void events_publish(json_t *event)
     queue = queue ?: json_array();
 
     size_t waiting = json_array_size(queue);
-    if (waiting < QUEUE_LIMIT)
+    if (waiting < QUEUE_LIMIT && !silenced)
         json_array_append(queue, event);
     else if (waiting == QUEUE_LIMIT)
         json_array_append_new(queue, json_pack("{ss ss}", "type", "overflow", "message",
                                                "Events came too fast, and some were dropped."));
     json_decref(event);
     eventfd_write(bell, 1);
+}
+
+void events_silence(void)
+{
+    hold_mutex(&mutex);
+    silenced = true;
 }
 
 static void set_listener(int from, int to)

@@ -8,5 +8,7 @@
 
 /* Takes the reference to `event`, an object with a "type". Never blocks. */
 void events_publish(json_t *event);
+/* Drops all further events. A job that ends because its sandbox stops is "lost", not "killed". */
+void events_silence(void);
 /* Sends events to `task` until it is cancelled or another takes its place. */
 int events_serve(struct task *task, struct error *err);

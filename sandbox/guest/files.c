@@ -32,7 +32,8 @@ int scratch_create(struct scratch *scratch, struct error *err)
     random_hex(name, sizeof(name));
     snprintf(scratch->path, sizeof(scratch->path), GUEST_SCRATCH_DIR "/%s", name);
     if (mkdir(scratch->path, 0700) < 0)
-        return error_set(err, ENOSPC, "cannot write to " GUEST_SCRATCH_DIR " (%m); make room there");
+        return error_set(err, ENOSPC,
+                         "cannot write to " GUEST_SCRATCH_DIR " (%m); make room there");
     return 0;
 }
 
@@ -59,6 +60,7 @@ int scratch_write(const struct scratch *scratch, const char *name, const void *b
 {
     owned_fd int fd = scratch_open(scratch, name, O_WRONLY | O_CREAT | O_EXCL);
     if (fd < 0 || write_all(fd, bytes, size) < 0)
-        return error_set(err, ENOSPC, "cannot write to " GUEST_SCRATCH_DIR " (%m); make room there");
+        return error_set(err, ENOSPC,
+                         "cannot write to " GUEST_SCRATCH_DIR " (%m); make room there");
     return 0;
 }

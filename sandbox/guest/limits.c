@@ -1,8 +1,8 @@
 #include "sandbox/guest/limits.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "lib/text.h"
 #include "lib/thread.h"
@@ -68,18 +68,24 @@ void limits_explain(const struct task *task, struct strikes before, json_t *resu
     struct strikes now = count_and_report();
 
     if (now.memory > before.memory)
-        json_add_message(result, "The sandbox reached its memory limit of %s, and a process was "
-                        "killed. Use less, or create a sandbox with more `memory`.",
-                        limit_text(task, "memory").text);
+        json_add_message(result,
+                         "The sandbox reached its memory limit of %s, and a process was "
+                         "killed. Use less, or create a sandbox with more `memory`.",
+                         limit_text(task, "memory").text);
     if (now.pids > before.pids)
-        json_add_message(result, "The sandbox reached its limit of %" PRId64 " processes and "
-                        "threads (`pids`). A single command without pipes, such as `pkill NAME`, "
-                        "still runs.", json_get_integer(task->sandbox, "pids"));
+        json_add_message(result,
+                         "The sandbox reached its limit of %" PRId64 " processes and "
+                         "threads (`pids`). A single command without pipes, such as `pkill NAME`, "
+                         "still runs.",
+                         json_get_integer(task->sandbox, "pids"));
     if (now.disk > before.disk)
         json_add_message(result, "All processes were killed for writing past the disk limit.");
-    if (now.disk > before.disk || disk_full || json_get_integer(result, "exitCode") == file_too_large)
-        json_add_message(result, "The sandbox reached its disk limit of %s. Delete files, or create "
-                        "a sandbox with more `disk`.", limit_text(task, "disk").text);
+    if (now.disk > before.disk || disk_full ||
+        json_get_integer(result, "exitCode") == file_too_large)
+        json_add_message(result,
+                         "The sandbox reached its disk limit of %s. Delete files, or create "
+                         "a sandbox with more `disk`.",
+                         limit_text(task, "disk").text);
 }
 
 void limits_set_disk(bool full, bool killed)
@@ -97,13 +103,16 @@ static bool disk_stays_full(void)
 
 int64_t limits_file_size(const struct task *task)
 {
-    return disk_stays_full() ? (int64_t)FILE_SIZE_WHEN_FULL : json_get_integer(task->sandbox, "disk");
+    return disk_stays_full() ? (int64_t)FILE_SIZE_WHEN_FULL
+                             : json_get_integer(task->sandbox, "disk");
 }
 
 int limits_check_write(const struct task *task, int64_t size, struct error *err)
 {
     if (size <= json_get_integer(task->sandbox, "disk") && !disk_stays_full())
         return 0;
-    return error_set(err, EDQUOT, "that would pass the sandbox's disk limit of %s; delete files, or "
-                     "create a sandbox with more `disk`", limit_text(task, "disk").text);
+    return error_set(err, EDQUOT,
+                     "that would pass the sandbox's disk limit of %s; delete files, or "
+                     "create a sandbox with more `disk`",
+                     limit_text(task, "disk").text);
 }

@@ -12,6 +12,7 @@
 
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/events.h"
 #include "sandbox/guest/process.h"
 #include "sandbox/guest/spawner.h"
 #include "sandbox/guest/task.h"
@@ -30,6 +31,7 @@ static bool reap(void)
 
 static void stop_sandbox(void)
 {
+    events_silence();
     process_stop_spawners();
     kill(-1, SIGTERM);
     kill(-1, SIGHUP); /* interactive shells ignore the first */

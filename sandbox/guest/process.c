@@ -141,8 +141,9 @@ static json_t *describe(const struct task *task, const struct program *program)
     json_t *dir = !program->dir            ? json_string(WORKSPACE)
                   : program->dir[0] == '/' ? json_string(program->dir)
                                            : json_sprintf(WORKSPACE "/%s", program->dir);
-    return json_pack("{so so so sb sI}", "argv", argv, "env", environment(task, program), "dir", dir,
-                     "terminal", program->terminal, "fileSize", (json_int_t)limits_file_size(task));
+    return json_pack("{so so so sb sI}", "argv", argv, "env", environment(task, program), "dir",
+                     dir, "terminal", program->terminal, "fileSize",
+                     (json_int_t)limits_file_size(task));
 }
 
 static int explain(const struct task *task, const json_t *spec, struct report report,
@@ -156,7 +157,8 @@ static int explain(const struct task *task, const json_t *spec, struct report re
     if (report.kind == REPORT_NO_EXEC)
         return error_set(err, ENOEXEC, "cannot run %s in this sandbox: %s", name, cause);
     if (report.value == EAGAIN)
-        return error_set(err, EUSERS, "the sandbox is at its limit of %" JSON_INTEGER_FORMAT
+        return error_set(err, EUSERS,
+                         "the sandbox is at its limit of %" JSON_INTEGER_FORMAT
                          " processes (pids); end some with shell_kill or `pkill`",
                          (json_int_t)json_get_integer(task->sandbox, "pids"));
     return error_set(err, EIO, "cannot start a process: %s", cause);
@@ -191,7 +193,8 @@ static int start_through(struct spawner *spawner, const struct task *task,
     struct report report;
     if (!wait_for(channel, POLLIN, deadline) ||
         read_full(channel, &report, sizeof(report)) != sizeof(report))
-        return error_set(err, EIO, "the program was killed or stalled as it started; the sandbox "
+        return error_set(err, EIO,
+                         "the program was killed or stalled as it started; the sandbox "
                          "may be out of memory");
     if (report.kind != REPORT_STARTED)
         return explain(task, spec, report, err);

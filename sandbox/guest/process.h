@@ -6,9 +6,9 @@
 #define WORKSPACE "/workspace"
 
 struct program {
-    const char *const *argv; /* argv[0] is looked up in PATH */
-    const char *dir;         /* relative to the workspace, which is the default */
-    const json_t *env;       /* on top of Hutch's own variables and the sandbox's */
+    const char *const *argv;   /* argv[0] is looked up in PATH */
+    const char *dir;           /* relative to the workspace, which is the default */
+    const json_t *env;         /* on top of Hutch's own variables and the sandbox's */
     int input, output, errors; /* borrowed; -1 gives /dev/null */
     int control;               /* borrowed, and becomes descriptor 3 when above 0 */
     bool terminal;             /* `input` becomes its controlling terminal */

@@ -70,23 +70,15 @@ static void become_command(const struct request *request, const struct command *
     execvp(command->argv[0], command->argv);
 }
 
-static char **string_vector(const json_t *array)
-{
-    char **vector = xzalloc((json_array_size(array) + 1) * sizeof(*vector));
-    for (size_t i = 0; i < json_array_size(array); i++)
-        vector[i] = (char *)json_string_value(json_array_get(array, i));
-    return vector;
-}
-
 /* Reports the outcome, and returns the command's pid or -1. */
 static pid_t start_command(const struct request *request, const json_t *spec)
 {
     const struct command command = {
-        .argv = string_vector(json_object_get(spec, "argv")),
+        .argv = json_string_vector(json_object_get(spec, "argv")),
         .terminal = json_get_flag(spec, "terminal"),
         .file_size = (rlim_t)json_get_integer(spec, "fileSize"),
     };
-    environ = string_vector(json_object_get(spec, "env"));
+    environ = json_string_vector(json_object_get(spec, "env"));
 
     if (chdir(json_get_text(spec, "dir")) < 0) {
         report(request->channel, REPORT_NO_DIR, errno);

@@ -30,7 +30,8 @@ struct cgroup_doors {
 };
 
 void cgroups_free(struct cgroups *cgroups);
-/* `hutch up` records the homes before it makes them; the supervisor and the next start read that. */
+/* `hutch up` records the homes before it makes them; the supervisor and the next start read that.
+ */
 int cgroups_record(const struct cgroups *cgroups, struct error *err);
 int cgroups_recall(struct cgroups *cgroups, struct error *err);
 
@@ -47,7 +48,8 @@ int cgroup_enter(const struct cgroup_doors *doors, struct error *err);
 void cgroup_members(const struct cgroups *cgroups, const char *sandbox, const char *group,
                     struct pids *into);
 /* Sends `signal` to the processes of one group, and returns how many there were. */
-int cgroup_signal(const struct cgroups *cgroups, const char *sandbox, const char *group, int signal);
+int cgroup_signal(const struct cgroups *cgroups, const char *sandbox, const char *group,
+                  int signal);
 
 /*
  * Kills the sandbox's processes and removes its groups. On success its overlay is unmounted too,

@@ -52,7 +52,8 @@ static const char allowed_calls[] =
     "getitimer setitimer timer_create timer_settime timer_gettime timer_getoverrun timer_delete "
     "time gettimeofday clock_gettime clock_getres clock_nanosleep nanosleep "
     /* sockets and IPC */
-    "socket socketpair bind listen accept accept4 connect shutdown getsockname getpeername getsockopt setsockopt "
+    "socket socketpair bind listen accept accept4 connect shutdown getsockname getpeername "
+    "getsockopt setsockopt "
     "sendto sendmsg sendmmsg recvfrom recvmsg recvmmsg "
     "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
     "mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "
@@ -77,7 +78,8 @@ static int add_allowed(scmp_filter_ctx rules, struct error *err)
         syscalls_add(rules, SCMP_ACT_ERRNO(EPERM), forbidden_calls, err) < 0)
         return error_result(err);
 
-    /* It would take any amount of disk faster than the meter can look. libc falls back to writes. */
+    /* It would take any amount of disk faster than the meter can look. libc falls back to writes.
+     */
     return syscalls_add(rules, SCMP_ACT_ERRNO(EOPNOTSUPP), "fallocate", err);
 }
 
@@ -102,7 +104,8 @@ static int refuse_other_protocols(scmp_filter_ctx rules)
     int status = seccomp_rule_add(rules, refuse, call, 2, INT_IS(0, AF_NETLINK),
                                   SCMP_A2(SCMP_CMP_GT, NETLINK_SOCK_DIAG));
     for (int protocol = NETLINK_ROUTE + 1; protocol < NETLINK_SOCK_DIAG; protocol++)
-        status |= seccomp_rule_add(rules, refuse, call, 2, INT_IS(0, AF_NETLINK), INT_IS(2, protocol));
+        status |=
+            seccomp_rule_add(rules, refuse, call, 2, INT_IS(0, AF_NETLINK), INT_IS(2, protocol));
 
     struct scmp_arg_cmp exotic = SCMP_A2(SCMP_CMP_GT, IPPROTO_ICMPV6);
     status |= seccomp_rule_add(rules, refuse, call, 2, INT_IS(0, AF_INET), exotic);
@@ -117,8 +120,7 @@ static int add_exceptions(scmp_filter_ctx rules, struct error *err)
     const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
 
     int status = refuse_other_families(rules, SCMP_SYS(socket)) |
-                 refuse_other_families(rules, SCMP_SYS(socketpair)) |
-                 refuse_other_protocols(rules);
+                 refuse_other_families(rules, SCMP_SYS(socketpair)) | refuse_other_protocols(rules);
 
     for (uint32_t flag = 1; flag; flag <<= 1) {
         if (flag & NAMESPACE_FLAGS)
@@ -177,7 +179,8 @@ int filter_install(const struct filter *filter, struct error *err)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter->exceptions) < 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter->allowed) < 0)
-        return error_set(err, errno, "installing a seccomp filter failed (%m); use a kernel with "
+        return error_set(err, errno,
+                         "installing a seccomp filter failed (%m); use a kernel with "
                          "CONFIG_SECCOMP_FILTER");
     return 0;
 }

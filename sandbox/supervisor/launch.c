@@ -25,8 +25,8 @@
  * kernel lets no process trace, renice or pin one that has a capability which it lacks.
  */
 static const cap_value_t guest_capabilities[] = {
-    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID,
-    CAP_SETPCAP,
+    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID,
+    CAP_KILL,  CAP_SETGID,       CAP_SETUID, CAP_SETPCAP,
 };
 
 struct doors {
@@ -78,14 +78,8 @@ static int arrange_descriptors(int listener, const struct cgroup_doors *work, st
     for (int i = 0; i < work->count; i++)
         sources[count++] = work->fds[i];
 
-    for (int fd = 0; fd < count; fd++)
-        sources[fd] = lift(sources[fd]);
-    for (int fd = 0; fd < count; fd++) {
-        if (dup2(sources[fd], fd) < 0)
-            return error_errno(err, "arrange the guest's descriptors");
-    }
-    if (close_range(count, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
-        return error_errno(err, "close inherited descriptors");
+    if (descriptors_arrange(sources, count) < 0)
+        return error_errno(err, "arrange the guest's descriptors");
     return 0;
 }
 
@@ -134,7 +128,8 @@ static pid_t clone_namespaces(uid_t creator, struct error *err)
 
     pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
     if (pid < 0)
-        error_format(err, errno, "making namespaces failed (%m); use a kernel with user "
+        error_format(err, errno,
+                     "making namespaces failed (%m); use a kernel with user "
                      "namespaces, and keep the sysctls user.max_*_namespaces above 0");
     if (pid != 0 && seteuid(0) < 0)
         return error_errno(err, "return to root");

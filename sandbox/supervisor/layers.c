@@ -32,8 +32,10 @@ int layers_create(const char *images, const char *sandbox, const char *image, st
     const char *build =
         readlink(name, target, sizeof(target) - 1) < 0 ? NULL : text_after(target, "builds/");
     if (!build)
-        return error_set(err, ENOPKG, "there is no image named \"%s\"; `make images` builds "
-                         "the one named \"default\"", image);
+        return error_set(err, ENOPKG,
+                         "there is no image named \"%s\"; `make images` builds "
+                         "the one named \"default\"",
+                         image);
 
     /* Drafted in the trash, so that a crash leaves nothing to recognise and clean. */
     owned_mem char *draft = xformat(TRASH_DIR "/%s", sandbox);
@@ -71,7 +73,8 @@ static int mount_overlay(const struct id_range *range, const char *target, bool 
     if (status < 0)
         return error_set(err, cause,
                          "mounting an overlay failed (%s); load the overlay module, and keep "
-                         "--state-dir on ext4, XFS or btrfs", strerror(cause));
+                         "--state-dir on ext4, XFS or btrfs",
+                         strerror(cause));
     return 0;
 }
 

@@ -19,12 +19,13 @@
 
 #define REQUEST_SECONDS 5
 
+/*
+ * For namespaces and mounts; for id maps, and ending a guest; and from CAP_CHOWN on for overlays,
+ * which copy files up and make whiteouts with the powers of whoever mounted them.
+ */
 static const cap_value_t capabilities[] = {
-    CAP_SYS_ADMIN,                                   /* namespaces and mounts */
-    CAP_SETUID, CAP_SETGID, CAP_SYS_PTRACE, CAP_KILL, /* id maps, and ending a guest */
-    /* An overlay copies files up, and makes whiteouts, with the powers of whoever mounted it. */
-    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID, CAP_MKNOD,
-    CAP_SETFCAP,
+    CAP_SYS_ADMIN,    CAP_SETUID,          CAP_SETGID, CAP_SYS_PTRACE, CAP_KILL,  CAP_CHOWN,
+    CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID,     CAP_MKNOD, CAP_SETFCAP,
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)
@@ -34,8 +35,7 @@ static int receive_request(int peer, struct supervisor_request *request, struct 
     if (getsockopt(peer, SOL_SOCKET, SO_PEERCRED, &sender, &size) < 0 || sender.uid != WORKER_UID)
         return error_set(err, EPROTO, "only a worker may ask");
 
-    if (!wait_for(peer, POLLIN, deadline_in(REQUEST_SECONDS)) ||
-        recv(peer, request, sizeof(*request), MSG_TRUNC) != sizeof(*request))
+    if (recv(peer, request, sizeof(*request), MSG_TRUNC) != sizeof(*request))
         return error_set(err, EPROTO, "malformed request");
     return supervisor_request_check(request, err);
 }
@@ -44,6 +44,11 @@ static void serve(const struct host *host, int peer)
 {
     struct supervisor_request request;
     struct error err = { 0 };
+
+    /* /readyz sends nothing, and only waits for us to hang up. */
+    if (!wait_for(peer, POLLIN, deadline_in(REQUEST_SECONDS)) ||
+        recv(peer, &request, 1, MSG_PEEK) <= 0)
+        return;
 
     bool failed = receive_request(peer, &request, &err) < 0;
     failed = failed || lifecycle_apply(host, &request, &err) < 0;
@@ -102,7 +107,8 @@ static int set_up(struct host *host, struct error *err)
 
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||
         caps_keep(capabilities, COUNT_OF(capabilities), err) < 0)
-        return error_set(err, EPERM, "root lacks capabilities that sandboxes need; run Hutch on "
+        return error_set(err, EPERM,
+                         "root lacks capabilities that sandboxes need; run Hutch on "
                          "the host or in a privileged container");
     return 0;
 }
@@ -123,6 +129,7 @@ int main(int argc, char **argv)
         meter_run(&host.cgroups);
     if (!probing)
         serve_forever(&host);
-    /* The leak checker of a sanitized build cannot run with the ids and mounts that a probe leaves. */
+    /* The leak checker of a sanitized build cannot run with the ids and mounts that a probe leaves.
+     */
     _exit(EXIT_SUCCESS);
 }

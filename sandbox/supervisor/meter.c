@@ -131,8 +131,8 @@ static void tell_guest(const char *sandbox, bool full, bool killed)
     struct error ignored;
     owned_mem char *path = xformat(GUESTS_DIR "/%s", sandbox);
     owned_fd int guest = socket_dial(path, SOCK_STREAM, &ignored);
-    json_auto_t *request = json_pack("{ss s{sb sb}}", "operation", "guest_disk", "arguments", "full",
-                                     full, "killed", killed);
+    json_auto_t *request = json_pack("{ss s{sb sb}}", "operation", "guest_disk", "arguments",
+                                     "full", full, "killed", killed);
 
     int64_t deadline = clock_ms() + 50;
     if (guest >= 0 && frame_send_message(guest, request, deadline, &ignored) == 0)

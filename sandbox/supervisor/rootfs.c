@@ -22,13 +22,13 @@ static const struct {
 static const char *const proc_read_only[] = { "proc/sys", "proc/fs" };
 
 static const char *const proc_hidden[] = {
-    "proc/acpi",       "proc/asound",      "proc/bus",           "proc/cmdline",
-    "proc/config.gz",  "proc/diskstats",   "proc/driver",        "proc/interrupts",
-    "proc/iomem",      "proc/ioports",     "proc/irq",           "proc/kallsyms",
-    "proc/kcore",      "proc/key-users",   "proc/keys",          "proc/latency_stats",
-    "proc/mdstat",     "proc/modules",     "proc/partitions",    "proc/sched_debug",
-    "proc/scsi",       "proc/swaps",       "proc/sysrq-trigger", "proc/timer_list",
-    "proc/fs/ext4",    "proc/fs/jbd2",
+    "proc/acpi",      "proc/asound",    "proc/bus",           "proc/cmdline",
+    "proc/config.gz", "proc/diskstats", "proc/driver",        "proc/interrupts",
+    "proc/iomem",     "proc/ioports",   "proc/irq",           "proc/kallsyms",
+    "proc/kcore",     "proc/key-users", "proc/keys",          "proc/latency_stats",
+    "proc/mdstat",    "proc/modules",   "proc/partitions",    "proc/sched_debug",
+    "proc/scsi",      "proc/swaps",     "proc/sysrq-trigger", "proc/timer_list",
+    "proc/fs/ext4",   "proc/fs/jbd2",
 };
 
 /* Runtimes size their thread pools and heaps by these. The rest of /sys stays out. */

@@ -1,12 +1,15 @@
 /* Code without a session: the interpreter itself, on files that go when it ends. */
 #include "handlers/shell/guest/job.h"
+#include "lib/embed.h"
+
+EMBED(node_run, "handlers/code/guest/drivers/run.cjs");
 
 guest_handler code_run;
 
 static int start_script(struct job *job, const struct task *task, const char *interpreter,
                         const char *name, const json_t *env, struct error *err)
 {
-    const char *code = json_get_text(task->arguments, "code");
+    owned_mem char *code = text_as_unix(json_get_text(task->arguments, "code"));
     if (scratch_write(&job->scratch, name, code, strlen(code), err) < 0)
         return error_result(err);
 
@@ -19,26 +22,21 @@ static int start_python(struct job *job, const struct task *task, struct error *
 {
     /* The script is not in the workspace, but should import from there as if it were. */
     const char *path = json_get_text(json_object_get(task->sandbox, "env"), "PYTHONPATH");
-    json_auto_t *env =
-        json_pack("{ss++}", "PYTHONPATH", WORKSPACE, path ? ":" : "", path ?: "");
+    json_auto_t *env = json_pack("{ss++}", "PYTHONPATH", WORKSPACE, path ? ":" : "", path ?: "");
     return start_script(job, task, "python3", "main.py", env, err);
 }
 
-/* From standard input, so that imports resolve from the workspace. */
 static int start_node(struct job *job, const struct task *task, struct error *err)
 {
-    /* Code with `import` or a top-level `await` runs as a module, which lacks `require`. */
-    static const char prelude[] =
-        "globalThis.require = require('module').createRequire(process.cwd() + '/');\n";
-
     const char *code = json_get_text(task->arguments, "code");
-    owned_fd int input = file_of_bytes(code, strlen(code), err);
-    if (input < 0 || scratch_write(&job->scratch, "prelude.cjs", prelude, strlen(prelude), err) < 0)
+    if (scratch_write(&job->scratch, "main.js", code, strlen(code), err) < 0 ||
+        scratch_write(&job->scratch, "run.cjs", node_run, strlen(node_run), err) < 0)
         return error_result(err);
 
-    owned_mem char *preload = scratch_path(&job->scratch, "prelude.cjs");
-    const char *argv[] = { "node", "--require", preload, "-", NULL };
-    return job_spawn(job, task, (struct program){ .argv = argv, .input = input }, err);
+    owned_mem char *driver = scratch_path(&job->scratch, "run.cjs");
+    owned_mem char *script = scratch_path(&job->scratch, "main.js");
+    const char *argv[] = { "node", driver, script, NULL };
+    return job_spawn(job, task, (struct program){ .argv = argv, .input = -1 }, err);
 }
 
 static int start_code(struct job *job, const struct task *task, struct error *err)

@@ -77,7 +77,8 @@ int draft_store(const struct task *task, const struct place *place, mode_t mode,
                 size_t size, struct error *err)
 {
     owned_draft struct draft draft = NO_DRAFT;
-    if (draft_begin(&draft, place, mode, err) < 0 || draft_write(&draft, task, bytes, size, err) < 0)
+    if (draft_begin(&draft, place, mode, err) < 0 ||
+        draft_write(&draft, task, bytes, size, err) < 0)
         return error_result(err);
     return draft_commit(&draft, err);
 }

@@ -61,8 +61,10 @@ static int refuse_several(const struct view *view, const char *search, struct er
         buffer_printf(&lines, "%s%zu", named ? ", " : "", line);
         match = view_find(view, match + 1, search);
     }
-    return error_set(err, EEXIST, "the text occurs more than once, at lines %s%s; include more of "
-                     "its surroundings, or set replaceAll", buffer_text(&lines), match ? " and later" : "");
+    return error_set(err, EEXIST,
+                     "the text occurs more than once, at lines %s%s; include more of "
+                     "its surroundings, or set replaceAll",
+                     buffer_text(&lines), match ? " and later" : "");
 }
 
 static void add_with_crlf(struct buffer *into, const char *text, size_t size)
@@ -77,12 +79,14 @@ static void add_with_crlf(struct buffer *into, const char *text, size_t size)
 int edit_apply(const struct buffer *text, const struct edit *edit, struct buffer *into,
                struct error *err)
 {
-    owned_by(view_free) struct view view = { .original = text, .folded = !strchr(edit->search, '\r') };
+    owned_by(view_free) struct view view = { .original = text,
+                                             .folded = !strchr(edit->search, '\r') };
     view_fill(&view);
 
     const char *match = view_find(&view, view.searched.data, edit->search);
     if (!match)
-        return error_set(err, ENODATA, "the text was not found; read the file again and copy it "
+        return error_set(err, ENODATA,
+                         "the text was not found; read the file again and copy it "
                          "exactly, with its spaces and tabs");
     if (!edit->all && view_find(&view, match + 1, edit->search))
         return refuse_several(&view, edit->search, err);
@@ -108,8 +112,10 @@ int edit_apply(const struct buffer *text, const struct edit *edit, struct buffer
             buffer_add(into, edit->replacement, edit->replacement_size);
 
         if (into->size > EDIT_SIZE_LIMIT)
-            return error_set(err, EFBIG, "the result would be larger than %s; use sed through "
-                             "shell_exec", size_text(EDIT_SIZE_LIMIT).text);
+            return error_set(err, EFBIG,
+                             "the result would be larger than %s; use sed through "
+                             "shell_exec",
+                             size_text(EDIT_SIZE_LIMIT).text);
     }
     buffer_add(into, text->data + copied, text->size - copied);
     return count;

@@ -25,8 +25,10 @@ int file_delete(struct task *task, json_t *result, struct error *err)
                      ? tree_remove(place.dir, place.name)
                      : unlinkat(place.dir, place.name, S_ISDIR(info.st_mode) ? AT_REMOVEDIR : 0);
     if (status < 0 && errno == ENOTEMPTY)
-        return error_set(err, EEXIST, "%.500s is a folder with files in it; set recursive to delete "
-                         "them too", place.path);
+        return error_set(err, EEXIST,
+                         "%.500s is a folder with files in it; set recursive to delete "
+                         "them too",
+                         place.path);
     if (status < 0)
         return place_error(place.path, err);
 
@@ -43,8 +45,10 @@ static int explain_move(const struct place *from, const struct place *to, struct
     if (cause == EINVAL)
         return error_set(err, EINVAL, "%.500s cannot move into itself", from->path);
     if (onto_folder)
-        return error_set(err, EEXIST, "%.300s exists and is a folder; to move into it, give the "
-                         "destination as %.300s/%.100s", to->path, to->path, from->name);
+        return error_set(err, EEXIST,
+                         "%.300s exists and is a folder; to move into it, give the "
+                         "destination as %.300s/%.100s",
+                         to->path, to->path, from->name);
     if (cause == EEXIST)
         return error_set(err, EEXIST, "%.500s exists; set overwrite to replace it", to->path);
     if (cause == ENOTDIR)
@@ -62,7 +66,8 @@ int file_move(struct task *task, json_t *result, struct error *err)
 
     /* As with mv, a slash at the end means "into". */
     const char *given = json_get_text(task->arguments, "destination");
-    owned_mem char *destination = xformat("%s%s", given, text_ends_with(given, "/") ? from.name : "");
+    owned_mem char *destination =
+        xformat("%s%s", given, text_ends_with(given, "/") ? from.name : "");
 
     owned_place struct place to = NO_PLACE;
     if (place_find(destination, PLACE_LINK_ITSELF | PLACE_MAKE_PARENTS, &to, err) < 0)

@@ -38,7 +38,8 @@ static bool add_entry(struct listing *listing, int dir, const char *folder, cons
         json_set_text(entry, "link", target);
     if (S_ISDIR(info.st_mode) && listing->recursive)
         buffer_add(&listing->folders, path, strlen(path) + 1);
-    return findings_add(&listing->findings, entry, strlen(path) - listing->top_size + strlen(target));
+    return findings_add(&listing->findings, entry,
+                        strlen(path) - listing->top_size + strlen(target));
 }
 
 static int list_folder(struct listing *listing, const char *folder)
@@ -49,7 +50,8 @@ static int list_folder(struct listing *listing, const char *folder)
         return -1;
 
     for (struct dirent *entry; (entry = dir_next(dir));) {
-        if ((entry->d_name[0] != '.' || listing->hidden) && !add_entry(listing, fd, folder, entry->d_name))
+        if ((entry->d_name[0] != '.' || listing->hidden) &&
+            !add_entry(listing, fd, folder, entry->d_name))
             break;
     }
     return 0;
@@ -84,6 +86,7 @@ int file_list(struct task *task, json_t *result, struct error *err)
     }
 
     json_set_text(result, "path", place.path);
-    findings_report(&listing.findings, "entries", "list a subfolder, or find names with file_search", result);
+    findings_report(&listing.findings, "entries",
+                    "list a subfolder, or find names with file_search", result);
     return 0;
 }

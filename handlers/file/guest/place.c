@@ -41,7 +41,7 @@ static void drop_last_part(struct buffer *path)
 /* realpath(), for a path whose end may be missing. The root comes out as "". */
 static int resolve(const char *path, bool follow_last, struct buffer *done)
 {
-    owned_mem char *todo = path[0] == '/'            ? xstrdup(path)
+    owned_mem char *todo = path[0] == '/'           ? xstrdup(path)
                            : text_after(path, "~/") ? xformat("/root/%s", path + 2)
                                                     : xformat(WORKSPACE "/%s", path);
     char *rest = todo;
@@ -102,8 +102,10 @@ int place_find(const char *path, int flags, struct place *place, struct error *e
     if (resolve(path, !(flags & PLACE_LINK_ITSELF), &resolved) < 0)
         return place_error(path, err);
     if (!is_within(resolved.data, WORKSPACE) && !is_within(resolved.data, "/tmp"))
-        return error_set(err, EACCES, "%.500s is outside the workspace; file tools reach /workspace "
-                         "and /tmp, and shell_exec reaches the rest", path);
+        return error_set(err, EACCES,
+                         "%.500s is outside the workspace; file tools reach /workspace "
+                         "and /tmp, and shell_exec reaches the rest",
+                         path);
 
     place->path = take_ptr(resolved.data);
     place->name = strrchr(place->path, '/') + 1;
@@ -137,9 +139,10 @@ static int require_file(const struct place *place, const struct stat *info, stru
         return place_error(place->path, err);
     }
     return error_set(err, EINVAL, "%.500s is %s, not a regular file; use shell_exec for it",
-                     place->path, S_ISFIFO(info->st_mode)   ? "a FIFO"
-                                  : S_ISSOCK(info->st_mode) ? "a socket"
-                                                            : "a device");
+                     place->path,
+                     S_ISFIFO(info->st_mode)   ? "a FIFO"
+                     : S_ISSOCK(info->st_mode) ? "a socket"
+                                               : "a device");
 }
 
 int place_open_file(const struct place *place, int flags, struct stat *info, struct error *err)

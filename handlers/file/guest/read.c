@@ -30,7 +30,8 @@ static const char *image_type(int fd)
 }
 
 /* Moves `*offset` past up to `lines` lines, not reading much beyond `most`. Returns how many. */
-static int64_t skip_lines(const struct task *task, int fd, int64_t *offset, int64_t lines, int64_t most)
+static int64_t skip_lines(const struct task *task, int fd, int64_t *offset, int64_t lines,
+                          int64_t most)
 {
     char block[64 * KIB];
     int64_t skipped = 0;
@@ -70,8 +71,8 @@ static int find_range(const struct task *task, int fd, int64_t size, struct rang
 
     int64_t skipped = skip_lines(task, fd, &range->start, first - 1, size);
     if (first > 1 && range->start >= size)
-        return error_set(err, EINVAL, "\"startLine\" is past the end: the file has %" PRId64
-                         " lines", skipped);
+        return error_set(err, EINVAL,
+                         "\"startLine\" is past the end: the file has %" PRId64 " lines", skipped);
     if (last) {
         range->end = range->start;
         skip_lines(task, fd, &range->end, last - first + 1, range->start + (int64_t)task->budget);
@@ -129,15 +130,16 @@ static char *binary_cause(const struct buffer *bytes, int64_t start, bool insist
 static void report(const struct buffer *bytes, bool as_text, struct range range, json_t *result)
 {
     int64_t next = range.start + (int64_t)bytes->size;
-    json_object_set_new(result, "content", as_text ? json_stringn_nocheck(buffer_text(bytes), bytes->size)
-                                                   : json_base64(bytes->data, bytes->size));
+    json_object_set_new(result, "content",
+                        as_text ? json_stringn_nocheck(buffer_text(bytes), bytes->size)
+                                : json_base64(bytes->data, bytes->size));
     json_set_text(result, "encoding", as_text ? "utf-8" : "base64");
     json_set_flag(result, "truncated", next < range.end);
     json_set_integer(result, "nextOffset", next);
 }
 
-static int read_range(struct task *task, const char *path, int fd, struct range range,
-                      int64_t size, json_t *result, struct error *err)
+static int read_range(struct task *task, const char *path, int fd, struct range range, int64_t size,
+                      json_t *result, struct error *err)
 {
     const char *encoding = json_get_text(task->arguments, "encoding");
     size_t asked = (size_t)json_get_integer(task->arguments, "limit") ?: SIZE_MAX;
@@ -159,16 +161,20 @@ static int read_range(struct task *task, const char *path, int fd, struct range 
             return 0;
         }
         if (encoding)
-            return error_set(err, EILSEQ, "%.400s is not UTF-8 text: %s. Read it with encoding "
-                             "\"base64\"", path, cause);
+            return error_set(err, EILSEQ,
+                             "%.400s is not UTF-8 text: %s. Read it with encoding "
+                             "\"base64\"",
+                             path, cause);
     }
 
-    const char *image = (int64_t)wanted == size && wanted <= IMAGE_SIZE_LIMIT ? image_type(fd) : NULL;
+    const char *image =
+        (int64_t)wanted == size && wanted <= IMAGE_SIZE_LIMIT ? image_type(fd) : NULL;
     if (image) {
         task_reserve(task, wanted);
         json_set_text(result, "mimeType", image);
     } else if (cause) {
-        json_add_message(result, "The content is base64, because the file is not UTF-8 text: %s.", cause);
+        json_add_message(result, "The content is base64, because the file is not UTF-8 text: %s.",
+                         cause);
     }
 
     /* Whole groups of three, so that pages of base64 can be joined as they are. */

@@ -29,17 +29,23 @@ static int edit_file(const struct task *task, const struct place *place, const s
     /* In another encoding only ASCII means the same, and UTF-8 would mangle the rest. */
     bool foreign = utf8_valid_prefix(text.data, text.size) < text.size;
     if (foreign && !is_ascii(edit->replacement, edit->replacement_size))
-        return error_set(err, EILSEQ, "%.500s is not UTF-8, so only ASCII can go into it; convert "
-                         "it with iconv first", place->path);
+        return error_set(err, EILSEQ,
+                         "%.500s is not UTF-8, so only ASCII can go into it; convert "
+                         "it with iconv first",
+                         place->path);
 
     owned_buffer struct buffer edited = { 0 };
     int count = edit_apply(&text, edit, &edited, err);
     if (count == -ENODATA && foreign)
-        return error_set(err, ENODATA, "the text was not found, perhaps because %.500s is not "
-                         "UTF-8; convert it with iconv first", place->path);
+        return error_set(err, ENODATA,
+                         "the text was not found, perhaps because %.500s is not "
+                         "UTF-8; convert it with iconv first",
+                         place->path);
     if (count < 0)
         return error_prefix(err, "%s", place->path);
-    return draft_store(task, place, KEEP_MODE, edited.data, edited.size, err) < 0 ? error_result(err) : count;
+    return draft_store(task, place, KEEP_MODE, edited.data, edited.size, err) < 0
+               ? error_result(err)
+               : count;
 }
 
 int file_replace(struct task *task, json_t *result, struct error *err)

@@ -74,7 +74,11 @@ static int run_ripgrep(struct search *search, const struct task *task, const cha
     owned_fd int errors = file_of_bytes("", 0, err);
 
     struct program ripgrep = {
-        .argv = argv, .dir = search->folder, .input = -1, .output = writer, .errors = errors,
+        .argv = argv,
+        .dir = search->folder,
+        .input = -1,
+        .output = writer,
+        .errors = errors,
     };
     owned_by(process_end) struct process process = NO_PROCESS;
     if (errors < 0 || process_start(task, &ripgrep, &process, err) < 0)
@@ -110,7 +114,8 @@ int file_search(struct task *task, json_t *result, struct error *err)
     const char *pattern = json_get_text(task->arguments, "pattern");
     const char *glob = json_get_text(task->arguments, "filePattern");
     if (!pattern && !glob)
-        return error_set(err, EINVAL, "give \"pattern\" to search in files, or \"filePattern\" to "
+        return error_set(err, EINVAL,
+                         "give \"pattern\" to search in files, or \"filePattern\" to "
                          "find them by name");
 
     owned_place struct place place = NO_PLACE;
@@ -128,8 +133,9 @@ int file_search(struct task *task, json_t *result, struct error *err)
     owned_mem char *target = xformat("./%s", whole_folder ? "" : place.name);
 
     const char *argv[24] = {
-        "rg", "--no-config", "--no-messages", "--null", "--hidden", "--no-require-git",
-        "--line-number", "--with-filename", "--crlf", "--max-columns=400", "--max-columns-preview",
+        "rg",       "--no-config",       "--no-messages",         "--null",
+        "--hidden", "--no-require-git",  "--line-number",         "--with-filename",
+        "--crlf",   "--max-columns=400", "--max-columns-preview",
     };
     const char **next = argv;
     while (*next)
@@ -137,7 +143,8 @@ int file_search(struct task *task, json_t *result, struct error *err)
 
     owned_mem char *glob_option = NULL;
     if (glob)
-        next = add_glob(next, text_after(glob, "**/") && !strchr(glob + 3, '/') ? glob + 3 : glob, &glob_option);
+        next = add_glob(next, text_after(glob, "**/") && !strchr(glob + 3, '/') ? glob + 3 : glob,
+                        &glob_option);
     *next++ = "--glob=!.git";
     owned_mem char *pattern_option = pattern ? xformat("--regexp=%s", pattern) : xstrdup("--files");
     *next++ = pattern_option;

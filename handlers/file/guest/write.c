@@ -13,7 +13,8 @@ static int64_t append(const struct task *task, const struct place *place, const 
     struct stat info;
     owned_fd int fd = place_open_file(place, O_WRONLY | O_APPEND, &info, err);
     if (fd == -ENOENT)
-        return draft_store(task, place, mode, bytes, size, err) < 0 ? error_result(err) : (int64_t)size;
+        return draft_store(task, place, mode, bytes, size, err) < 0 ? error_result(err)
+                                                                    : (int64_t)size;
     if (fd < 0 || limits_check_write(task, info.st_size + (int64_t)size, err) < 0)
         return error_result(err);
 

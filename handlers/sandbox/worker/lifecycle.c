@@ -76,7 +76,8 @@ static int ask_supervisor(enum supervisor_op op, const struct sandbox *sandbox, 
 
 static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
 {
-    for (const struct transition *row = transitions; row < transitions + COUNT_OF(transitions); row++) {
+    for (const struct transition *row = transitions; row < transitions + COUNT_OF(transitions);
+         row++) {
         if (row->from != sandbox->state || row->event != event)
             continue;
 
@@ -119,22 +120,26 @@ int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **re
     owned_fd int lock = lock_key(WORKER_DIR "/sandboxes.lock", sandbox->id, err);
     if (lock < 0 || sandboxes_find(sandbox->owner, sandbox->id, sandbox, err) < 0)
         return error_result(err);
-    if (event != SANDBOX_DELETE && guest_has_died(sandbox) && step(sandbox, SANDBOX_INSPECT, err) < 0)
+    if (event != SANDBOX_DELETE && guest_has_died(sandbox) &&
+        step(sandbox, SANDBOX_INSPECT, err) < 0)
         return error_result(err);
 
     owned_mem char *reason = sandbox->reason ? xstrdup(sandbox->reason) : NULL;
-    if (event != SANDBOX_INSPECT && sandbox->state != SANDBOX_DELETING && step(sandbox, event, err) < 0) {
+    if (event != SANDBOX_INSPECT && sandbox->state != SANDBOX_DELETING &&
+        step(sandbox, event, err) < 0) {
         finish_deleting(sandbox, &(struct error){ 0 });
         return error_result(err);
     }
     if (finish_deleting(sandbox, err) < 0)
         return error_result(err);
     if (sandbox->state == SANDBOX_GONE && event != SANDBOX_DELETE)
-        return error_set(err, ENOENT, "the sandbox \"%s\" was deleted; sandbox_list shows yours", sandbox->name);
+        return error_set(err, ENOENT, "the sandbox \"%s\" was deleted; sandbox_list shows yours",
+                         sandbox->name);
 
     if (restarted && reason && sandbox->state == SANDBOX_RUNNING)
         *restarted = xformat("The sandbox was started again, because %.150s. Its files are intact; "
-                             "jobs and sessions from before are gone.", reason);
+                             "jobs and sessions from before are gone.",
+                             reason);
     return 0;
 }
 

@@ -2,7 +2,8 @@
 #include "handlers/sandbox/worker/target.h"
 #include "lib/text.h"
 
-worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_stop, sandbox_start, sandbox_delete;
+worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_stop, sandbox_start,
+    sandbox_delete;
 
 static void describe(const struct sandbox *sandbox, json_t *into)
 {
@@ -36,7 +37,8 @@ int sandbox_create(struct call *call, json_t *result, struct error *err)
 {
     const char *name = json_get_text(call->arguments, "name");
     if (text_after(name, SANDBOX_ID_PREFIX))
-        return error_set(err, EINVAL, "\"name\" must not start with " SANDBOX_ID_PREFIX ", as ids do");
+        return error_set(err, EINVAL,
+                         "\"name\" must not start with " SANDBOX_ID_PREFIX ", as ids do");
 
     json_auto_t *settings = NULL;
     if (sandbox_settings(call->arguments, &settings, err) < 0 ||
@@ -55,7 +57,8 @@ int sandbox_list(struct call *call, json_t *result, struct error *err)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
-        if (lifecycle_apply(&sandbox, SANDBOX_INSPECT, NULL, err) == -ENOENT || is_passing(&sandbox))
+        if (lifecycle_apply(&sandbox, SANDBOX_INSPECT, NULL, err) == -ENOENT ||
+            is_passing(&sandbox))
             continue;
 
         json_t *entry = json_object();

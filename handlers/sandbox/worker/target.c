@@ -12,8 +12,10 @@ int sandbox_settings(const json_t *arguments, json_t **settings, struct error *e
     /* Files in /dev/shm count as memory and no kill frees them, so room must stay for commands. */
     int64_t memory = json_get_integer(arguments, "memory");
     int64_t shm = json_get_integer(arguments, "shmSize") ?: memory / 2;
-    if (shm > memory - (int64_t)SANDBOX_MEMORY_MIN / 2 - shm / 8 && shm > memory / 2)
-        return error_set(err, EINVAL, "\"shmSize\" counts as memory, and must stay well below \"memory\"");
+    if (shm > memory / 4 * 3)
+        return error_set(
+            err, EINVAL,
+            "\"shmSize\" counts as memory, and may be at most three quarters of \"memory\"");
 
     *settings = json_copy((json_t *)arguments);
     json_object_del(*settings, "name");
@@ -72,14 +74,17 @@ int target_find(struct call *call, struct error *err)
     if (call->operation->target == TARGET_RECORD)
         return sandboxes_find(call->caller->user_id, name, &call->sandbox, err);
 
-    bool made_at_first_use = !text_after(name, SANDBOX_ID_PREFIX) &&
-                             (text_equal(name, DEFAULT_NAME) || text_equal(name, call->client->pinned));
+    bool made_at_first_use =
+        !text_after(name, SANDBOX_ID_PREFIX) &&
+        (text_equal(name, DEFAULT_NAME) || text_equal(name, call->client->pinned));
 
     /* Nothing has been sent yet, so a sandbox that is deleted or stopped under us costs a retry. */
     int status = -ENOENT;
-    for (int attempt = 0; attempt < ATTEMPTS && (status == -ENOENT || status == -ECONNRESET); attempt++) {
-        status = made_at_first_use ? find_or_insert(call, name, err)
-                                   : sandboxes_find(call->caller->user_id, name, &call->sandbox, err);
+    for (int attempt = 0; attempt < ATTEMPTS && (status == -ENOENT || status == -ECONNRESET);
+         attempt++) {
+        status = made_at_first_use
+                     ? find_or_insert(call, name, err)
+                     : sandboxes_find(call->caller->user_id, name, &call->sandbox, err);
         if (status == 0)
             status = connect_guest(call, err);
     }

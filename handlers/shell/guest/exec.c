@@ -8,7 +8,7 @@ guest_handler shell_exec, shell_background;
 
 static int start_bash(struct job *job, const struct task *task, struct error *err)
 {
-    const char *command = json_get_text(task->arguments, "command");
+    owned_mem char *command = text_as_unix(json_get_text(task->arguments, "command"));
     const json_t *given = json_object_get(task->arguments, "stdin");
 
     owned_fd int input =

@@ -18,7 +18,8 @@ struct job *job_new(const char *command)
     struct job *job = xzalloc(sizeof(*job));
     *job = (struct job){
         .references = 1,
-        .command = xstrndup(command, utf8_whole_prefix(command, strnlen(command, JOB_COMMAND_SHOWN))),
+        .command =
+            xstrndup(command, utf8_whole_prefix(command, strnlen(command, JOB_COMMAND_SHOWN))),
         .started = timestamp_now(),
         .began = clock_ms(),
         .strikes = limits_reported(),
@@ -287,7 +288,8 @@ void job_describe(struct job *job, json_t *into)
     json_set_integer(into, "pid", job->pid);
     json_set_text(into, "command", job->command);
     json_set_text(into, "status", !job->ended ? "running" : job->killed ? "killed" : "exited");
-    json_object_set_new(into, "exitCode", job->ended ? json_integer(job->ending.exit_code) : json_null());
+    json_object_set_new(into, "exitCode",
+                        job->ended ? json_integer(job->ending.exit_code) : json_null());
     json_set_text(into, "startedAt", job->started.text);
     if (job->ended)
         json_set_text(into, "endedAt", job->ended_at.text);

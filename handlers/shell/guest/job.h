@@ -68,7 +68,8 @@ struct job *job_hold(struct job *job);
 void job_drop(struct job **job);
 #define owned_job owned_by(job_drop)
 
-/* Runs `program` as the job's own process. The job supplies its output, and a background one's input. */
+/* Runs `program` as the job's own process. The job supplies its output, and a background one's
+ * input. */
 int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err);
 
 /* Follows a started job to its end, stopping it at the timeout or when the caller leaves. */
@@ -78,5 +79,6 @@ int job_detach(struct job *job, json_t *result, struct error *err);
 
 /* Adds id, pid, command, status, exitCode and the times. Takes the job's mutex. */
 void job_describe(struct job *job, json_t *into);
-/* Waits, with the mutex held, until the job changes. False at the deadline or when the caller left. */
+/* Waits, with the mutex held, until the job changes. False at the deadline or when the caller left.
+ */
 bool job_wait_for_change(struct job *job, const struct task *task, int64_t deadline);

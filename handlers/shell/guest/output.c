@@ -12,7 +12,8 @@
 static json_t *stream_text(const struct spool *spool, size_t share, const char *output_id)
 {
     owned_buffer struct buffer text = { 0 };
-    spool_read(spool, 0, (size_t)spool->size <= share ? share : MIN(share / 2, SPOOL_HEAD_SIZE), &text);
+    spool_read(spool, 0, (size_t)spool->size <= share ? share : MIN(share / 2, SPOOL_HEAD_SIZE),
+               &text);
     if ((int64_t)text.size == spool->size)
         return json_lossy(text.data, text.size);
     buffer_truncate(&text, utf8_whole_prefix(text.data, text.size));
@@ -23,7 +24,8 @@ static json_t *stream_text(const struct spool *spool, size_t share, const char *
     buffer_drop_front(&tail, utf8_partial_start(tail.data, tail.size));
 
     int64_t omitted = spool->size - (int64_t)(text.size + tail.size);
-    buffer_printf(&text, "\n[... %" PRId64 " bytes omitted; read them with shell_check, id \"%s\" ...]\n",
+    buffer_printf(&text,
+                  "\n[... %" PRId64 " bytes omitted; read them with shell_check, id \"%s\" ...]\n",
                   omitted, output_id);
     buffer_add(&text, tail.data, tail.size);
     return json_lossy(text.data, text.size);
@@ -48,10 +50,12 @@ void output_report(struct job *job, struct task *task, bool timed_out, json_t *r
 
     json_object_set_new(result, "exitCode",
                         timed_out ? json_null() : json_integer(job->ending.exit_code));
-    json_object_set_new(result, "stdout",
-                        stream_text(out, truncated ? share_of(task->budget, errors->size) : total, job->id));
-    json_object_set_new(result, "stderr",
-                        stream_text(errors, truncated ? share_of(task->budget, out->size) : total, job->id));
+    json_object_set_new(
+        result, "stdout",
+        stream_text(out, truncated ? share_of(task->budget, errors->size) : total, job->id));
+    json_object_set_new(
+        result, "stderr",
+        stream_text(errors, truncated ? share_of(task->budget, out->size) : total, job->id));
     json_set_flag(result, "timedOut", timed_out);
     json_set_flag(result, "truncated", truncated);
     if (job->id[0])
@@ -60,8 +64,10 @@ void output_report(struct job *job, struct task *task, bool timed_out, json_t *r
 
     json_object_update(result, job->extras);
     if (timed_out)
-        json_add_message(result, "Stopped at the timeout of %g s. Raise `timeout`, or start long "
-                         "work with shell_background.", json_get_number(task->arguments, "timeout"));
+        json_add_message(result,
+                         "Stopped at the timeout of %g s. Raise `timeout`, or start long "
+                         "work with shell_background.",
+                         json_get_number(task->arguments, "timeout"));
     limits_explain(task, job->strikes, result);
 }
 

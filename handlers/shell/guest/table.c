@@ -58,8 +58,10 @@ int table_add(struct job *job, const char *id, const char *prefix, struct error 
         if (!text_equal(jobs[index]->id, name))
             continue;
         if (!weigh(jobs[index], &(struct load){ 0 }))
-            return error_set(err, EEXIST, "the job \"%s\" is still running; end it with shell_kill "
-                             "or choose another id", name);
+            return error_set(err, EEXIST,
+                             "the job \"%s\" is still running; end it with shell_kill "
+                             "or choose another id",
+                             name);
         remove_at(index);
     }
 
@@ -93,8 +95,10 @@ int table_find(const char *id, struct job **job, struct error *err)
             found = jobs[index];
     }
     if (!found)
-        return error_set(err, ENOENT, "there is no job \"%s\" in this sandbox; shell_check without "
-                         "an id lists them", id);
+        return error_set(err, ENOENT,
+                         "there is no job \"%s\" in this sandbox; shell_check without "
+                         "an id lists them",
+                         id);
     *job = job_hold(found);
     return 0;
 }

@@ -2,10 +2,10 @@
  * The guest knows its jobs while it lives. Their records in Redis outlast it, and so can say what
  * became of a job whose sandbox has stopped since.
  */
+#include "fcgi/store/jobs.h"
 #include "fcgi/guest.h"
 #include "lib/log.h"
 #include "lib/text.h"
-#include "fcgi/store/jobs.h"
 
 worker_handler shell_background_recorded, shell_check_recorded;
 
@@ -49,9 +49,10 @@ static int check_forgotten(struct call *call, const char *id, json_t *result, st
         json_set_text(result, "output", "");
         json_set_integer(result, "nextOffset", json_get_integer(call->arguments, "offset"));
         json_set_flag(result, "truncated", false);
-        json_add_message(result, "%s", text_equal(json_get_text(result, "status"), "lost")
-                                           ? "The job died when its sandbox stopped; start it again."
-                                           : "The job's output is no longer kept.");
+        json_add_message(result, "%s",
+                         text_equal(json_get_text(result, "status"), "lost")
+                             ? "The job died when its sandbox stopped; start it again."
+                             : "The job's output is no longer kept.");
         return 0;
     }
     return error_result(err);

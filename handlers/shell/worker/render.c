@@ -84,7 +84,8 @@ void render_job(const json_t *result, struct rendering *into)
     }
 
     if (json_object_get(result, "dropped"))
-        rendering_add_note(into, "%" PRId64 " bytes are no longer kept", json_get_integer(result, "dropped"));
+        rendering_add_note(into, "%" PRId64 " bytes are no longer kept",
+                           json_get_integer(result, "dropped"));
     rendering_add_string(into, json_object_get(result, "output"));
     render_outputs(result, into);
 

@@ -16,6 +16,7 @@ int guest_disk(struct task *task, json_t *result, struct error *err)
 {
     (void)result;
     (void)err;
-    limits_set_disk(json_get_flag(task->arguments, "full"), json_get_flag(task->arguments, "killed"));
+    limits_set_disk(json_get_flag(task->arguments, "full"),
+                    json_get_flag(task->arguments, "killed"));
     return 0;
 }

@@ -22,7 +22,8 @@ static bool part_answers(const char *path, int type)
 {
     struct error ignored;
     owned_fd int part = socket_dial(path, type, &ignored);
-    return part >= 0 && shutdown(part, SHUT_WR) == 0 && wait_for(part, POLLIN, deadline_in(PROBE_SECONDS));
+    return part >= 0 && shutdown(part, SHUT_WR) == 0 &&
+           wait_for(part, POLLIN, deadline_in(PROBE_SECONDS));
 }
 
 int system_ready(struct call *call, json_t *result, struct error *err)
@@ -44,7 +45,8 @@ int system_ready(struct call *call, json_t *result, struct error *err)
     json_set_text(result, "status", "ok");
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         json_set_text(result, parts[i].name, "ok");
-        buffer_printf(&states, "%s%s %s", i ? ", " : "", parts[i].name, parts[i].up ? "ok" : "down");
+        buffer_printf(&states, "%s%s %s", i ? ", " : "", parts[i].name,
+                      parts[i].up ? "ok" : "down");
         ready &= parts[i].up;
     }
     return ready ? 0 : error_set(err, EHOSTDOWN, "not ready: %s", states.data);
@@ -81,8 +83,9 @@ int system_env(struct call *call, json_t *result, struct error *err)
     json_set_text(result, "user", call->caller->user);
     json_set_text(result, "role", call->caller->role);
     json_object_set_new(result, "mcpVersions", versions);
-    json_object_set_new(result, "libraries",
-                        json_pack("{ss ss}", "jansson", jansson_version_str(), "sqlite", sql_library_version()));
+    json_object_set_new(
+        result, "libraries",
+        json_pack("{ss ss}", "jansson", jansson_version_str(), "sqlite", sql_library_version()));
     json_object_set_new(result, "limits", limits());
     return json_object_set_new(result, "sandboxDefaults", sandbox_default_settings());
 }

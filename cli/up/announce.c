@@ -1,0 +1,82 @@
+#include "cli/up/announce.h"
+
+#include <curl/curl.h>
+
+#include "cli/up/certificates.h"
+#include "cli/up/state.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/text.h"
+#include "lib/version.h"
+
+bool server_is_ready(const struct ports *ports)
+{
+    owned_mem char *url = xformat("http://%s/readyz", ports->plain.local);
+    CURL *curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, 1L);
+
+    bool ready = curl_easy_perform(curl) == CURLE_OK;
+    curl_easy_cleanup(curl);
+    return ready;
+}
+
+static int write_client_file(const json_t *client, struct error *err)
+{
+    owned_mem char *json = json_dumps(client, JSON_INDENT(2));
+    owned_mem char *text = xformat("%s\n", json);
+    if (file_store(CLIENT_FILE, text, 0600, err) < 0)
+        return error_result(err);
+
+    /* Whoever started the server through sudo is its operator. */
+    int64_t uid;
+    if (parse_count(getenv("SUDO_UID") ?: "", &uid) &&
+        lchown(CLIENT_FILE, (uid_t)uid, (gid_t)-1) < 0)
+        return error_errno(err, "hand over client.json");
+    return 0;
+}
+
+static void print_banner(const json_t *client, const char *agent_key, const char *state_path)
+{
+    const char *url = json_get_text(client, "url"), *ca_file = json_get_text(client, "caFile");
+    json_auto_t *mcp =
+        json_pack("{s{s{ss ss+ s{ss+}}}}", "mcpServers", "hutch", "type", "http", "url", url,
+                  "/mcp", "headers", "Authorization", "Bearer ", agent_key);
+    owned_mem char *mcp_text = json_dumps(mcp, JSON_INDENT(2));
+
+    printf("\nHutch " HUTCH_VERSION " is ready.\n\n");
+    printf("  On this machine  %s\n", url);
+    printf("  Over TLS         %s\n", json_get_text(client, "tlsUrl"));
+    if (ca_file)
+        printf("  Its CA           %s\n", ca_file);
+    printf("  Operator's key   %s/client.json\n\n", state_path);
+    printf("Give this to an MCP client. Its key has only a member's rights.\n\n%s\n\n", mcp_text);
+    printf("Ctrl-C stops the server; sandboxes keep their files.\n");
+    fflush(stdout);
+}
+
+int announce(const struct config *config, const struct ports *ports, const struct keys *keys,
+             const char *state_path, struct error *err)
+{
+    owned_mem char *url = xformat("http://%s", ports->plain.local);
+    owned_mem char *tls_url = xformat("https://%s", ports->tls.local);
+    owned_mem char *ca_file = xformat("%s/" CA_FILE_NAME, state_path);
+
+    json_auto_t *client = json_object();
+    json_set_text(client, "url", url);
+    json_set_text(client, "tlsUrl", config->public_url ?: tls_url);
+    if (json_get_text(config->values, "tls-cert"))
+        json_object_set_new(client, "caFile", json_null());
+    else
+        json_set_text(client, "caFile", ca_file);
+    json_set_text(client, "user", OPERATOR_NAME);
+    json_set_text(client, "key", keys->operator_key);
+
+    if (write_client_file(client, err) < 0)
+        return error_result(err);
+    print_banner(client, keys->agent_key, state_path);
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* Telling the operator, and programs, how to reach a server that is ready. */
+#pragma once
+
+#include "cli/up/stack.h"
+
+/* Whether /readyz says so, through nginx. */
+bool server_is_ready(const struct ports *ports);
+
+/* Writes client.json, and prints the URLs with an MCP client's configuration. */
+int announce(const struct config *config, const struct ports *ports, const struct keys *keys,
+             const char *state_path, struct error *err);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/up/ports.h"
+
+#define CA_FILE_NAME "ca.crt"
+
+/*
+ * Gives nginx its certificate and key: the operator's own, or new ones signed by the instance's
+ * CA, which is made at the first start and then lasts.
+ */
+int certificates_install(const struct config *config, const struct port *port, struct error *err);

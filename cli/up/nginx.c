@@ -1,0 +1,111 @@
+#include "cli/up/nginx.h"
+
+#include <limits.h>
+#include <sys/param.h>
+
+#include "handlers/operation.h"
+#include "lib/embed.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/text.h"
+
+EMBED(nginx_conf, "nginx/nginx.conf");
+EMBED(worker_conf, "nginx/worker.conf");
+EMBED(errors_conf, "nginx/errors.conf");
+
+static const struct {
+    const char *name, *text;
+} templates[] = {
+    { "nginx.conf", nginx_conf },
+    { "worker.conf", worker_conf },
+    { "errors.conf", errors_conf },
+};
+
+/* Several keys may share an address. */
+#define KEYS_PER_ADDRESS 4
+#define BURST_SECONDS 2
+
+int nginx_store(const char *name, const char *text, struct error *err)
+{
+    owned_mem char *path = xformat(NGINX_DIR "/%s", name);
+    owned_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || fchown(fd, NGINX_UID, NGINX_GID) < 0)
+        return error_errno(err, "write %s in the state folder", path + sizeof(STATE_DIR));
+    return 0;
+}
+
+static json_t *known_hosts(const struct config *config)
+{
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof(own));
+    const char *hosts[] = { "localhost", own, config->public_host };
+
+    owned_buffer struct buffer rows = { 0 };
+    for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+        if (hosts[i] && host_name_valid(hosts[i]))
+            buffer_printf(&rows, "\"~*^\\Q%s\\E$\" 0; ", hosts[i]);
+    }
+    return json_string(rows.data);
+}
+
+static void add_rates(json_t *values, long rate)
+{
+    json_object_set_new(values, "keyRate", json_sprintf("%ld", MAX(rate, 1)));
+    json_object_set_new(values, "addressRate",
+                        json_sprintf("%ld", MAX(rate, 1) * KEYS_PER_ADDRESS));
+    json_object_set_new(values, "rateLimits",
+                        rate == 0 ? json_string("")
+                                  : json_sprintf("limit_req zone=key_rate burst=%ld nodelay; "
+                                                 "limit_req zone=address_rate burst=%ld nodelay;",
+                                                 rate * BURST_SECONDS,
+                                                 rate * KEYS_PER_ADDRESS * BURST_SECONDS));
+}
+
+/* Each is a constant, a number, an address from the kernel, or a checked host name. */
+static json_t *template_values(const struct config *config, const struct ports *ports)
+{
+    bool debug = text_equal(json_get_text(config->values, "log-level"), "debug");
+    json_t *values = json_object();
+
+    json_set_text(values, "logLevel", debug ? "info" : "crit");
+    json_set_text(values, "plainAddress", ports->plain.bound);
+    json_set_text(values, "tlsAddress", ports->tls.bound);
+    json_set_text(values, "publicUrl", config->public_url ?: "");
+    json_set_text(values, "basicDir", BASIC_AUTH_DIR);
+    json_set_text(values, "fastcgiSocket", FASTCGI_SOCKET);
+    json_set_text(values, "bodyLimitText", size_text(REQUEST_BODY_LIMIT).text);
+    json_object_set_new(values, "bodyLimit", json_sprintf("%zu", REQUEST_BODY_LIMIT));
+    json_object_set_new(
+        values, "nginxWorkers",
+        json_sprintf("%d", (int)(json_get_integer(config->values, "workers") + 1) / 2));
+    json_object_set_new(values, "knownHosts", known_hosts(config));
+    add_rates(values, json_get_integer(config->values, "rate-limit"));
+    return values;
+}
+
+/* An unknown name stays as it is, for nginx to refuse. */
+static void render(const char *template, const json_t *values, struct buffer *into)
+{
+    for (const char *open; (open = strstr(template, "{{"));) {
+        size_t size = strcspn(open + 2, "}");
+        const char *value = json_text(json_object_getn(values, open + 2, size));
+
+        buffer_add(into, template, (size_t)(open - template));
+        buffer_add_text(into, value ?: "{{");
+        template = open + 2 + (value ? size + 2 : 0);
+    }
+    buffer_add_text(into, template);
+}
+
+int nginx_configure(const struct config *config, const struct ports *ports, struct error *err)
+{
+    json_auto_t *values = template_values(config, ports);
+
+    for (size_t i = 0; i < COUNT_OF(templates); i++) {
+        owned_buffer struct buffer text = { 0 };
+        render(templates[i].text, values, &text);
+        if (nginx_store(templates[i].name, text.data, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}

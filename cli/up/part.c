@@ -1,0 +1,136 @@
+#include "cli/up/part.h"
+
+#include <grp.h>
+#include <signal.h>
+#include <sys/capability.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/log.h"
+
+#define STOP_SECONDS 10
+
+void part_free(struct part *part)
+{
+    json_decref(part->argv);
+    json_decref(part->env);
+}
+
+static int arrange_descriptors(const struct part *part, int output, int *program)
+{
+    int sources[LISTEN_FD + PART_SOCKETS] = { open("/dev/null", O_RDONLY | O_CLOEXEC), output,
+                                              output };
+    int count = LISTEN_FD;
+    for (int i = 0; i < PART_SOCKETS && part->sockets[i] > 0; i++)
+        sources[count++] = part->sockets[i];
+
+    *program = fcntl(part->program, F_DUPFD_CLOEXEC, count);
+    return descriptors_arrange(sources, count);
+}
+
+static int drop_privileges(const struct part *part)
+{
+    if (setgroups(0, NULL) < 0)
+        return -1;
+    if (part->uid == 0)
+        return 0;
+
+    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
+        if (cap_drop_bound(capability) < 0)
+            return -1;
+    }
+    if (setresgid(part->gid, part->gid, part->gid) < 0 ||
+        setresuid(part->uid, part->uid, part->uid) < 0)
+        return -1;
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+static void become(const struct part *part, int output, pid_t parent)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+
+    /* A change of ids clears the parent-death signal, so that is set after it. */
+    int program;
+    if (setsid() >= 0 && chdir("/") == 0 && arrange_descriptors(part, output, &program) == 0 &&
+        drop_privileges(part) == 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent)
+        fexecve(program, json_string_vector(part->argv), json_string_vector(part->env));
+    dprintf(STDERR_FILENO, "cannot run %s: %m\n", part->name);
+}
+
+static int spawn(struct part *part, int output, struct error *err)
+{
+    pid_t parent = getpid();
+    part->started = clock_ms();
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(err, "cannot start %s", part->name);
+    if (pid == 0) {
+        become(part, output, parent);
+        _exit(EXIT_FAILURE);
+    }
+    part->pid = pid;
+    return 0;
+}
+
+static char *pid_file(const struct part *part)
+{
+    return xformat(RUN_DIR "/%s.pid", part->name);
+}
+
+int part_start(struct part *part, struct error *err)
+{
+    if (spawn(part, STDERR_FILENO, err) < 0)
+        return error_result(err);
+
+    owned_mem char *path = pid_file(part);
+    owned_mem char *text = xformat("%d\n", part->pid);
+    return file_store(path, text, 0644, err);
+}
+
+int part_run(struct part *part, struct error *err)
+{
+    owned_fd int output = memfd_create("output", MFD_CLOEXEC);
+    if (spawn(part, output, err) < 0)
+        return error_result(err);
+
+    int status;
+    if (waitpid(part->pid, &status, 0) > 0 && status == 0)
+        return 0;
+
+    char words[sizeof(err->text)] = "";
+    ssize_t size = pread_full(output, words, sizeof(words) - 1, 0);
+    if (size <= 0)
+        return error_set(err, EIO, "%s failed with status %#x", part->name, status);
+    return error_set(err, EIO, "%.*s", (int)size - 1, words);
+}
+
+void part_ended(struct part *part)
+{
+    /* The number cannot go to another process while the group has members. */
+    kill(-part->pid, SIGKILL);
+    part->pid = 0;
+
+    owned_mem char *path = pid_file(part);
+    unlink(path);
+}
+
+void part_stop(struct part *part)
+{
+    if (part->pid == 0)
+        return;
+
+    kill(part->pid, SIGTERM);
+    for (int64_t deadline = deadline_in(STOP_SECONDS); waitpid(part->pid, NULL, WNOHANG) == 0;
+         sleep_ms(2)) {
+        if (clock_ms() > deadline)
+            kill(part->pid, SIGKILL);
+    }
+    part_ended(part);
+}

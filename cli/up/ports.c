@@ -1,0 +1,72 @@
+#include "cli/up/ports.h"
+
+#include <netdb.h>
+
+#include "lib/text.h"
+
+#define BACKLOG 4096
+
+static void drop_addresses(struct addrinfo **addresses)
+{
+    if (*addresses)
+        freeaddrinfo(*addresses);
+}
+
+static int describe(struct port *port)
+{
+    struct sockaddr_storage address = { 0 };
+    socklen_t size = sizeof(address);
+    char number[sizeof("65535")];
+    if (getsockname(port->fd, (struct sockaddr *)&address, &size) < 0 ||
+        getnameinfo((struct sockaddr *)&address, size, port->host, sizeof(port->host), number,
+                    sizeof(number), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return -1;
+
+    port->any = text_in(port->host, CHOICES("0.0.0.0", "::"));
+    const char *local = port->any ? "127.0.0.1" : port->host;
+    snprintf(port->bound, sizeof(port->bound), strchr(port->host, ':') ? "[%s]:%s" : "%s:%s",
+             port->host, number);
+    snprintf(port->local, sizeof(port->local), strchr(local, ':') ? "[%s]:%s" : "%s:%s", local,
+             number);
+    return 0;
+}
+
+static int bind_port(const char *host, const struct config *config, const char *flag,
+                     struct port *port, struct error *err)
+{
+    const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
+    const int on = 1, off = 0;
+
+    owned_mem char *number = xformat("%d", (int)json_get_integer(config->values, flag));
+    owned_by(drop_addresses) struct addrinfo *address = NULL;
+    if (getaddrinfo(host, number, &hints, &address) != 0)
+        return error_set(err, EINVAL,
+                         "--listen must be an IP address, such as 127.0.0.1 or 0.0.0.0");
+
+    port->fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    setsockopt(port->fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+    setsockopt(port->fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
+    if (port->fd >= 0 && bind(port->fd, address->ai_addr, address->ai_addrlen) == 0 &&
+        listen(port->fd, BACKLOG) == 0 && describe(port) == 0)
+        return 0;
+
+    if (errno == EADDRINUSE)
+        return error_set(err, errno,
+                         "port %s is in use; stop what listens there, or choose another with --%s",
+                         number, flag);
+    return error_set(err, errno,
+                     "cannot listen on %s (%m); give --listen an address of this machine", host);
+}
+
+int ports_bind(const struct config *config, struct ports *ports, struct error *err)
+{
+    const char *host = json_get_text(config->values, "listen");
+    if (text_equal(host, "localhost"))
+        host = "127.0.0.1";
+
+    /* Keys must not cross a network in the clear. */
+    bool loopback = text_after(host, "127.") || text_equal(host, "::1");
+    if (bind_port(loopback ? host : "127.0.0.1", config, "port", &ports->plain, err) < 0)
+        return error_result(err);
+    return bind_port(host, config, "tls-port", &ports->tls, err);
+}

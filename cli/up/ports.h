@@ -1,0 +1,25 @@
+/*
+ * `hutch up` binds the ports, and nginx inherits them. So a busy port is found at once, nginx
+ * needs no privilege for a low one, and no connection is refused while nginx restarts.
+ */
+#pragma once
+
+#include <arpa/inet.h>
+
+#include "cli/up/config.h"
+
+#define ADDRESS_SIZE (INET6_ADDRSTRLEN + sizeof("[]:65535"))
+
+struct port {
+    int fd;
+    bool any; /* it takes connections to every address of this host */
+    char host[INET6_ADDRSTRLEN];
+    char bound[ADDRESS_SIZE]; /* as nginx writes it: "0.0.0.0:8443" */
+    char local[ADDRESS_SIZE]; /* where this host reaches it: "127.0.0.1:8443" */
+};
+
+struct ports {
+    struct port plain, tls;
+};
+
+int ports_bind(const struct config *config, struct ports *ports, struct error *err);

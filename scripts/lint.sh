@@ -1,0 +1,25 @@
+#!/bin/bash
+# Checks formatting and runs every linter. With --fix it only rewrites the formatting.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/tests/node_modules/.bin:$PATH
+
+files() {
+    find . \( -name build -o -name node_modules -o -name .git \) -prune -o -type f -name "$1" -print0
+}
+
+if [[ ${1:-} == --fix ]]; then
+    files '*.[ch]' | xargs -0 clang-format -i
+    files '*.*js' | xargs -0 prettier --log-level=warn --write
+    files '*.py' | xargs -0 /usr/bin/python3 -m black --quiet --line-length=100
+    exit
+fi
+
+files '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+files '*.*js' | xargs -0 prettier --log-level=warn --check
+files '*.*js' | xargs -0 eslint --config tests/eslint.config.js
+files '*.py' | xargs -0 /usr/bin/python3 -m black --quiet --line-length=100 --diff --check
+files '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length=100
+files '*.sh' | xargs -0 shellcheck .ci/run
+files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu17 -D_GNU_SOURCE -I. -w
+echo "Lint passed."

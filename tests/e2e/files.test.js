@@ -1,0 +1,192 @@
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import { sharedServer } from './support/server.js';
+import { times } from './support/wait.js';
+
+describe('file tools', () => {
+  const server = sharedServer();
+  const write = (path, content, more) => server.tool('file_write', { path, content, ...more });
+  const read = (path, more) => server.tool('file_read', { path, ...more });
+  const replace = (path, search, text, more) =>
+    server.tool('file_replace', { path, search, replace: text, ...more });
+
+  it('writes, appends and reads by lines', async () => {
+    assert.deepEqual(await write('a/b/c.txt', 'one\ntwo\n'), {
+      path: '/workspace/a/b/c.txt',
+      size: 8,
+    });
+    await write('/home/sandbox/a/b/c.txt', 'three', { append: true });
+    assert.equal((await read('a/b/c.txt', { startLine: 2, endLine: 2 })).content, 'two\n');
+    assert.equal((await read('a/b/c.txt', { startLine: 2 })).content, 'two\nthree');
+    await server.refuses('file_read', { path: 'a/b/c.txt', startLine: 9 }, 400, /has 3 lines/);
+    await server.refuses('file_read', { path: 'a/none' }, 404, /does not exist/);
+  });
+
+  it('changes no other byte of a CRLF file, a file with a BOM or a Makefile', async () => {
+    const cases = [
+      ['a\r\nb\r\nc', 'a\nb', 'x\ny', 'x\r\ny\r\nc'],
+      ['\ufeffa = 1\n', 'a = 1', 'a = $& \\1', '\ufeffa = $& \\1\n'],
+      ['all:\n\tcc a.c  \n\n', 'a.c', 'b.c', 'all:\n\tcc b.c  \n\n'],
+    ];
+    for (const [before, search, text, after] of cases) {
+      await write('edited', before);
+      assert.equal((await replace('edited', search, text)).replaced, 1);
+      assert.equal((await read('edited')).content, after);
+    }
+  });
+
+  it('refuses no match, and several unless asked', async () => {
+    await write('twice', 'x\ny\nx\n');
+    await server.refuses(
+      'file_replace',
+      { path: 'twice', search: 'z', replace: '' },
+      422,
+      /not found/,
+    );
+    await server.refuses(
+      'file_replace',
+      { path: 'twice', search: 'x', replace: '' },
+      409,
+      /lines 1, 3/,
+    );
+    assert.equal((await replace('twice', 'x', '', { replaceAll: true })).replaced, 2);
+  });
+
+  it('keeps every one of many edits at once', async () => {
+    await server.sh('seq -f "<%g>" 0 29 >many');
+    await times(30, (index) => replace('many', `<${index}>`, 'done'));
+    assert.equal((await read('many')).content, 'done\n'.repeat(30));
+  });
+
+  it('keeps mode and owner, and never shows half a file', async () => {
+    await write('run.sh', 'echo 1\n', { mode: '0755' });
+    await server.sh('chown 12:34 run.sh; ln -s run.sh link.sh');
+    await write('link.sh', 'echo 2\n');
+    await replace('run.sh', '2', '3');
+    assert.equal(await server.sh('stat -c "%a %u %g" run.sh; ./link.sh'), '755 12 34\n3');
+
+    await write('big', 'a'.repeat(2e6));
+    const watch = server.sh('until [ -e enough ]; do wc -c <big; done | sort -u');
+    for (const letter of 'bcdef') await write('big', letter.repeat(2e6));
+    await write('enough', '');
+    assert.equal(await watch, '2000000');
+  });
+
+  it('pages by whole characters', async () => {
+    const text = 'aé日🙂'.repeat(5);
+    await write('mixed', text);
+    for (const limit of [1, 2, 3, 4, 7]) {
+      let joined = '';
+      for (let page = { nextOffset: 0, truncated: true }; page.truncated; joined += page.content)
+        page = await read('mixed', { offset: page.nextOffset, limit });
+      assert.equal(joined, text);
+    }
+  });
+
+  it('never mangles a file that is not UTF-8', async () => {
+    await server.sh("printf 'caf\\351 1' >latin");
+    const result = await read('latin');
+    assert.deepEqual([result.encoding, result.content], ['base64', 'Y2Fm6SAx']);
+    assert.match(result.message, /offset 3 is not valid UTF-8/);
+    await server.refuses('file_read', { path: 'latin', encoding: 'utf-8' }, 422, /base64/);
+    await server.refuses(
+      'file_write',
+      { path: 'latin', content: '%%', encoding: 'base64' },
+      400,
+      /base64/,
+    );
+    await replace('latin', '1', '2');
+    assert.equal((await read('latin')).content, 'Y2Fm6SAy');
+  });
+
+  it('takes awkward names through every tool', async () => {
+    for (const name of ['a b', '日本語', '🙂', '100%25 #1?', '-rf', '$(x) "\'\\', 'new\nline']) {
+      const path = `/workspace/names/${name}`;
+      await write(`names/${name}`, 'needle');
+      await replace(path, 'needle', 'pin');
+      assert.deepEqual(
+        (await server.tool('file_list', { path: 'names' })).entries.map((entry) => entry.name),
+        [name],
+      );
+      for (const within of ['names', path])
+        assert.deepEqual(
+          (await server.tool('file_search', { pattern: 'pin', path: within })).matches,
+          [{ path, line: 1, text: 'pin' }],
+        );
+      await server.tool('file_move', { src: path, dest: name });
+      assert.equal((await read(name)).content, 'pin');
+      await server.tool('file_delete', { path: name });
+    }
+  });
+
+  it('moves and deletes with care, acting on a link itself', async () => {
+    await server.sh(
+      'mkdir -p m/full; cd m; echo 1 >one; echo 2 >two; touch full/x; ln -s /etc etc',
+    );
+    await server.refuses('file_move', { source: 'm/one', destination: 'm/two' }, 409, /overwrite/);
+    await server.tool('file_move', { source: 'm/one', destination: 'm/two', overwrite: true });
+    await server.tool('file_move', { source: 'm/etc', destination: '/tmp/etc' });
+    await server.tool('file_delete', { path: '/tmp/etc', recursive: true });
+    await server.refuses('file_delete', { path: 'm/full' }, 409, /recursive/);
+    await server.tool('file_delete', { path: 'm/full', recursive: true });
+    await server.refuses('file_delete', { path: '.', recursive: true }, 403);
+    assert.equal(await server.sh('ls m /etc/passwd; cat m/two'), '/etc/passwd\n\nm:\ntwo\n1');
+  });
+
+  it('reaches only /workspace and /tmp', async () => {
+    await server.sh('ln -s /etc out; ln -s /etc/new dangling');
+    for (const path of [
+      '/etc/passwd',
+      '../etc/passwd',
+      'out/passwd',
+      'dangling',
+      '/workspace2/x',
+    ]) {
+      await server.refuses('file_read', { path }, 403, /outside the workspace/);
+      await server.refuses('file_write', { path, content: '' }, 403, /outside the workspace/);
+    }
+  });
+
+  it('refuses a FIFO, a device and a link loop at once', async () => {
+    await server.sh('mkfifo fifo; ln -s loop loop; ln -s /dev/zero zero');
+    for (const [path, status, message] of [
+      ['fifo', 400, /FIFO/],
+      ['loop', 400, /loop/],
+      ['zero', 403, /outside/],
+    ]) {
+      await server.refuses('file_read', { path }, status, message);
+      await server.refuses('file_write', { path, content: 'x' }, status, message);
+      await server.refuses('file_replace', { path, search: 'x', replace: '' }, status, message);
+      await server.refuses('file_search', { path, pattern: 'x' }, status, message);
+    }
+  });
+
+  it('lists, and searches by content and by name, honouring .gitignore', async () => {
+    const box = await server.sandbox();
+    await box.sh(
+      "mkdir src out; echo out >.gitignore; printf 'x\\r\\nhit\\r\\n' | tee src/a.py src/b.c out/c.py; ln -s src s",
+    );
+    const paths = (rows) => rows.map((row) => row.path.replace('/workspace/', ''));
+    const list = async (args) => (await box.tool('file_list', args)).entries;
+    const search = async (args) => paths((await box.tool('file_search', args)).matches);
+
+    assert.deepEqual(paths(await list({ recursive: true })), [
+      'out',
+      'out/c.py',
+      's',
+      'src',
+      'src/a.py',
+      'src/b.c',
+    ]);
+    const [ignore, , link] = await list({ showHidden: true });
+    assert.deepEqual(
+      [ignore.size, ignore.mode, ignore.isDir, link.link],
+      [4, '0644', false, 'src'],
+    );
+    assert.deepEqual(await search({ pattern: '^hit$' }), ['src/a.py', 'src/b.c']);
+    for (const filePattern of ['*.py', '**/*.py', '*/*.py'])
+      assert.deepEqual(await search({ filePattern }), ['src/a.py'], filePattern);
+    assert.deepEqual(await search({ pattern: '--help' }), []);
+    await box.refuses('file_search', { pattern: '(' }, 400, /unclosed group/);
+  });
+});

@@ -1,0 +1,114 @@
+// A real `hutch up` on free ports, with a state folder of its own.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { after, before } from 'node:test';
+import { Api } from './api.js';
+import { until } from './wait.js';
+
+const build = process.env.HUTCH_BUILD ?? new URL('../../../build', import.meta.url).pathname;
+export const hutch = `${build}/bin/hutch`;
+export const imageDir = process.env.HUTCH_IMAGE_DIR ?? '/var/lib/hutch-images';
+export const sanitized = build.endsWith('/sanitized');
+
+// Not /tmp, which may be a tmpfs.
+export const makeFolder = () => fs.mkdtempSync('/var/tmp/hutch-test-');
+export const removeFolder = (path) => fs.rmSync(path, { recursive: true, force: true });
+
+export class Server extends Api {
+  constructor(flags = []) {
+    super();
+    this.dir = makeFolder();
+    this.flags = flags;
+  }
+
+  launch(flags = this.flags) {
+    const defaults = ['--port', '0', '--tls-port', '0', '--image-dir', imageDir];
+    this.log = '';
+    this.killed = 0;
+    this.process = spawn(hutch, ['up', '--state-dir', this.dir, ...defaults, ...flags], {
+      env: { ...process.env, HOST_SECRET: 'not-for-sandboxes' },
+    });
+    this.process.stdout.on('data', (text) => (this.log += text));
+    this.process.stderr.on('data', (text) => (this.log += text));
+    this.closed = once(this.process, 'close');
+  }
+
+  async start(flags) {
+    this.launch(flags);
+    await until(() => this.log.includes('Ctrl-C') || this.process.exitCode !== null, 60);
+    assert.equal(this.process.exitCode, null, this.log);
+
+    Object.assign(this, JSON.parse(fs.readFileSync(`${this.dir}/client.json`)));
+    this.agentKey = this.log.match(/Bearer (\w+)/)[1];
+    return this;
+  }
+
+  // Fails if any part died without a test having killed it, or a sanitizer spoke.
+  async stop(signal = 'SIGTERM') {
+    this.process.kill(signal);
+    const [status] = await this.closed;
+    assert.equal(status, 0, this.log);
+    assert.doesNotMatch(this.log, /Sanitizer|runtime error|exited with status/);
+    assert.equal(this.log.split('was killed by signal').length - 1, this.killed, this.log);
+  }
+
+  async remove() {
+    try {
+      if (this.process?.exitCode === null && !this.process.signalCode) await this.stop();
+    } finally {
+      removeFolder(this.dir);
+    }
+  }
+
+  pid(part) {
+    return Number(fs.readFileSync(`${this.dir}/run/${part}.pid`));
+  }
+
+  parts() {
+    const files = fs.readdirSync(`${this.dir}/run`).filter((name) => name.endsWith('.pid'));
+    return files.map((name) => name.slice(0, -4));
+  }
+
+  // Kills a part, and waits until the server is whole again.
+  async kill(part) {
+    const old = this.pid(part);
+    this.killed++;
+    process.kill(old, 'SIGKILL');
+    await until(() => this.parts().includes(part) && this.pid(part) !== old);
+    await until(async () => (await this.request('GET', '/readyz')).status === 200);
+  }
+
+  // The instance's folder in the memory, cpu and pids hierarchies.
+  cgroups() {
+    return fs.readFileSync(`${this.dir}/run/cgroups`, 'utf8').trim().split('\n').slice(1);
+  }
+
+  guestPid(id) {
+    const pids = fs.readFileSync(`${this.cgroups()[0]}/${id}/guest/cgroup.procs`, 'utf8');
+    const isFirst = (pid) => /^NSpid:.*\t1$/m.test(fs.readFileSync(`/proc/${pid}/status`, 'utf8'));
+    return Number(pids.trim().split('\n').find(isFirst));
+  }
+}
+
+// One server for all the tests of a `describe`.
+export function sharedServer(flags) {
+  const server = new Server(flags);
+  before(() => server.start());
+  after(() => server.remove());
+  return server;
+}
+
+export function ownServer(test, flags) {
+  const server = new Server(flags);
+  test.after(() => server.remove());
+  return server;
+}
+
+export function processStatus(pid) {
+  const lines = fs.readFileSync(`/proc/${pid}/status`, 'utf8').trim().split('\n');
+  return Object.fromEntries(lines.map((line) => line.split(/:\s*/)));
+}
+
+export const peakMemory = (pid) => parseInt(processStatus(pid).VmHWM) * 1024;

@@ -1,0 +1,162 @@
+import assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { describe, it } from 'node:test';
+import { connect } from './support/mcp.js';
+import { hutch, imageDir, ownServer } from './support/server.js';
+import { until } from './support/wait.js';
+
+function descendants(pid) {
+  const children = fs
+    .readdirSync(`/proc/${pid}/task`)
+    .flatMap((task) => fs.readFileSync(`/proc/${pid}/task/${task}/children`, 'utf8').split(' '))
+    .filter(Boolean);
+  return [...children, ...children.flatMap(descendants)];
+}
+
+const isRunning = (pid) => fs.existsSync(`/proc/${pid}/exe`);
+
+async function assertOneSentence(server, flags, pattern) {
+  server.launch(flags);
+  assert.equal((await server.closed)[0], 1, server.log);
+  assert.match(server.log, /^hutch: [^\n]+\n$/);
+  assert.match(server.log, pattern);
+}
+
+describe('hutch up', () => {
+  it('leaves no process, mount or cgroup, and finds its files again', async (t) => {
+    const server = await ownServer(t).start();
+    const { key, caFile } = server;
+    const ca = fs.readFileSync(caFile, 'utf8');
+    assert.equal(fs.statSync(`${server.dir}/client.json`).mode & 0o777, 0o600);
+    await server.sh('echo kept >note; echo system >/etc/note; rm /usr/bin/tac; setsid sleep 500 &');
+
+    const processes = descendants(server.process.pid);
+    const cgroups = server.cgroups();
+    assert.ok(processes.length > 8 && cgroups.every(fs.existsSync));
+    assert.doesNotMatch(fs.readFileSync('/proc/self/mountinfo', 'utf8'), /hutch-test|run\/hutch/);
+
+    await server.stop('SIGINT');
+    assert.deepEqual(
+      processes.filter((pid) => fs.existsSync(`/proc/${pid}`)),
+      [],
+    );
+    assert.deepEqual(cgroups.filter(fs.existsSync), []);
+    assert.equal(fs.existsSync(`${server.dir}/client.json`), false);
+
+    await server.start();
+    assert.deepEqual([server.key, fs.readFileSync(caFile, 'utf8')], [key, ca]);
+    const result = await server.exec('cat note /etc/note; test -e /usr/bin/tac');
+    assert.deepEqual([result.stdout, result.exitCode], ['kept\nsystem\n', 1]);
+    assert.match(result.message, /because the server was restarted/);
+  });
+
+  it('restarts any part that dies, and no sandbox notices', async (t) => {
+    const server = await ownServer(t, ['--workers', '2']).start();
+    const { id } = await server.tool('shell_background', { command: 'sleep 500' });
+    const parts = ['meter', 'nginx', 'redis', 'relay', 'supervisor', 'worker-0', 'worker-1'];
+    assert.deepEqual(server.parts().sort(), parts);
+
+    for (const part of parts) {
+      await server.kill(part);
+      assert.equal((await server.tool('shell_check', { id })).status, 'running', part);
+    }
+    assert.equal(await (await server.sandbox()).sh('echo new'), 'new');
+  });
+
+  it('cleans up after an instance that was killed', async (t) => {
+    const server = await ownServer(t).start();
+    await server.sh('echo kept >note; setsid sleep 500 &');
+    const processes = descendants(server.process.pid);
+    server.process.kill('SIGKILL');
+    await once(server.process, 'close');
+
+    await server.start();
+    await until(() => !processes.some(isRunning));
+    assert.equal(await server.sh('cat note'), 'kept');
+  });
+
+  it('runs beside another instance, and says what is in its way', async (t) => {
+    const [first, second] = [await ownServer(t).start(), ownServer(t)];
+    await assertOneSentence(second, ['--port', new URL(first.url).port], /in use.*--port/);
+    await assertOneSentence(second, ['--tls-port', new URL(first.url).port], /in use.*--tls-port/);
+    await assertOneSentence(second, ['--state-dir', first.dir], /another Hutch.*--state-dir/);
+
+    await second.start();
+    await first.sh('echo first >who');
+    assert.equal(await second.sh('ls'), '');
+    assert.notEqual(
+      await first.sh('cat /proc/self/uid_map'),
+      await second.sh('cat /proc/self/uid_map'),
+    );
+    const headers = { authorization: `Bearer ${first.key}` };
+    assert.equal((await second.request('GET', '/v1/tools', { headers })).status, 401);
+
+    await second.stop();
+    assert.equal(await first.sh('cat who'), 'first');
+  });
+
+  it('refuses what it cannot use in one sentence', async (t) => {
+    const server = ownServer(t);
+    const at = (name) => `${server.dir}/${name}`;
+    fs.writeFileSync(at('file'), 'prot = 1\n');
+    fs.mkdirSync(at('project/run'), { recursive: true });
+    fs.mkdirSync(at('newer'));
+    fs.writeFileSync(at('newer/format'), '99\n');
+
+    const cases = [
+      [['--state-dir', at('file')], /Not a directory.*--state-dir/],
+      [['--state-dir', at('project')], /not Hutch's/],
+      [['--state-dir', at('newer')], /newer Hutch/],
+      [['--config', at('file')], /line 1: unknown key "prot"/],
+      [['--image-dir', at('project')], /make images/],
+      [['--listen', 'nowhere'], /IP address/],
+      [['--tools', 'shell,fiel'], /"fiel"/],
+      [['--timezone', 'Mars/Olympus'], /time zone/],
+      [['--tls-cert', at('file'), '--tls-key', at('file')], /PEM/],
+    ];
+    for (const [flags, pattern] of cases) await assertOneSentence(server, flags, pattern);
+    assert.deepEqual(server.cgroups().filter(fs.existsSync), []);
+  });
+
+  it('does not start where a part of the isolation is missing', (t) => {
+    const { dir } = ownServer(t);
+    const up = `exec ${hutch} up --port 0 --tls-port 0 --image-dir ${imageDir} --state-dir ${dir}`;
+    const cases = [
+      [`mount -t ramfs none ${dir} && chmod 700 ${dir} && ${up}`, /id-mapped mount.*ext4/],
+      [`umount -l /sys/fs/cgroup && ${up}`, /cgroup controller is not available/],
+      [up.replace('exec', 'exec setpriv --bounding-set=-mknod'), /lacks capabilities/],
+    ];
+    for (const [script, pattern] of cases) {
+      const { status, stderr } = spawnSync('unshare', ['--mount', 'sh', '-c', script], {
+        timeout: 30000,
+      });
+      assert.match(stderr.toString(), /^hutch: [^\n]+\n$/);
+      assert.match(stderr.toString(), pattern);
+      assert.equal(status, 1);
+    }
+  });
+
+  it('takes a configuration file, and its own certificate', async (t) => {
+    const server = ownServer(t);
+    const [crt, key, config] = ['own.crt', 'own.key', 'hutch.conf'].map(
+      (name) => `${server.dir}/${name}`,
+    );
+    const request =
+      'req -x509 -newkey ed25519 -nodes -subj /CN=own -addext subjectAltName=IP:127.0.0.1';
+    execFileSync('openssl', [...request.split(' '), '-out', crt, '-keyout', key], {
+      stdio: 'pipe',
+    });
+    fs.writeFileSync(
+      config,
+      `\ufefftools = file\r\ntimezone = Asia/Tokyo\r\n\r\ntls-cert = ${crt}\r\ntls-key = ${key}\r\n`,
+    );
+
+    await server.start(['--config', config, '--tools', 'shell']);
+    await server.refuses('file_list', {}, 403, /turned off/);
+    server.caFile = crt;
+    const client = await connect(t, server);
+    assert.equal((await client.use('shell_exec', { command: 'date +%Z' })).text, 'JST\n');
+  });
+});

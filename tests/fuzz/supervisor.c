@@ -1,0 +1,24 @@
+/* A request to the supervisor, as a valid one with changes. */
+#include <sys/param.h>
+
+#include "sandbox/supervisor/protocol.h"
+#include "tests/fuzz/fuzz.h"
+
+static void fuzz(const char *text, size_t size)
+{
+    struct supervisor_request request = {
+        SUPERVISOR_CREATE,
+        "sb_0123456789abcdef",
+        "default",
+        { GIB, MIB, GIB, 1000, 100 },
+    };
+    for (size_t i = 0; i < MIN(size, sizeof(request)); i++)
+        ((char *)&request)[i] ^= text[i];
+
+    struct error err;
+    if (supervisor_request_check(&request, &err) < 0)
+        return;
+    assert(!strpbrk(request.sandbox, "/."));
+    assert(request.op != SUPERVISOR_CREATE ||
+           (!strchr(request.image, '/') && request.image[0] != '.'));
+}

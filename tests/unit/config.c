@@ -1,0 +1,69 @@
+#include "cli/up/config.h"
+
+#include "tests/unit/unit.h"
+
+TEST(a_file_reads_the_same_however_it_was_saved)
+{
+    const char *files[] = {
+        "port = 81\nstate-dir = /a b\n",
+        "\xef\xbb\xbfport=81\r\n\r\nstate-dir=/a b",
+        "[hutch]\n# note\n  PORT = 81 # plain\n\tstate_dir = \"/a b\"\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        json_auto_t *values = json_object();
+        struct error err;
+        assert_int_equal(config_parse(files[i], values, &err), 0);
+        assert_json(values, "{'port':'81','state-dir':'/a b'}");
+    }
+}
+
+TEST(a_mistake_is_named_with_its_line)
+{
+    const char *cases[][2] = {
+        { "port = 1\n\nprot = 2\n", "line 3: unknown key \"prot\"" },
+        { "port = eighty\n", "line 1: \"port\" must be a whole number" },
+        { "port = 1\nport = 2\n", "line 2: \"port\" is set twice" },
+        { "port 80\n", "line 1: expected" },
+        { "\xff\xfep", "UTF-16" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_auto_t *values = json_object();
+        struct error err;
+        assert_true(config_parse(cases[i][0], values, &err) < 0);
+        assert_contains(err.text, cases[i][1]);
+    }
+}
+
+static char *public_url(const char *given)
+{
+    json_auto_t *flags = json_pack("{ss}", "public-url", given);
+    owned_by(config_free) struct config config = { 0 };
+    struct error err;
+    return xstrdup(config_load(flags, &config, &err) == 0 ? config.public_url : "refused");
+}
+
+TEST(a_public_url_cannot_carry_nginx_syntax)
+{
+    const char *cases[][2] = {
+        { "https://hutch.test:443/", "https://hutch.test" },
+        { "https://[::1]:8443", "https://[::1]:8443" },
+        { "https://a\";b.test", "refused" },
+        { "https://a$b.test", "refused" },
+        { "https://a.test/path", "refused" },
+        { "a.test", "refused" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        owned_mem char *url = public_url(cases[i][0]);
+        assert_string_equal(url, cases[i][1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest config[] = {
+        cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(a_mistake_is_named_with_its_line),
+        cmocka_unit_test(a_public_url_cannot_carry_nginx_syntax),
+    };
+    return cmocka_run_group_tests(config, NULL, NULL);
+}
