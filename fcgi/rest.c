@@ -4,6 +4,11 @@
 #include "fcgi/url.h"
 #include "lib/text.h"
 
+void rest_route_free(struct rest_route *route)
+{
+    json_decref(route->parameters);
+}
+
 static int refuse_method(struct http *http, const char *allowed, struct error *err)
 {
     http_header(http, "Allow", "%s", allowed);

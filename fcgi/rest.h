@@ -10,6 +10,8 @@ struct rest_route {
     json_t *parameters; /* from the path */
 };
 
+void rest_route_free(struct rest_route *route);
+
 /* Finds the operation for a method and path. */
 int rest_find(struct http *http, struct rest_route *route, struct error *err);
 /* Sends the whole response, unless it fails before any of it has gone out. */

@@ -41,9 +41,8 @@ static int identify(struct http *http, struct caller *caller, struct error *err)
 
 static int serve_rest(struct http *http, struct error *err)
 {
-    struct rest_route route = { 0 };
+    owned_by(rest_route_free) struct rest_route route = { 0 };
     int found = rest_find(http, &route, err);
-    json_auto_t *parameters = route.parameters;
 
     /* A stranger learns nothing, not even which routes exist. */
     owned_caller struct caller caller = { 0 };

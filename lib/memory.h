@@ -50,7 +50,7 @@ static inline void drop_file(FILE **file)
         fclose(*file);
 }
 
-#define owned_by(release) __attribute__((cleanup(release)))
+#define owned_by(release) __attribute__((cleanup(release), unused))
 #define owned_fd owned_by(drop_fd)
 #define owned_mem owned_by(drop_mem)
 #define owned_dir owned_by(drop_dir)

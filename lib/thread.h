@@ -19,5 +19,4 @@ static inline void mutex_release(pthread_mutex_t **mutex)
 }
 
 /* Holds `mutex` until the end of the enclosing block. */
-#define hold_mutex(mutex)                                                                          \
-    __attribute__((unused)) owned_by(mutex_release) pthread_mutex_t *held = mutex_acquire(mutex)
+#define hold_mutex(mutex) owned_by(mutex_release) pthread_mutex_t *held = mutex_acquire(mutex)

@@ -12,8 +12,11 @@ static void fuzz(const char *text, size_t size)
         "default",
         { GIB, MIB, GIB, 1000, 100 },
     };
-    for (size_t i = 0; i < MIN(size, sizeof(request)); i++)
-        ((char *)&request)[i] ^= text[i];
+    char bytes[sizeof(request)];
+    memcpy(bytes, &request, sizeof(bytes));
+    for (size_t i = 0; i < MIN(size, sizeof(bytes)); i++)
+        bytes[i] ^= text[i];
+    memcpy(&request, bytes, sizeof(bytes));
 
     struct error err;
     if (supervisor_request_check(&request, &err) < 0)

@@ -17,7 +17,7 @@ static int find_entry(const char *path, struct place *place, struct stat *info, 
 int file_delete(struct task *task, json_t *result, struct error *err)
 {
     owned_place struct place place = NO_PLACE;
-    struct stat info;
+    struct stat info = { 0 };
     if (find_entry(json_get_text(task->arguments, "path"), &place, &info, err) < 0)
         return error_result(err);
 
