@@ -3,6 +3,7 @@
 # make images   build the sandbox images again, with today's packages
 # make test     unit, fuzz and end-to-end tests, also under ASan and UBSan
 # make lint     check formatting, and run the linters; `make format` fixes the former
+# make docs     write docs/api.md from the declarations
 # make fuzz     run each fuzz target for FUZZ_SECONDS
 
 BUILD ?= build
@@ -42,12 +43,12 @@ CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,cgroup.c id
 WORKER := $(call sources,fcgi) $(DECLARATIONS) $(wildcard handlers/*/worker/*.c)
 SUPERVISOR := $(call sources,sandbox/supervisor)
 RELAY := $(call sources,sandbox/relay) $(FIELDS) $(wildcard handlers/*/fields.c) \
-	$(addprefix fcgi/store/,redis.c jobs.c) sandbox/supervisor/protocol.c
+	$(addprefix fcgi/store/,redis.c jobs.c events.c) sandbox/supervisor/protocol.c
 GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/guest/*.c)
 
 COMMON_LIBS = -ljansson -lunistring -lnettle
-GUEST_LIBS = $(COMMON_LIBS)
-HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_core -lseccomp -lcap -lcurl -lcrypto -linih \
+GUEST_LIBS = -larchive -lacl -llzma -lzstd -llz4 -lbz2 -lz $(COMMON_LIBS)
+HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_core -lwslay -lseccomp -lcap -lcurl -lcrypto -linih -larchive \
 	$(COMMON_LIBS) -lm
 
 LIBEXEC = $(BUILD)/libexec/hutch

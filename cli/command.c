@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <ctype.h>
 #include <getopt.h>
 
 #include "lib/text.h"
@@ -29,9 +30,24 @@ static void fill_table(const struct command *command, struct option_table *table
     }
 }
 
+static int take_variable(const char *option, const char *setting, json_t *given, struct error *err)
+{
+    if (!json_object_get(given, option))
+        json_object_set_new(given, option, json_object());
+
+    size_t size = strcspn(setting, "=");
+    if (!setting[size] || json_object_setn_new(json_object_get(given, option), setting, size,
+                                               json_string(setting + size + 1)) < 0)
+        return error_set(err, EINVAL, "--%s takes NAME=VALUE", option);
+    return 0;
+}
+
 static int take_option(const struct field *field, const char *value, json_t *given,
                        struct error *err)
 {
+    if (field->type == FIELD_ENV)
+        return take_variable(field->name, value, given, err);
+
     json_t *parsed = value ? json_string(value) : json_true();
     if (json_object_set_new(given, field->name, parsed) < 0)
         return error_set(err, EINVAL, "the value of --%s must be UTF-8", field->name);
@@ -91,4 +107,17 @@ void command_print_help(const struct command *command)
             printf(" [%s]", field->fallback);
         putchar('\n');
     }
+}
+
+void print_plain(FILE *to, const char *text)
+{
+    for (; text && *text; text++)
+        fputc(iscntrl((unsigned char)*text) ? '?' : *text, to);
+}
+
+void complain(const char *message)
+{
+    fputs("hutch: ", stderr);
+    print_plain(stderr, message);
+    fputc('\n', stderr);
 }

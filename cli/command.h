@@ -16,13 +16,19 @@ struct command {
     const struct field *options; /* a one-letter alias is a short option */
     int least_operands, most_operands;
     bool options_first; /* the first operand ends the options, as with ssh */
+    int failure;        /* the exit status after an error, if not 1 */
     /* Returns the exit status, or a negative errno. */
     int (*run)(const struct invocation *invocation, struct error *err);
 };
 
-extern const struct command up_command;
+extern const struct command up_command, exec_command, shell_command, cp_command, ls_command,
+    create_command, rm_command, logs_command, mcp_config_command, mcp_command;
 
 /* Returns 1 when help was asked for. `argv[0]` is the subcommand. */
 int command_parse(const struct command *command, int argc, char **argv,
                   struct invocation *invocation, struct error *err);
 void command_print_help(const struct command *command);
+
+/* Text from a sandbox could hold escape sequences; these print "?" for each control character. */
+void print_plain(FILE *to, const char *text);
+void complain(const char *message);

@@ -5,7 +5,10 @@
 
 #define EXIT_USAGE 2
 
-static const struct command *const commands[] = { &up_command };
+static const struct command *const commands[] = {
+    &up_command,     &exec_command, &shell_command, &cp_command,         &ls_command,
+    &create_command, &rm_command,   &logs_command,  &mcp_config_command, &mcp_command,
+};
 
 static void print_overview(FILE *to)
 {
@@ -46,8 +49,8 @@ static int run(const struct command *command, int argc, char **argv)
     status = command->run(&invocation, &err);
     if (status >= 0)
         return status;
-    fprintf(stderr, "hutch: %s\n", err.text);
-    return EXIT_FAILURE;
+    complain(err.text);
+    return command->failure ?: EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

@@ -3,12 +3,20 @@
 #include <sys/param.h>
 
 #include "fcgi/guest.h"
+#include "fcgi/streams.h"
 #include "fcgi/tools.h"
 #include "handlers/sandbox/worker/target.h"
 #include "lib/io.h"
 #include "lib/log.h"
 
 #define TICK_MS 250
+
+static worker_handler *const forwarders[] = {
+    [FLOW_JSON] = guest_forward,
+    [FLOW_UPLOAD] = stream_upload,
+    [FLOW_DOWNLOAD] = stream_download,
+    [FLOW_SOCKET] = stream_socket,
+};
 
 static void call_free(struct call *call)
 {
@@ -30,7 +38,7 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
     if (arguments_convert(operation->arguments, given, &call->arguments, err) < 0 ||
         target_find(call, err) < 0)
         return error_result(err);
-    return (operation->in_worker ?: guest_forward)(call, result, err);
+    return (operation->in_worker ?: forwarders[operation->flow])(call, result, err);
 }
 
 int call_run(const struct operation *operation, const struct caller *caller, struct client *client,

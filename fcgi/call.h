@@ -8,6 +8,7 @@
 struct client {
     size_t budget;      /* how many bytes of output it wants in one result */
     const char *pinned; /* its sandbox, when the arguments name none */
+    struct http *http;  /* for fcgi/streams.c and links */
     int hangup;         /* POLLRDHUP here cancels the call; may be -1 */
     /* Called a few times a second while the call waits. An error cancels it. May be NULL. */
     int (*tick)(struct client *client, struct error *err);

@@ -1,7 +1,7 @@
 #include "fcgi/guest.h"
 
 #include "fcgi/settings.h"
-#include "lib/frame.h"
+#include "handlers/shell/fields.h"
 #include "lib/layout.h"
 #include "lib/socket.h"
 
@@ -24,16 +24,18 @@ int guest_dial(const char *sandbox, struct error *err)
 }
 
 /* The guest keeps no settings: each call brings them. */
-static json_t *request_for(const struct call *call)
+static json_t *request_for(const struct call *call, const struct operation *operation,
+                           const json_t *arguments)
 {
     json_t *sandbox = json_copy(call->sandbox.settings);
     json_t *env = json_pack("{ss}", "TZ", settings.timezone);
     json_object_update(env, json_object_get(sandbox, "env"));
     json_object_set_new(sandbox, "env", env);
 
-    return json_pack("{ss sO so sI}", "operation", call->operation->name, "arguments",
-                     call->arguments, "sandbox", sandbox, "budget",
-                     (json_int_t)call->client->budget);
+    json_t *request = json_pack("{ss so}", "operation", operation->name, "sandbox", sandbox);
+    json_object_set(request, "arguments", (json_t *)arguments);
+    json_set_integer(request, "budget", (int64_t)call->client->budget);
+    return request;
 }
 
 static int explain_silence(struct error *err)
@@ -60,22 +62,56 @@ static int take_error(const json_t *failure, struct error *err)
                      message ?: "the sandbox sent a bad answer");
 }
 
-int guest_forward(struct call *call, json_t *result, struct error *err)
+int guest_send(struct call *call, const struct operation *operation, const json_t *arguments,
+               struct error *err)
 {
-    int64_t deadline = deadline_in(json_get_number(call->arguments, "timeout") +
-                                   json_get_number(call->arguments, "wait") + PATIENCE_SECONDS);
-
-    json_auto_t *request = request_for(call);
-    owned_frame struct frame reply = { 0 };
-    if (frame_send_message(call->guest, request, deadline, err) < 0 ||
-        call_wait(call, call->guest, deadline, err) < 0 ||
-        frame_receive(call->guest, &reply, deadline_in(FRAME_SECONDS), err) < 0)
+    json_auto_t *request = request_for(call, operation, arguments);
+    if (frame_send_message(call->guest, request, deadline_in(PATIENCE_SECONDS), err) < 0)
         return explain_silence(err);
+    return 0;
+}
 
-    json_t *answer = json_object_get(reply.message, "result");
+int guest_receive(struct call *call, struct frame *frame, int64_t deadline, struct error *err)
+{
+    if (call_wait(call, call->guest, deadline, err) < 0 ||
+        frame_receive(call->guest, frame, deadline_in(FRAME_SECONDS), err) < 0)
+        return explain_silence(err);
+    return 0;
+}
+
+int guest_take_result(const struct operation *operation, const struct frame *reply, json_t *result,
+                      struct error *err)
+{
+    json_t *answer = json_object_get(reply->message, "result");
     if (!answer)
-        return take_error(json_object_get(reply.message, "error"), err);
-    if (result_check(call->operation->result, answer, err) < 0)
+        return take_error(json_object_get(reply->message, "error"), err);
+    if (result_check(operation->result, answer, err) < 0)
         return explain_silence(err);
     return json_object_update(result, answer);
+}
+
+static int64_t deadline_for(const json_t *arguments)
+{
+    double queueing = json_get_text(arguments, "sessionId") ? SESSION_QUEUE_SECONDS : 0;
+    return deadline_in(json_get_number(arguments, "timeout") + json_get_number(arguments, "wait") +
+                       queueing + PATIENCE_SECONDS);
+}
+
+int guest_ask(struct call *call, const char *name, const json_t *arguments, json_t *result,
+              struct error *err)
+{
+    if (call->guest < 0 && (call->guest = guest_dial(call->sandbox.id, err)) < 0)
+        return error_set(err, ECONNRESET, "the sandbox has stopped");
+
+    const struct operation *operation = operation_find(name);
+    owned_frame struct frame reply = { 0 };
+    bool answered = guest_send(call, operation, arguments, err) == 0 &&
+                    guest_receive(call, &reply, deadline_for(arguments), err) == 0;
+    drop_fd(&call->guest);
+    return answered ? guest_take_result(operation, &reply, result, err) : error_result(err);
+}
+
+int guest_forward(struct call *call, json_t *result, struct error *err)
+{
+    return guest_ask(call, call->operation->name, call->arguments, result, err);
 }

@@ -2,9 +2,20 @@
 #pragma once
 
 #include "fcgi/call.h"
+#include "lib/frame.h"
 
 /* ENOENT or ECONNREFUSED when the sandbox has no guest. */
 int guest_dial(const char *sandbox, struct error *err);
 
 /* Passes the call to its sandbox's guest, and checks the result against the declaration. */
 worker_handler guest_forward;
+/* The same for any operation, and as often as need be. ECONNRESET once the sandbox has stopped. */
+int guest_ask(struct call *call, const char *operation, const json_t *arguments, json_t *result,
+              struct error *err);
+
+/* The steps of that, for streams. */
+int guest_send(struct call *call, const struct operation *operation, const json_t *arguments,
+               struct error *err);
+int guest_receive(struct call *call, struct frame *frame, int64_t deadline, struct error *err);
+int guest_take_result(const struct operation *operation, const struct frame *reply, json_t *result,
+                      struct error *err);

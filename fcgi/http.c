@@ -1,7 +1,9 @@
 #include "fcgi/http.h"
 
 #include <ctype.h>
+#include <sys/socket.h>
 
+#include "fcgi/settings.h"
 #include "handlers/operation.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -53,6 +55,19 @@ const char *http_parameter(const struct http *http, const char *name)
 {
     const char *value = FCGX_GetParam(name, http->fastcgi->envp);
     return value && *value ? value : NULL;
+}
+
+const char *http_request_header(const struct http *http, const char *name)
+{
+    owned_mem char *parameter = xformat("HTTP_%s", name);
+    for (char *at = parameter; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper(*at));
+    return http_parameter(http, parameter);
+}
+
+const char *http_public_url(const struct http *http)
+{
+    return settings.public_url ?: http_parameter(http, "HUTCH_ORIGIN");
 }
 
 bool http_accepts(const struct http *http, const char *type)
@@ -161,6 +176,15 @@ int http_write(struct http *http, const void *bytes, size_t size, struct error *
         FCGX_FFlush(http->fastcgi->out) < 0 || FCGX_GetError(http->fastcgi->out))
         return error_set(err, ECANCELED, "the client has gone");
     return 0;
+}
+
+void http_abort(struct http *http)
+{
+    FCGX_FFlush(http->fastcgi->out);
+
+    /* nginx takes a closed connection for a proper end, but not a record that makes no sense. */
+    send(http_connection(http), (char[8]){ 0 }, 8, MSG_NOSIGNAL);
+    shutdown(http_connection(http), SHUT_RDWR);
 }
 
 int http_send_event(struct http *http, const char *name, const char *id, const json_t *data,

@@ -1,4 +1,4 @@
-/* One HTTP exchange, over libfcgi. nginx/fastcgi.conf lists the parameters. */
+/* One HTTP exchange, over libfcgi. nginx/worker.conf lists the parameters. */
 #pragma once
 
 #include <fcgiapp.h>
@@ -17,6 +17,9 @@ struct http {
 
 /* NULL when it is absent or empty. */
 const char *http_parameter(const struct http *http, const char *name);
+const char *http_request_header(const struct http *http, const char *name);
+/* The scheme, host and port by which others reach this server. */
+const char *http_public_url(const struct http *http);
 bool http_accepts(const struct http *http, const char *type);
 /* Shows POLLRDHUP when the client has gone. */
 int http_connection(const struct http *http);
@@ -39,6 +42,8 @@ json_t *http_error_json(const struct error *err);
 /* A response of unknown length. Writes are flushed, and fail once the client has gone. */
 void http_start(struct http *http, int status, const char *type);
 int http_write(struct http *http, const void *bytes, size_t size, struct error *err);
+/* Breaks off a response that has begun, so that the client cannot take it for a whole one. */
+void http_abort(struct http *http);
 /* One server-sent event; without `data`, a comment that keeps the connection alive. */
 int http_send_event(struct http *http, const char *name, const char *id, const json_t *data,
                     struct error *err);

@@ -21,17 +21,15 @@ static int refuse(struct error *err)
     return error_set(err, EKEYREJECTED, "that key is not valid; ask the server's operator for one");
 }
 
-static int find_key(const char *key, struct caller *caller, struct error *err)
-{
-    if (!key_well_formed(key))
-        return refuse(err);
+#define SELECT_CALLER                                                                              \
+    "SELECT users.id, users.name, keys.role, keys.id AS key_id, keys.sha256 FROM keys "            \
+    "JOIN users ON users.id = keys.user_id "
 
-    /* Found by its hash, so the time that the search takes says nothing about any key. */
+static int find_caller(const char *statement, const char *value, struct caller *caller,
+                       struct error *err)
+{
     json_auto_t *rows = NULL;
-    if (sql_select(&rows, err,
-                   "SELECT users.id, users.name, keys.role FROM keys "
-                   "JOIN users ON users.id = keys.user_id WHERE keys.sha256 = $1",
-                   "[s]", sha256_of(key).text) < 0)
+    if (sql_select(&rows, err, statement, "[s]", value) < 0)
         return error_result(err);
     if (json_array_size(rows) == 0)
         return refuse(err);
@@ -42,8 +40,23 @@ static int find_key(const char *key, struct caller *caller, struct error *err)
         .user_id = json_get_text(row, "id"),
         .user = json_get_text(row, "name"),
         .role = json_get_text(row, "role"),
+        .key_id = json_get_text(row, "key_id"),
+        .key_secret = json_get_text(row, "sha256"),
     };
     return 0;
+}
+
+/* Found by its hash, so the time that the search takes says nothing about any key. */
+static int find_key(const char *key, struct caller *caller, struct error *err)
+{
+    if (!key_well_formed(key))
+        return refuse(err);
+    return find_caller(SELECT_CALLER "WHERE keys.sha256 = $1", sha256_of(key).text, caller, err);
+}
+
+int identity_of_key_id(const char *id, struct caller *caller, struct error *err)
+{
+    return find_caller(SELECT_CALLER "WHERE keys.id = $1", id, caller, err);
 }
 
 /* nginx has checked the password. It is read again only to learn which key it was. */

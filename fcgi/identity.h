@@ -6,6 +6,7 @@
 struct caller {
     json_t *row; /* owns the strings below */
     const char *user_id, *user, *role;
+    const char *key_id, *key_secret; /* the second signs its links, and never leaves the server */
 };
 
 void caller_free(struct caller *caller);
@@ -17,6 +18,8 @@ void caller_free(struct caller *caller);
  */
 int identity_check(const char *authorization, const char *basic_user, struct caller *caller,
                    struct error *err);
+/* Proves nothing by itself: a key's id is public. */
+int identity_of_key_id(const char *id, struct caller *caller, struct error *err);
 bool caller_may(const struct caller *caller, enum access access);
 
 /* Makes the first tenant and its operator, and gives that user these two keys. */

@@ -56,12 +56,23 @@ int rest_find(struct http *http, struct rest_route *route, struct error *err)
     return error_set(err, ENOENT, "there is no such route; GET /v1/openapi.json lists them");
 }
 
-/* Arguments come from the body, the query and the path. */
+static void add_headers(const struct http *http, const struct field *fields, json_t *given)
+{
+    each_field (field, fields) {
+        const char *value = field->header ? http_request_header(http, field->header) : NULL;
+        if (value)
+            json_set_text(given, field->name, value);
+    }
+}
+
+/* Arguments come from the query, the body, headers and the path, each winning over those before. */
 static int gather_arguments(struct http *http, const struct rest_route *route, json_t **given,
                             struct error *err)
 {
     json_auto_t *body = NULL;
-    if (route->operation->flow != FLOW_UPLOAD && http_read_json(http, &body, err) < 0)
+    bool has_json =
+        route->operation->flow == FLOW_JSON && !text_in(http->method, CHOICES("GET", "HEAD"));
+    if (has_json && http_read_json(http, &body, err) < 0)
         return error_result(err);
     if (body && !json_is_object(body))
         return error_set(err, EINVAL, "the body must be a JSON object of arguments");
@@ -69,6 +80,7 @@ static int gather_arguments(struct http *http, const struct rest_route *route, j
     *given = json_copy(http->query);
     json_object_del(*given, "sandbox");
     json_object_update(*given, body);
+    add_headers(http, route->operation->arguments, *given);
     json_object_update(*given, route->parameters);
     return 0;
 }
@@ -79,8 +91,12 @@ int rest_serve(struct http *http, const struct rest_route *route, const struct c
     struct client client = {
         .budget = REST_BUDGET,
         .pinned = http->pinned,
+        .http = http,
         .hangup = http_connection(http),
     };
+
+    if (route->operation->flow == FLOW_SOCKET && !http_request_header(http, "Sec-WebSocket-Key"))
+        return error_set(err, EINVAL, "this is a WebSocket; connect with a WebSocket client");
 
     json_auto_t *given = NULL;
     json_auto_t *result = NULL;
@@ -88,6 +104,7 @@ int rest_serve(struct http *http, const struct rest_route *route, const struct c
         call_run(route->operation, caller, &client, given, &result, err) < 0)
         return error_result(err);
 
-    http_send_json(http, route->operation->creates ? 201 : 200, result);
+    if (!http->started)
+        http_send_json(http, route->operation->creates ? 201 : 200, result);
     return 0;
 }

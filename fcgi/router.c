@@ -77,7 +77,9 @@ void router_serve(FCGX_Request *request)
     if (status == 0)
         status = text_in(http.path, CHOICES("/mcp", "/mcp/")) ? serve_mcp(&http, &err)
                                                               : serve_rest(&http, &err);
-    if (status < 0 && !http.started)
+    if (status < 0 && http.started)
+        http_abort(&http);
+    else if (status < 0)
         http_send_error(&http, &err);
 }
 

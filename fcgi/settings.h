@@ -6,6 +6,7 @@
 struct settings {
     const char *timezone;
     const char *tools; /* NULL for all */
+    const char *public_url;
     int64_t rate_limit, cgroup_version;
 };
 

@@ -22,6 +22,7 @@ struct field {
     const char *name, *help;
     enum field_type type;
     const char *aliases; /* other accepted names, with "|" between */
+    const char *header;  /* a request header that gives it too, where it is not in a body */
     bool required;
     bool verbatim;        /* text that may be empty and hold NUL */
     bool nullable;        /* in a result */

@@ -85,7 +85,7 @@ struct operation {
 
 /* Each ends with { 0 }. */
 extern const struct operation shell_operations[], file_operations[], code_operations[],
-    sandbox_operations[], system_operations[];
+    sandbox_operations[], event_operations[], system_operations[];
 
 /* In a stable order. NULL gives the first, and follows the last. */
 const struct operation *operation_next(const struct operation *operation);
@@ -101,4 +101,7 @@ const struct operation *operation_find(const char *name);
 
 #define MESSAGE_RESULT                                                                             \
     { .name = "message", .most = 4 * KIB, .help = "What else to know, such as a limit reached." }
+
+/* What a FLOW_SOCKET operation's guest answers; see sandbox/guest/tickets.h. */
+#define TICKET_RESULT FIELDS({ .name = "ticket", .type = FIELD_NAME, .required = true })
 /* clang-format on */

@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
+#include <nettle/sha1.h>
 #include <nettle/sha2.h>
 
 void base64_add(struct buffer *into, const void *bytes, size_t size)
@@ -72,4 +75,43 @@ struct sha256_text sha256_of(const char *text)
     sha256_init(&context);
     sha256_update(&context, strlen(text), (const uint8_t *)text);
     return sha256_finish(&context);
+}
+
+struct sha256_text signature_of(const char *secret, const char *text)
+{
+    struct hmac_sha256_ctx context;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    hmac_sha256_set_key(&context, strlen(secret), (const uint8_t *)secret);
+    hmac_sha256_update(&context, strlen(text), (const uint8_t *)text);
+    hmac_sha256_digest(&context, sizeof(digest), digest);
+
+    struct sha256_text hex = { 0 };
+    base16_encode_update(hex.text, sizeof(digest), digest);
+    return hex;
+}
+
+bool signature_matches(const char *secret, const char *text, const char *signature)
+{
+    struct sha256_text right = signature_of(secret, text);
+    return strlen(signature) == strlen(right.text) &&
+           memeql_sec(right.text, signature, strlen(signature));
+}
+
+char *sha1_base64(const char *text)
+{
+    struct sha1_ctx context;
+    uint8_t digest[SHA1_DIGEST_SIZE];
+    sha1_init(&context);
+    sha1_update(&context, strlen(text), (const uint8_t *)text);
+    sha1_digest(&context, sizeof(digest), digest);
+
+    struct buffer encoded = { 0 };
+    base64_add(&encoded, digest, sizeof(digest));
+    return encoded.data;
+}
+
+char *websocket_accept(const char *key)
+{
+    owned_mem char *salted = xformat("%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key);
+    return sha1_base64(salted);
 }

@@ -19,3 +19,11 @@ struct sha256_ctx;
 
 struct sha256_text sha256_of(const char *text);
 struct sha256_text sha256_finish(struct sha256_ctx *context);
+/* HMAC-SHA256. */
+struct sha256_text signature_of(const char *secret, const char *text);
+/* Takes the same time wherever they differ. */
+bool signature_matches(const char *secret, const char *text, const char *signature);
+
+/* SHA-1 in base64, as nginx's password files and the WebSocket handshake want it. */
+char *sha1_base64(const char *text);
+char *websocket_accept(const char *key);

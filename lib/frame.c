@@ -17,16 +17,24 @@ void frame_header_encode(uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header h
     memcpy(bytes + 1, &size, sizeof(size));
 }
 
+void frame_add(struct buffer *into, enum frame_kind kind, const void *bytes, size_t size)
+{
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_header_encode(header, (struct frame_header){ kind, size });
+    buffer_add(into, header, sizeof(header));
+    buffer_add(into, bytes, size);
+}
+
 int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_limit,
                         struct frame_header *header, struct error *err)
 {
-    if (bytes[0] != FRAME_MESSAGE && bytes[0] != FRAME_DATA)
+    if (bytes[0] != FRAME_MESSAGE && bytes[0] != FRAME_DATA && bytes[0] != FRAME_TEXT)
         return error_set(err, EPROTO, "unknown kind of frame");
 
     uint32_t size;
     memcpy(&size, bytes + 1, sizeof(size));
     size = ntohl(size);
-    if (size > (bytes[0] == FRAME_MESSAGE ? message_limit : FRAME_DATA_LIMIT))
+    if (size > (bytes[0] == FRAME_DATA ? FRAME_DATA_LIMIT : message_limit))
         return error_set(err, EPROTO, "a frame of %u bytes is too large", size);
 
     *header = (struct frame_header){ .kind = bytes[0], .size = size };
@@ -126,7 +134,8 @@ int frame_receive_body(int socket, struct frame_header header, struct frame *fra
     if (receive_all(socket, bytes, header.size, deadline, err) < 0)
         return error_result(err);
     buffer_commit(&frame->data, header.size);
-    if (header.kind == FRAME_DATA)
+    frame->kind = header.kind;
+    if (header.kind != FRAME_MESSAGE)
         return 0;
 
     int status = frame_message_decode(bytes, header.size, &frame->message, err);

@@ -18,6 +18,7 @@
 enum frame_kind {
     FRAME_MESSAGE = 'M', /* a JSON object */
     FRAME_DATA = 'D',    /* raw bytes; an empty frame marks their end */
+    FRAME_TEXT = 'T',    /* one text message of a WebSocket, not parsed on the way */
 };
 
 struct frame_header {
@@ -26,7 +27,8 @@ struct frame_header {
 };
 
 struct frame {
-    json_t *message; /* NULL in a data frame */
+    enum frame_kind kind;
+    json_t *message; /* NULL in the other kinds */
     struct buffer data;
 };
 
@@ -34,6 +36,8 @@ void frame_free(struct frame *frame);
 #define owned_frame owned_by(frame_free)
 
 void frame_header_encode(uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header header);
+/* Appends a whole frame, which must be within the limit for its kind. */
+void frame_add(struct buffer *into, enum frame_kind kind, const void *bytes, size_t size);
 /* The bytes are untrusted. EPROTO for an unknown kind, or a message past `message_limit`. */
 int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_limit,
                         struct frame_header *header, struct error *err);

@@ -1,7 +1,5 @@
 #include "lib/key.h"
 
-#include <nettle/sha1.h>
-
 #include "lib/codec.h"
 #include "lib/random.h"
 #include "lib/text.h"
@@ -39,13 +37,6 @@ char *key_basic_file(const char *user, const char *key)
 
 char *key_basic_line(const char *user, const char *key)
 {
-    struct sha1_ctx context;
-    uint8_t digest[SHA1_DIGEST_SIZE];
-    sha1_init(&context);
-    sha1_update(&context, strlen(key), (const uint8_t *)key);
-    sha1_digest(&context, sizeof(digest), digest);
-
-    owned_buffer struct buffer encoded = { 0 };
-    base64_add(&encoded, digest, sizeof(digest));
-    return xformat("%s:{SHA}%s\n", user, encoded.data);
+    owned_mem char *digest = sha1_base64(key);
+    return xformat("%s:{SHA}%s\n", user, digest);
 }

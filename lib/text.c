@@ -64,6 +64,14 @@ uint64_t text_hash(const char *text)
     return hash;
 }
 
+void shell_add_quoted(struct buffer *into, const char *text)
+{
+    buffer_add_text(into, "'");
+    for (; *text; text++)
+        buffer_add(into, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    buffer_add_text(into, "'");
+}
+
 bool text_is_name(const char *text)
 {
     size_t size = strspn(text, LETTERS DIGITS "._-");

@@ -18,6 +18,9 @@ char *text_as_unix(const char *text);
 /* Not for secrets or for tables that strangers fill. */
 uint64_t text_hash(const char *text);
 
+/* Appends `text` as one word of bash. */
+void shell_add_quoted(struct buffer *into, const char *text);
+
 #define NAME_MAX_SIZE 64
 #define NAME_RULE                                                                                  \
     "1 to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"

@@ -6,8 +6,9 @@ build=(
     gcc libc6-dev mmdebstrap debian-archive-keyring nginx redis-server
     libfcgi-dev libjansson-dev libseccomp-dev libcap-dev libhiredis-dev libsqlite3-dev
     libevent-dev libssl-dev libcurl4-openssl-dev libinih-dev libunistring-dev nettle-dev tzdata
+    libwslay-dev libarchive-dev libacl1-dev liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
 )
-test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3)
+test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3 git python3 bsdutils)
 lint=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 case ${1:-} in

@@ -10,16 +10,18 @@ files() {
 
 if [[ ${1:-} == --fix ]]; then
     files '*.[ch]' | xargs -0 clang-format -i
-    files '*.*js' | xargs -0 prettier --log-level=warn --write
+    { files '*.*js' && files '*.html'; } | xargs -0 prettier --log-level=warn --write
     files '*.py' | xargs -0 /usr/bin/python3 -m black --quiet --line-length=100
     exit
 fi
 
 files '*.[ch]' | xargs -0 clang-format --dry-run --Werror
-files '*.*js' | xargs -0 prettier --log-level=warn --check
+{ files '*.*js' && files '*.html'; } | xargs -0 prettier --log-level=warn --check
 files '*.*js' | xargs -0 eslint --config tests/eslint.config.js
 files '*.py' | xargs -0 /usr/bin/python3 -m black --quiet --line-length=100 --diff --check
 files '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length=100
+/usr/bin/python3 -m mypy --strict --ignore-missing-imports --follow-imports=skip \
+    --allow-untyped-calls --cache-dir=build/mypy handlers/code/guest/drivers
 files '*.sh' | xargs -0 shellcheck .ci/run
 files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu17 -D_GNU_SOURCE -I. -w
 echo "Lint passed."

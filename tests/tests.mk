@@ -8,9 +8,9 @@ NODE_MODULES = tests/node_modules/.package-lock.json
 SANITIZED = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 FUZZING = $(MAKE) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g' CC=clang
 node_test = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
-	node --test $(E2E)
+	HUTCH_WRITE_DOCS=$(filter docs,$@) node --test $(E2E)
 
-.PHONY: test test-packages unit e2e e2e-sanitized fuzz lint format run-unit-tests run-fuzzers
+.PHONY: test test-packages unit e2e e2e-sanitized docs fuzz lint format run-unit-tests run-fuzzers
 
 # One after another, because the end-to-end tests want the machine to themselves.
 test: test-packages
@@ -25,7 +25,8 @@ test-packages: packages
 $(NODE_MODULES): tests/package-lock.json | test-packages
 	cd tests && npm ci --loglevel=error
 
-e2e: all image $(NODE_MODULES)
+docs: E2E = tests/e2e/reference.test.js
+e2e docs: all image $(NODE_MODULES)
 	@$(call node_test,$(BUILD))
 
 e2e-sanitized: image $(NODE_MODULES)

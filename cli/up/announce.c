@@ -74,6 +74,7 @@ int announce(const struct config *config, const struct ports *ports, const struc
         json_set_text(client, "caFile", ca_file);
     json_set_text(client, "user", OPERATOR_NAME);
     json_set_text(client, "key", keys->operator_key);
+    json_set_text(client, "agentKey", keys->agent_key);
 
     if (write_client_file(client, err) < 0)
         return error_result(err);

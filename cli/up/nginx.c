@@ -73,6 +73,7 @@ static json_t *template_values(const struct config *config, const struct ports *
     json_set_text(values, "publicUrl", config->public_url ?: "");
     json_set_text(values, "basicDir", BASIC_AUTH_DIR);
     json_set_text(values, "fastcgiSocket", FASTCGI_SOCKET);
+    json_set_text(values, "relaySocket", RELAY_SOCKET);
     json_set_text(values, "bodyLimitText", size_text(REQUEST_BODY_LIMIT).text);
     json_object_set_new(values, "bodyLimit", json_sprintf("%zu", REQUEST_BODY_LIMIT));
     json_object_set_new(

@@ -1,6 +1,7 @@
 #include "cli/up/part.h"
 
 #include <grp.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
@@ -33,7 +34,7 @@ static int arrange_descriptors(const struct part *part, int output, int *program
 
 static int drop_privileges(const struct part *part)
 {
-    if (setgroups(0, NULL) < 0)
+    if (setgroups(0, NULL) < 0 || (part->offline && unshare(CLONE_NEWNET) < 0))
         return -1;
     if (part->uid == 0)
         return 0;
@@ -116,13 +117,12 @@ void part_ended(struct part *part)
     /* The number cannot go to another process while the group has members. */
     kill(-part->pid, SIGKILL);
     part->pid = 0;
-
-    owned_mem char *path = pid_file(part);
-    unlink(path);
 }
 
 void part_stop(struct part *part)
 {
+    owned_mem char *path = pid_file(part);
+    unlink(path);
     if (part->pid == 0)
         return;
 

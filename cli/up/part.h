@@ -13,6 +13,7 @@ struct part {
     json_t *argv, *env; /* arrays of strings */
     uid_t uid;
     gid_t gid;
+    bool offline;              /* it gets a network namespace with nothing in it */
     int sockets[PART_SOCKETS]; /* become descriptors 3 and 4, where above 0 */
 
     pid_t pid; /* 0 while it is not running */

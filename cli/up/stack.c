@@ -75,6 +75,7 @@ static int make_environment(const struct config *config, bool unified, json_t *e
     set(env, "HUTCH_CGROUP_VERSION", unified ? "2" : "1");
     set(env, "HUTCH_LOG_LEVEL", json_get_text(config->values, "log-level"));
     set(env, "HUTCH_TIMEZONE", json_get_text(config->values, "timezone"));
+    set(env, "HUTCH_PUBLIC_URL", config->public_url);
     set(env, "HUTCH_TOOLS", json_get_text(config->values, "tools"));
     return 0;
 }
@@ -159,8 +160,9 @@ static struct part redis(const struct kit *kit)
         json_array_append_new(argv, json_string(settings[i][0]));
         json_array_append_new(argv, json_string(settings[i][1]));
     }
-    return (
-        struct part){ .program = kit->redis, .argv = argv, .uid = REDIS_UID, .gid = BACKEND_GID };
+    return (struct part){
+        .program = kit->redis, .argv = argv, .offline = true, .uid = REDIS_UID, .gid = BACKEND_GID
+    };
 }
 
 static struct part nginx(const struct kit *kit, const struct ports *ports)

@@ -94,9 +94,12 @@ int state_open(const char *given, char **path, struct error *err)
     owned_fd int dir = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0 || fstat(dir, &info) < 0 || access(*path, W_OK) < 0)
         return refuse_folder(*path, err);
-    if (info.st_mode & S_IWOTH)
+    int64_t sudoer = 0;
+    parse_count(getenv("SUDO_UID") ?: "", &sudoer);
+    if ((info.st_mode & S_IWOTH) || (info.st_uid != 0 && info.st_uid != sudoer))
         return error_set(err, EPERM,
-                         "anyone can write to %s; give a private folder with --state-dir", *path);
+                         "other users can write to %s; give a private folder with --state-dir",
+                         *path);
     if (flock(dir, LOCK_EX | LOCK_NB) < 0)
         return error_set(err, EBUSY,
                          "another Hutch is using %s; stop it, or give another folder with "
@@ -106,7 +109,7 @@ int state_open(const char *given, char **path, struct error *err)
         return error_result(err);
 
     /* The parts pass through it to their own folders. */
-    if (fchmod(dir, info.st_mode | 0111) < 0)
+    if (fchmod(dir, (info.st_mode | 0111) & ~S_IWGRP) < 0)
         return refuse_folder(*path, err);
     take_fd(&dir);
     return 0;

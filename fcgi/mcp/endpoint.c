@@ -66,7 +66,8 @@ static void take_notification(struct exchange *exchange)
     const json_t *request_id = json_object_get(exchange->message.params, "requestId");
     struct error err;
 
-    if (!exchange->stateless && text_equal(exchange->message.method, "notifications/cancelled") &&
+    /* Without a session, ids of different clients could not be told apart. */
+    if (exchange->session && text_equal(exchange->message.method, "notifications/cancelled") &&
         rpc_id_valid(request_id) &&
         session_cancel(exchange->caller, exchange->session, request_id, &err) < 0)
         rpc_fail(&exchange->fault, 503, RPC_INTERNAL_ERROR, "%s", err.text);

@@ -40,7 +40,7 @@ static char *cancellation_key(const struct caller *caller, const char *session,
                               const json_t *request_id)
 {
     struct buffer key = { 0 };
-    buffer_printf(&key, "cancel:%s:%s:", caller->user_id, session ?: "");
+    buffer_printf(&key, "cancel:%s:%s:", caller->user_id, session);
     json_add(&key, request_id);
     return key.data;
 }

@@ -17,7 +17,6 @@ int session_resume(const struct caller *caller, const char *id, struct session_v
                    struct error *err);
 int session_close(const struct caller *caller, const char *id, struct error *err);
 
-/* `session` may be NULL. */
 int session_cancel(const struct caller *caller, const char *session, const json_t *request_id,
                    struct error *err);
 /* Only a cancellation made after `since_us` counts, in case a client uses an id again. */

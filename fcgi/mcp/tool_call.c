@@ -39,8 +39,8 @@ static int tick(struct client *client, struct error *err)
     /* A client that has gone shows as a hang-up, where that counts. */
     if (exchange->may_stream && clock_ms() >= tool->next_progress)
         send_progress(tool, err);
-    if (!exchange->stateless && session_cancelled(exchange->caller, exchange->session,
-                                                  exchange->message.id, tool->began_us))
+    if (exchange->session && session_cancelled(exchange->caller, exchange->session,
+                                               exchange->message.id, tool->began_us))
         return error_set(err, ECANCELED, "cancelled");
     return 0;
 }
@@ -61,13 +61,14 @@ json_t *mcp_call_tool(struct exchange *exchange)
         return NULL;
     }
 
-    /* With a handshake only a notification cancels, because a connection may drop by accident. */
+    /* In a session only a notification cancels, because a connection may drop by accident. */
     struct tool_client tool = {
         .client = {
             .budget = MCP_BUDGET,
             .pinned = exchange->http->pinned,
-            .hangup = exchange->stateless ? http_connection(exchange->http) : -1,
+            .hangup = exchange->session ? -1 : http_connection(exchange->http),
             .tick = tick,
+            .http = exchange->http,
         },
         .exchange = exchange,
         .began_us = wall_clock_us(),

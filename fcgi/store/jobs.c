@@ -1,5 +1,6 @@
 #include "fcgi/store/jobs.h"
 
+#include "fcgi/store/events.h"
 #include "fcgi/store/redis.h"
 
 #define RECORDS_LIMIT 500
@@ -42,7 +43,11 @@ int jobs_record(const char *sandbox, const json_t *record, struct error *err)
     if (redis_command(&reply, err, "EVAL %s 1 jobs:%s %s %d %d", store_script, sandbox, text.data,
                       RECORDS_LIMIT, RECORDS_KEPT_SECONDS) < 0)
         return error_result(err);
-    return reply->integer == 1;
+    if (reply->integer == 0)
+        return 0;
+
+    json_auto_t *event = json_pack("{ss sO}", "type", "job", "job", record);
+    return events_append(sandbox, event, err);
 }
 
 int jobs_list(const char *sandbox, json_t **records, struct error *err)

@@ -5,7 +5,7 @@
 
 /*
  * Stores a checked record unless a later one of that id is there: the worker and the relay both
- * report a job, in any order. Returns whether anything changed.
+ * report a job, in any order. A change is published as an event.
  */
 int jobs_record(const char *sandbox, const json_t *record, struct error *err);
 /* Oldest first. */

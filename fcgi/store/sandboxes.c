@@ -65,8 +65,8 @@ int sandboxes_select(const char *owner, json_t **rows, struct error *err)
 int sandboxes_insert(const char *owner, const char *name, const json_t *settings,
                      struct sandbox *sandbox, struct error *err)
 {
-    char id[SANDBOX_ID_SIZE] = SANDBOX_ID_PREFIX;
-    random_hex(id + strlen(id), sizeof(id) - strlen(id));
+    char id[SANDBOX_ID_SIZE];
+    random_name(id, sizeof(id), SANDBOX_ID_PREFIX);
 
     owned_buffer struct buffer text = { 0 };
     json_add(&text, settings);

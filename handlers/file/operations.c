@@ -1,13 +1,31 @@
 #include "handlers/operation.h"
 
 guest_handler file_read, file_write, file_list, file_search, file_replace, file_delete, file_move;
+guest_handler file_info, file_chmod, file_check, file_download, file_upload;
+guest_handler file_extract, archive_download, archive_upload;
+worker_handler file_link, link_fetch, link_store;
 renderer render_file, render_listing, render_matches;
 
 /* clang-format off */
 #define PATH_ARGUMENT                                                                              \
     { .name = "path", .required = true, .help = "Relative to /workspace, or under it or /tmp." }
 #define ENCODINGS CHOICES("utf-8|utf8", "base64")
+#define FORMATS CHOICES("tar.gz|tgz", "zip")
 #define PATH_RESULT { .name = "path", .required = true, .help = "Absolute, with links resolved." }
+#define FOLDER_ARGUMENT { .name = "path", .fallback = ".", .help = "The folder." }
+#define MODE_ARGUMENT(always)                                                                      \
+    { .name = "mode", .type = FIELD_MODE, .required = (always), .help = "Octal, such as \"0755\"." }
+#define RANGE_ARGUMENTS                                                                            \
+    { .name = "range", .header = "Range", .help = "One range, such as bytes=100-199." },           \
+    { .name = "ifRange", .header = "If-Range", .help = "The ETag that the range is of." }
+#define PART_ARGUMENT                                                                              \
+    { .name = "contentRange", .header = "Content-Range",                                           \
+      .help = "Write a part in place, such as bytes 100-199/1000." }
+#define LINK_ARGUMENTS                                                                             \
+    { .name = "token", .required = true, .most = 8 * KIB, .help = "From file_link." },             \
+    { .name = "name", .required = true, .help = "Any name." }
+#define WRITTEN_RESULT                                                                             \
+    FIELDS(PATH_RESULT, { .name = "size", .type = FIELD_INTEGER }, MESSAGE_RESULT)
 
 const struct operation file_operations[] = {
     {
@@ -52,9 +70,9 @@ const struct operation file_operations[] = {
               .help = "What to write." },
             { .name = "append", .type = FIELD_FLAG, .help = "Add to the end." },
             { .name = "encoding", .choices = ENCODINGS, .fallback = "utf-8", .help = "Of content." },
-            { .name = "mode", .type = FIELD_MODE, .help = "Octal, such as \"0755\"." },
+            MODE_ARGUMENT(false),
             SANDBOX_ARGUMENT),
-        .result = FIELDS(PATH_RESULT, { .name = "size", .type = FIELD_INTEGER }, MESSAGE_RESULT),
+        .result = WRITTEN_RESULT,
         .tool = true,
         .route = { "POST", "/v1/file/write" },
         .access = ACCESS_MEMBER,
@@ -66,7 +84,7 @@ const struct operation file_operations[] = {
         .title = "List a folder",
         .help = "List a folder with sizes, or the tree beneath it.",
         .arguments = FIELDS(
-            { .name = "path", .fallback = ".", .help = "The folder." },
+            FOLDER_ARGUMENT,
             { .name = "recursive", .type = FIELD_FLAG, .help = "Go into subfolders." },
             { .name = "showHidden", .type = FIELD_FLAG, .help = "Include dot files." },
             SANDBOX_ARGUMENT),
@@ -165,6 +183,166 @@ const struct operation file_operations[] = {
         .access = ACCESS_MEMBER,
         .target = TARGET_GUEST,
         IN_GUEST(file_move),
+    },
+    {
+        .name = "file_info",
+        .title = "Describe a file",
+        .help = "Say what kind of file this is, with its size, mode, SHA-256 and first strings.",
+        .arguments = FIELDS(PATH_ARGUMENT, SANDBOX_ARGUMENT),
+        .result = FIELDS(
+            PATH_RESULT,
+            { .name = "type", .required = true, .help = "As file(1) describes it." },
+            { .name = "mimeType" },
+            { .name = "isDir", .type = FIELD_FLAG },
+            { .name = "size", .type = FIELD_INTEGER },
+            { .name = "mode", .type = FIELD_MODE },
+            { .name = "modTime" },
+            { .name = "sha256" },
+            { .name = "strings", .type = FIELD_WORDS, .help = "The first 100 printable runs." },
+            MESSAGE_RESULT),
+        .tool = true,
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        .effect = EFFECT_NONE,
+        .idempotent = true,
+        IN_GUEST(file_info),
+    },
+    {
+        .name = "file_link",
+        .title = "Link to a file",
+        .help = "Get a URL with which a person can download a file or folder of any size, or "
+                "upload a file.",
+        .arguments = FIELDS(
+            PATH_ARGUMENT,
+            { .name = "direction", .choices = CHOICES("download", "upload"),
+              .fallback = "download", .help = "Which way the file goes." },
+            { .name = "ttl", .type = FIELD_INTEGER, .fallback = "3600", .least = 1,
+              .most = 7 * 24 * 3600, .help = "Seconds for which it works." },
+            SANDBOX_ARGUMENT),
+        .result = FIELDS({ .name = "url", .required = true }, { .name = "expiresAt" },
+                         MESSAGE_RESULT),
+        .tool = true,
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        .effect = EFFECT_ADDITIVE,
+        .open_world = true,
+        IN_WORKER(file_link),
+    },
+    {
+        .name = "file_chmod",
+        .title = "Change a mode",
+        .help = "Set the mode of a file or folder.",
+        .arguments = FIELDS(PATH_ARGUMENT, MODE_ARGUMENT(true), SANDBOX_ARGUMENT),
+        .result = FIELDS(PATH_RESULT, { .name = "mode", .type = FIELD_MODE }, MESSAGE_RESULT),
+        .follows = "file_write",
+        .route = { "POST", "/v1/file/chmod" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        IN_GUEST(file_chmod),
+    },
+    {
+        .name = "file_extract",
+        .title = "Extract an archive",
+        .help = "Unpack a tar or zip archive that is in the sandbox, merging it into a folder.",
+        .arguments = FIELDS(
+            PATH_ARGUMENT,
+            { .name = "to", .help = "The folder. Default: the one that holds the archive." },
+            { .name = "timeout", .type = FIELD_NUMBER, .fallback = "600", .least = 0.01,
+              .most = 3000, .help = "Seconds until it is given up." },
+            SANDBOX_ARGUMENT),
+        .result = FIELDS(PATH_RESULT, MESSAGE_RESULT),
+        .follows = "file_write",
+        .route = { "POST", "/v1/file/extract" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        IN_GUEST(file_extract),
+    },
+    {
+        .name = "file_download",
+        .title = "Download a file",
+        .help = "A file's raw bytes, or one range of them.",
+        .arguments = FIELDS(PATH_ARGUMENT, RANGE_ARGUMENTS, SANDBOX_ARGUMENT),
+        .follows = "file_read",
+        .route = { "GET", "/v1/files/{path...}" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        .flow = FLOW_DOWNLOAD,
+        .effect = EFFECT_NONE,
+        IN_GUEST(file_download),
+    },
+    {
+        .name = "file_upload",
+        .title = "Upload a file",
+        .help = "Replace a file with the body once all of it has come, making its folders.",
+        .arguments = FIELDS(PATH_ARGUMENT, MODE_ARGUMENT(false), PART_ARGUMENT, SANDBOX_ARGUMENT),
+        .result = WRITTEN_RESULT,
+        .follows = "file_write",
+        .route = { "PUT", "/v1/files/{path...}" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        .flow = FLOW_UPLOAD,
+        IN_GUEST(file_upload),
+    },
+    {
+        .name = "archive_download",
+        .title = "Download a folder",
+        .help = "A folder's contents as an archive.",
+        .arguments = FIELDS(
+            FOLDER_ARGUMENT,
+            { .name = "format", .choices = FORMATS, .fallback = "tar.gz", .help = "Its format." },
+            SANDBOX_ARGUMENT),
+        .follows = "file_read",
+        .route = { "GET", "/v1/archive" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        .flow = FLOW_DOWNLOAD,
+        .effect = EFFECT_NONE,
+        IN_GUEST(archive_download),
+    },
+    {
+        .name = "archive_upload",
+        .title = "Upload a folder",
+        .help = "Merge the body, a tar or zip archive, into a folder.",
+        .arguments = FIELDS(
+            FOLDER_ARGUMENT,
+            { .name = "format", .choices = FORMATS, .help = "Not needed: the bytes tell." },
+            SANDBOX_ARGUMENT),
+        .result = FIELDS(PATH_RESULT, MESSAGE_RESULT),
+        .follows = "file_write",
+        .route = { "PUT", "/v1/archive" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_GUEST,
+        .flow = FLOW_UPLOAD,
+        IN_GUEST(archive_upload),
+    },
+    {
+        .name = "link_fetch",
+        .title = "Open a link",
+        .help = "The file behind a download link, or a page for an upload link.",
+        .arguments = FIELDS(LINK_ARGUMENTS, RANGE_ARGUMENTS),
+        .follows = "file_link",
+        .route = { "GET", "/v1/links/{token}/{name}" },
+        .access = ACCESS_PUBLIC,
+        .flow = FLOW_DOWNLOAD,
+        .effect = EFFECT_NONE,
+        IN_WORKER(link_fetch),
+    },
+    {
+        .name = "link_store",
+        .title = "Upload through a link",
+        .help = "Store the body as the file that an upload link names.",
+        .arguments = FIELDS(LINK_ARGUMENTS, PART_ARGUMENT),
+        .result = WRITTEN_RESULT,
+        .follows = "file_link",
+        .route = { "PUT", "/v1/links/{token}/{name}" },
+        .access = ACCESS_PUBLIC,
+        .flow = FLOW_UPLOAD,
+        IN_WORKER(link_store),
+    },
+    {
+        .name = "guest_check_file",
+        .result = FIELDS(PATH_RESULT, { .name = "isDir", .type = FIELD_FLAG }),
+        IN_GUEST(file_check),
     },
     { 0 },
 };

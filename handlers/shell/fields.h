@@ -3,7 +3,11 @@
 
 #include "handlers/operation.h"
 
+/* How long a call waits for its turn in a session. */
+#define SESSION_QUEUE_SECONDS 300
+
 renderer render_command;
+worker_handler job_start_recorded;
 
 /* clang-format off */
 #define OUTPUTS_RESULT                                                                             \
@@ -23,17 +27,21 @@ renderer render_command;
     { .name = "durationMs", .type = FIELD_INTEGER },                                               \
     MESSAGE_RESULT
 
+#define SESSION_ARGUMENT(text) { .name = "sessionId", .type = FIELD_NAME, .help = (text) }
+
 #define JOB_COMMAND_SHOWN 300
 
-#define JOB_RECORD(always)                                                                         \
+#define JOB_IDENTITY(always)                                                                       \
     { .name = "id", .type = FIELD_NAME, .required = (always) },                                    \
     { .name = "pid", .type = FIELD_INTEGER },                                                      \
     { .name = "command", .most = 3 * JOB_COMMAND_SHOWN },                                          \
     { .name = "status", .required = (always),                                                      \
       .choices = CHOICES("running", "exited", "killed", "lost") },                                 \
-    { .name = "exitCode", .type = FIELD_INTEGER, .nullable = true },                               \
     { .name = "startedAt", .required = (always), .most = 32 },                                     \
     { .name = "endedAt", .most = 32 }
+
+#define JOB_RECORD(always)                                                                         \
+    JOB_IDENTITY(always), { .name = "exitCode", .type = FIELD_INTEGER, .nullable = true }
 /* clang-format on */
 
 extern const struct field job_record_fields[];

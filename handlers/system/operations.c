@@ -1,7 +1,7 @@
 #include "handlers/operation.h"
 
 worker_handler system_ready, system_env, system_tools, system_openapi;
-guest_handler guest_events, guest_disk;
+guest_handler ticket_redeem, guest_disk;
 
 /* clang-format off */
 const struct operation system_operations[] = {
@@ -63,7 +63,7 @@ const struct operation system_operations[] = {
     },
 
     /* What Hutch's own parts ask of a guest. */
-    { .name = "guest_events", IN_GUEST(guest_events) },
+    { .name = "guest_attach", IN_GUEST(ticket_redeem) },
     { .name = "guest_disk", IN_GUEST(guest_disk) },
     { 0 },
 };

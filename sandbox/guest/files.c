@@ -18,6 +18,16 @@ int open_unlinked(int dir, const char *path, int flags, mode_t mode)
     return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
 }
 
+int pipe_open(int *kept, int access)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *kept = ends[access == O_WRONLY];
+    fcntl(*kept, F_SETFL, O_NONBLOCK);
+    return ends[access != O_WRONLY];
+}
+
 int file_of_bytes(const void *bytes, size_t size, struct error *err)
 {
     owned_fd int fd = memfd_create("input", MFD_CLOEXEC);
@@ -28,9 +38,7 @@ int file_of_bytes(const void *bytes, size_t size, struct error *err)
 
 int scratch_create(struct scratch *scratch, struct error *err)
 {
-    char name[9];
-    random_hex(name, sizeof(name));
-    snprintf(scratch->path, sizeof(scratch->path), GUEST_SCRATCH_DIR "/%s", name);
+    random_name(scratch->path, sizeof(scratch->path), GUEST_SCRATCH_DIR "/");
     if (mkdir(scratch->path, 0700) < 0)
         return error_set(err, ENOSPC,
                          "cannot write to " GUEST_SCRATCH_DIR " (%m); make room there");

@@ -6,16 +6,23 @@
 #pragma once
 
 #include "lib/io.h"
+#include "sandbox/guest/contract.h"
+
+/* Names that Hutch itself puts in the workspace for a moment begin with this. */
+#define OWN_FILE_PREFIX ".hutch-"
 
 /* openat(), close-on-exec, that fails with ELOOP when any part of `path` is a link. */
 int open_unlinked(int dir, const char *path, int flags, mode_t mode);
+
+/* Keeps the O_RDONLY or O_WRONLY end of a new pipe, which does not block, and returns the other. */
+int pipe_open(int *kept, int access);
 
 /* A descriptor that reads as these bytes. */
 int file_of_bytes(const void *bytes, size_t size, struct error *err);
 
 /* A folder under GUEST_SCRATCH_DIR. */
 struct scratch {
-    char path[48];
+    char path[sizeof(GUEST_SCRATCH_DIR "/0123456789ab")];
 };
 
 int scratch_create(struct scratch *scratch, struct error *err);

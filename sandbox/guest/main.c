@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "lib/archiver.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/guest/events.h"
@@ -47,7 +48,7 @@ static void take_signal(int signals)
     if (read(signals, &info, sizeof(info)) != sizeof(info))
         return;
 
-    /* Only a sender outside our PID namespace has no pid, and SI_USER cannot be forged. */
+    /* A sender outside our PID namespace has no pid, so a stray `kill 1` stops nothing. */
     if (info.ssi_signo == SIGTERM && info.ssi_code == SI_USER && info.ssi_pid == 0)
         stop_sandbox();
     reap();
@@ -88,6 +89,9 @@ static void serve_forever(void)
 
 int main(int argc, char **argv)
 {
+    if (argc == 4 && text_equal(argv[1], ARCHIVER_ROLE))
+        _exit(archiver_main(argv[2], argv[3]));
+
     int64_t doors;
     if (argc < 2 || !parse_count(argv[1], &doors) || prctl(PR_SET_DUMPABLE, 0) < 0)
         return EXIT_FAILURE;

@@ -30,7 +30,6 @@ static struct spawner spare = { SPAWNER_OUTSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 
 static atomic_int spare_in_use;
 static char door_count[2];
 
-/* Nothing here waits for a person: no pager, no prompt, no buffering of logs. */
 static const char *const own_variables[][2] = {
     { "HOME", "/root" },
     { "USER", "root" },
@@ -38,13 +37,18 @@ static const char *const own_variables[][2] = {
     { "SHELL", "/bin/bash" },
     { "LANG", "C.UTF-8" },
     { "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/root/.local/bin" },
+    { "TERM", "xterm-256color" },
+    { "PIP_DISABLE_PIP_VERSION_CHECK", "1" },
+    { "NPM_CONFIG_UPDATE_NOTIFIER", "false" },
+};
+
+/* Without a terminal nothing may wait for a person: no pager, no prompt, no buffering of logs. */
+static const char *const unattended_variables[][2] = {
     { "TERM", "dumb" },
     { "PAGER", "cat" },
     { "GIT_TERMINAL_PROMPT", "0" },
     { "DEBIAN_FRONTEND", "noninteractive" },
     { "PYTHONUNBUFFERED", "1" },
-    { "PIP_DISABLE_PIP_VERSION_CHECK", "1" },
-    { "NPM_CONFIG_UPDATE_NOTIFIER", "false" },
 };
 
 static void restart_spawner(struct spawner *spawner)
@@ -121,6 +125,8 @@ static json_t *environment(const struct task *task, const struct program *progra
     json_auto_t *variables = json_object();
     for (size_t i = 0; i < COUNT_OF(own_variables); i++)
         json_set_text(variables, own_variables[i][0], own_variables[i][1]);
+    for (size_t i = 0; i < COUNT_OF(unattended_variables) && !program->terminal; i++)
+        json_set_text(variables, unattended_variables[i][0], unattended_variables[i][1]);
     json_object_update(variables, json_object_get(task->sandbox, "env"));
     json_object_update(variables, (json_t *)program->env);
 
@@ -262,15 +268,22 @@ void process_kill(const struct process *process)
     }
 }
 
-void process_release(const struct process *process)
+static void return_spare(struct process *process)
 {
+    if (process->spare)
+        spare_in_use--;
+    process->spare = false;
+}
+
+void process_release(struct process *process)
+{
+    return_spare(process);
     shutdown(process->channel, SHUT_RDWR);
 }
 
 void process_close(struct process *process)
 {
-    if (process->spare)
-        spare_in_use--;
+    return_spare(process);
     drop_fd(&process->channel);
     *process = NO_PROCESS;
 }

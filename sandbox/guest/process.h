@@ -45,7 +45,7 @@ void process_kill(const struct process *process);
 bool process_alive(const struct process *process);
 
 /* Lets what the program left behind live on by itself. */
-void process_release(const struct process *process);
+void process_release(struct process *process);
 void process_close(struct process *process);
 /* Kills, then closes. */
 void process_end(struct process *process);

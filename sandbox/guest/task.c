@@ -1,8 +1,11 @@
 #include "sandbox/guest/task.h"
 
+#include <sys/param.h>
+
 #include "lib/thread.h"
 
 #define REQUEST_SECONDS 60
+#define CANCEL_CHECK_MS 250
 #define MEMORY_POOL (160 * MIB)
 /* Smaller needs never wait, so an ordinary call cannot be held up by large ones. */
 #define MEMORY_FREE_OF_CHARGE (64 * KIB)
@@ -30,7 +33,7 @@ void task_reserve(struct task *task, size_t size)
 
 static void release(struct task *task)
 {
-    close(task->peer);
+    drop_fd(&task->peer);
     if (task->reserved == 0)
         return;
 
@@ -42,6 +45,51 @@ static void release(struct task *task)
 bool task_cancelled(const struct task *task)
 {
     return wait_for(task->peer, POLLRDHUP, 0) != 0;
+}
+
+bool task_wait(const struct task *task, pthread_cond_t *changed, pthread_mutex_t *mutex,
+               int64_t deadline)
+{
+    if (clock_ms() >= deadline || task_cancelled(task))
+        return false;
+
+    int64_t until = MIN(deadline, clock_ms() + CANCEL_CHECK_MS);
+    struct timespec time = { .tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000 };
+    pthread_cond_clockwait(changed, mutex, CLOCK_MONOTONIC, &time);
+    return true;
+}
+
+bool task_await(const struct task *task, int fd, short events, int64_t deadline)
+{
+    struct pollfd watched[] = { { .fd = fd, .events = events },
+                                { .fd = task->peer, .events = POLLRDHUP } };
+    return poll(watched, COUNT_OF(watched), deadline_timeout(deadline)) > 0 && !watched[1].revents;
+}
+
+size_t task_write(const struct task *task, int fd, const void *bytes, size_t size, int64_t deadline)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t count = write(fd, (const char *)bytes + done, size - done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EAGAIN || !task_await(task, fd, POLLOUT, deadline))
+            break;
+    }
+    return done;
+}
+
+bool task_read_all(const struct task *task, int fd, size_t limit, int64_t deadline,
+                   struct buffer *into)
+{
+    while (into->size < limit && task_await(task, fd, POLLIN, deadline)) {
+        size_t room = MIN(limit - into->size, 64 * KIB);
+        ssize_t count = read(fd, buffer_reserve(into, room), room);
+        if (count <= 0)
+            return true;
+        buffer_commit(into, (size_t)count);
+    }
+    return false;
 }
 
 int task_send(struct task *task, const char *kind, const json_t *body, struct error *err)

@@ -1,14 +1,16 @@
 /* One call, as a guest handler sees it. Each task has a thread and a connection of its own. */
 #pragma once
 
+#include <pthread.h>
+
 #include "handlers/operation.h"
 #include "lib/frame.h"
 
 struct task {
     int peer;
-    const json_t *arguments; /* converted by the worker */
-    const json_t *sandbox;   /* env, and the limits memory, pids and disk */
-    size_t budget;           /* how many bytes of output the caller wants in one result */
+    json_t *arguments;     /* converted by the worker */
+    const json_t *sandbox; /* env, and the limits memory, pids and disk */
+    size_t budget;         /* how many bytes of output the caller wants in one result */
     size_t reserved;
 };
 
@@ -17,6 +19,19 @@ void task_start(int peer);
 
 /* Whether the caller has gone, which cancels the task. POLLRDHUP on `peer` says the same. */
 bool task_cancelled(const struct task *task);
+
+/* Each of these four gives up at the deadline, or when the task is cancelled. */
+
+bool task_await(const struct task *task, int fd, short events, int64_t deadline);
+/* Waits a while on `changed`, with `mutex` held. False once it has given up. */
+bool task_wait(const struct task *task, pthread_cond_t *changed, pthread_mutex_t *mutex,
+               int64_t deadline);
+/* Writes to a descriptor that does not block, and returns how much it took. */
+size_t task_write(const struct task *task, int fd, const void *bytes, size_t size,
+                  int64_t deadline);
+/* Reads to the end, or until `into` holds `limit` bytes. True for the former. */
+bool task_read_all(const struct task *task, int fd, size_t limit, int64_t deadline,
+                   struct buffer *into);
 
 /*
  * Call before holding about `size` bytes. Waits while other tasks hold too much, so that any

@@ -1,17 +1,22 @@
 #include "sandbox/relay/frames.h"
 
-int frames_take(struct evbuffer *input, struct frame *frame, struct error *err)
+#include "lib/layout.h"
+#include "lib/socket.h"
+
+int frames_take(struct evbuffer *input, size_t message_limit, struct frame *frame,
+                struct error *err)
 {
     uint8_t bytes[FRAME_HEADER_SIZE];
     struct frame_header header;
     if (evbuffer_copyout(input, bytes, sizeof(bytes)) < FRAME_HEADER_SIZE)
         return 0;
-    if (frame_header_decode(bytes, RELAY_MESSAGE_LIMIT, &header, err) < 0)
+    if (frame_header_decode(bytes, message_limit, &header, err) < 0)
         return error_result(err);
     if (evbuffer_get_length(input) < FRAME_HEADER_SIZE + header.size)
         return 0;
 
     frame_free(frame);
+    frame->kind = header.kind;
     evbuffer_drain(input, FRAME_HEADER_SIZE);
     evbuffer_remove(input, buffer_reserve(&frame->data, header.size), header.size);
     buffer_commit(&frame->data, header.size);
@@ -22,7 +27,7 @@ int frames_take(struct evbuffer *input, struct frame *frame, struct error *err)
     return 1;
 }
 
-static void put(struct evbuffer *output, enum frame_kind kind, const void *bytes, size_t size)
+void frames_put(struct evbuffer *output, enum frame_kind kind, const void *bytes, size_t size)
 {
     uint8_t header[FRAME_HEADER_SIZE];
     frame_header_encode(header, (struct frame_header){ kind, size });
@@ -30,9 +35,18 @@ static void put(struct evbuffer *output, enum frame_kind kind, const void *bytes
     evbuffer_add(output, bytes, size);
 }
 
-void frames_put_message(struct evbuffer *output, const json_t *message)
+int frames_call(struct event_base *loop, const char *sandbox, const json_t *request,
+                struct bufferevent **stream, struct error *err)
 {
+    owned_mem char *path = xformat(GUESTS_DIR "/%s", sandbox);
+    int guest = socket_dial(path, SOCK_STREAM, err);
+    if (guest < 0)
+        return guest;
+    set_nonblocking(guest);
+
     owned_buffer struct buffer text = { 0 };
-    json_add(&text, message);
-    put(output, FRAME_MESSAGE, text.data, text.size);
+    json_add(&text, request);
+    *stream = bufferevent_socket_new(loop, guest, BEV_OPT_CLOSE_ON_FREE);
+    frames_put(bufferevent_get_output(*stream), FRAME_MESSAGE, text.data, text.size);
+    return bufferevent_enable(*stream, EV_READ);
 }

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
 
 #include "lib/frame.h"
 
-/* A guest has nothing large to tell the relay. */
-#define RELAY_MESSAGE_LIMIT (64 * KIB)
+/* Dials a sandbox's guest, sends it `request`, and starts reading. */
+int frames_call(struct event_base *loop, const char *sandbox, const json_t *request,
+                struct bufferevent **stream, struct error *err);
 
 /* The bytes are untrusted. Returns 1 with `frame` replaced, or 0 while it is incomplete. */
-int frames_take(struct evbuffer *input, struct frame *frame, struct error *err);
-void frames_put_message(struct evbuffer *output, const json_t *message);
+int frames_take(struct evbuffer *input, size_t message_limit, struct frame *frame,
+                struct error *err);
+void frames_put(struct evbuffer *output, enum frame_kind kind, const void *bytes, size_t size);

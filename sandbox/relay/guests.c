@@ -4,17 +4,18 @@
 #include <sys/inotify.h>
 #include <sys/queue.h>
 
+#include "fcgi/store/events.h"
 #include "fcgi/store/jobs.h"
-#include "handlers/shell/fields.h"
+#include "handlers/event/fields.h"
 #include "lib/layout.h"
 #include "lib/log.h"
-#include "lib/socket.h"
 #include "lib/text.h"
 #include "sandbox/relay/frames.h"
 #include "sandbox/supervisor/protocol.h"
 
 /* All guests share one loop, so none may talk without pause. */
 #define BYTES_PER_SECOND (512 * KIB)
+#define EVENT_SIZE_LIMIT (64 * KIB)
 
 struct link {
     LIST_ENTRY(link) entry;
@@ -44,13 +45,11 @@ static void drop_link(struct link *link)
 
 static int take_event(const char *sandbox, const json_t *event, struct error *err)
 {
-    if (!text_equal(json_get_text(event, "type"), "job"))
-        return 0;
-
-    const json_t *record = json_object_get(event, "job");
-    if (result_check(job_record_fields, record, err) < 0)
+    if (result_check(guest_event_fields, event, err) < 0)
         return error_result(err);
-    return jobs_record(sandbox, record, err);
+
+    const json_t *job = json_object_get(event, "job");
+    return job ? jobs_record(sandbox, job, err) : events_append(sandbox, event, err);
 }
 
 static void on_readable(struct bufferevent *stream, void *context)
@@ -60,7 +59,8 @@ static void on_readable(struct bufferevent *stream, void *context)
     struct error err;
 
     int status = 0;
-    while (status >= 0 && (status = frames_take(bufferevent_get_input(stream), &frame, &err)) > 0)
+    while (status >= 0 && (status = frames_take(bufferevent_get_input(stream), EVENT_SIZE_LIMIT,
+                                                &frame, &err)) > 0)
         status = take_event(link->sandbox, json_object_get(frame.message, "event"), &err);
     if (status < 0) {
         log_debug("events of %s: %s", link->sandbox, err.text);
@@ -89,26 +89,21 @@ static void link_to(const char *sandbox)
     if (!sandbox_id_valid(sandbox) || is_linked(sandbox))
         return;
 
+    struct bufferevent *stream;
     struct error err;
-    owned_mem char *path = xformat(GUESTS_DIR "/%s", sandbox);
-    int guest = socket_dial(path, SOCK_STREAM, &err);
-    if (guest < 0) {
-        if (guest != -ENOENT && guest != -ECONNREFUSED)
+    json_auto_t *request = json_pack("{ss}", "operation", "guest_events");
+    if (frames_call(base, sandbox, request, &stream, &err) < 0) {
+        if (err.code != ENOENT && err.code != ECONNREFUSED)
             retry_soon();
         return;
     }
-    set_nonblocking(guest);
 
     struct link *link = xzalloc(sizeof(*link));
     memcpy(link->sandbox, sandbox, SANDBOX_ID_SIZE);
-    link->stream = bufferevent_socket_new(base, guest, BEV_OPT_CLOSE_ON_FREE);
+    link->stream = stream;
     LIST_INSERT_HEAD(&links, link, entry);
-
-    json_auto_t *request = json_pack("{ss}", "operation", "guest_events");
-    frames_put_message(bufferevent_get_output(link->stream), request);
-    bufferevent_set_rate_limit(link->stream, pace);
-    bufferevent_setcb(link->stream, on_readable, NULL, on_closed, link);
-    bufferevent_enable(link->stream, EV_READ);
+    bufferevent_set_rate_limit(stream, pace);
+    bufferevent_setcb(stream, on_readable, NULL, on_closed, link);
 }
 
 static void link_to_all(evutil_socket_t fd, short what, void *context)

@@ -8,16 +8,15 @@
 #include "lib/log.h"
 #include "lib/syscalls.h"
 #include "sandbox/relay/guests.h"
+#include "sandbox/relay/sockets.h"
 
-/* Only /readyz dials, to see that the loop turns. */
 static void on_connection(struct evconnlistener *listener, evutil_socket_t peer,
                           struct sockaddr *address, int size, void *context)
 {
-    (void)listener;
     (void)address;
     (void)size;
     (void)context;
-    close(peer);
+    socket_serve(evconnlistener_get_base(listener), peer);
 }
 
 static int serve(struct error *err)

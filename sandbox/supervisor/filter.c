@@ -65,6 +65,11 @@ static const char forbidden_calls[] =
     "userfaultfd syslog reboot swapon swapoff sethostname setdomainname settimeofday clock_settime "
     "init_module finit_module delete_module kexec_load open_by_handle_at";
 
+/* The last three are fallocate by other names: FS_IOC_RESVSP, RESVSP64 and ZERO_RANGE. */
+static const uint32_t forbidden_ioctls[] = {
+    TIOCSTI, TIOCLINUX, TIOCSETD, 0x40305828, 0x4030582a, 0x40305839,
+};
+
 #define NAMESPACE_FLAGS                                                                            \
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
@@ -128,9 +133,9 @@ static int add_exceptions(scmp_filter_ctx rules, struct error *err)
                                        SCMP_A0(SCMP_CMP_MASKED_EQ, flag, flag));
     }
 
-    status |= seccomp_rule_add(rules, refuse, SCMP_SYS(ioctl), 1, INT_IS(1, TIOCSTI));
-    status |= seccomp_rule_add(rules, refuse, SCMP_SYS(ioctl), 1, INT_IS(1, TIOCLINUX));
-    status |= seccomp_rule_add(rules, refuse, SCMP_SYS(ioctl), 1, INT_IS(1, TIOCSETD));
+    for (size_t i = 0; i < COUNT_OF(forbidden_ioctls); i++)
+        status |=
+            seccomp_rule_add(rules, refuse, SCMP_SYS(ioctl), 1, INT_IS(1, forbidden_ioctls[i]));
 
     /* Lowering another process's limits takes only the same uid, which the guest has. */
     status |= seccomp_rule_add(rules, refuse, SCMP_SYS(prlimit64), 2, SCMP_A0(SCMP_CMP_NE, 0),

@@ -49,10 +49,10 @@ static int start(const struct host *host, struct launch launch, struct error *er
     launch.listener = listener;
 
     int status = listener < 0 ? listener : launch_guest(host, &launch, err);
-    if (status == 0 && !launch.throwaway && rename(draft, path) < 0)
-        status = error_errno(err, "publish the guest's socket");
     if (status == 0)
         status = meter_enrol(launch.sandbox, launch.limits.disk, err);
+    if (status == 0 && !launch.throwaway && rename(draft, path) < 0)
+        status = error_errno(err, "publish the guest's socket");
     unlink(draft);
 
     struct error ignored;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
@@ -9,6 +10,7 @@
 #include "lib/log.h"
 #include "lib/socket.h"
 #include "lib/text.h"
+#include "lib/thread.h"
 #include "sandbox/supervisor/usage.h"
 
 #define PERIOD_MS 200
@@ -25,6 +27,10 @@ struct reading {
     uint64_t host_changes;
     int64_t not_before, routine;
     bool present;
+
+    /* A large tree takes long to walk, so each has a thread, which owns the reading meanwhile. */
+    const struct meter *meter;
+    atomic_bool measuring;
 };
 
 struct meter {
@@ -33,7 +39,7 @@ struct meter {
     size_t count;
     struct timespec listed;
     uint64_t host_free;
-    uint64_t host_growth, host_changes; /* both only ever rise */
+    _Atomic uint64_t host_growth, host_changes; /* both only ever rise */
 };
 
 int meter_enrol(const char *sandbox, uint64_t limit, struct error *err)
@@ -54,6 +60,22 @@ static bool same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
+/* Its reading, or else an unused one. */
+static struct reading *find_reading(struct meter *meter, const char *sandbox,
+                                    struct timespec enrolled)
+{
+    struct reading *unused = NULL;
+    for (struct reading *reading = meter->readings; reading < meter->readings + meter->count;
+         reading++) {
+        if (text_equal(reading->sandbox, sandbox) && same_time(reading->enrolled, enrolled))
+            return reading;
+        if (!reading->sandbox[0])
+            unused = reading;
+    }
+    return unused || meter->count == COUNT_OF(meter->readings) ? unused
+                                                               : &meter->readings[meter->count++];
+}
+
 static void note_enrolment(struct meter *meter, int dir, const char *sandbox)
 {
     char text[24] = "";
@@ -63,19 +85,15 @@ static void note_enrolment(struct meter *meter, int dir, const char *sandbox)
         !parse_count(text, &limit) || fstatat(dir, sandbox, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return;
 
-    size_t index = 0;
-    while (index < meter->count && !text_equal(meter->readings[index].sandbox, sandbox))
-        index++;
-    if (index == COUNT_OF(meter->readings))
+    struct reading *reading = find_reading(meter, sandbox, info.st_mtim);
+    if (!reading)
         return;
-
-    struct reading *reading = &meter->readings[index];
-    if (index == meter->count || !same_time(reading->enrolled, info.st_mtim)) {
-        *reading = (struct reading){ .enrolled = info.st_mtim, .limit = (uint64_t)limit };
+    if (!reading->sandbox[0]) {
+        *reading =
+            (struct reading){ .enrolled = info.st_mtim, .limit = (uint64_t)limit, .meter = meter };
         memcpy(reading->sandbox, sandbox, SANDBOX_ID_SIZE);
     }
     reading->present = true;
-    meter->count = MAX(meter->count, index + 1);
 }
 
 static void list_sandboxes(struct meter *meter)
@@ -94,13 +112,6 @@ static void list_sandboxes(struct meter *meter)
         meter->readings[i].present = false;
     for (struct dirent *entry; (entry = dir_next(dir));)
         note_enrolment(meter, dirfd(dir), entry->d_name);
-
-    size_t kept = 0;
-    for (size_t i = 0; i < meter->count; i++) {
-        if (meter->readings[i].present)
-            meter->readings[kept++] = meter->readings[i];
-    }
-    meter->count = kept;
 }
 
 static void watch_host(struct meter *meter)
@@ -150,12 +161,25 @@ static void kill_workload(const struct meter *meter, const char *sandbox)
     }
 }
 
-static void measure(const struct meter *meter, struct reading *reading)
+/* What lies too deep to see is taken to be past the limit, and to be all that grew on the host. */
+static void read_usage(struct reading *reading)
 {
-    int64_t began = clock_ms();
-    reading->used = usage_measure(meter->cgroups, reading->sandbox);
-    reading->host_growth = meter->host_growth;
+    const struct meter *meter = reading->meter;
+    uint64_t host_growth = meter->host_growth;
     reading->host_changes = meter->host_changes;
+
+    struct usage usage = usage_measure(meter->cgroups, reading->sandbox);
+    uint64_t presumed = MAX(reading->used, reading->limit + 1) + host_growth - reading->host_growth;
+    reading->used = usage.too_deep ? MAX(usage.bytes, presumed) : usage.bytes;
+    reading->host_growth = host_growth;
+}
+
+static void *measure(void *context)
+{
+    struct reading *reading = context;
+    bool first = reading->routine == 0;
+    int64_t began = clock_ms();
+    read_usage(reading);
 
     /* A tree that is slow to walk is walked less often. */
     int64_t took = clock_ms() - began;
@@ -164,12 +188,29 @@ static void measure(const struct meter *meter, struct reading *reading)
 
     bool was_full = reading->tolerated > 0, full = reading->used > reading->limit;
     if (full && was_full && reading->used > reading->tolerated) {
-        kill_workload(meter, reading->sandbox);
-        reading->used = usage_measure(meter->cgroups, reading->sandbox);
+        kill_workload(reading->meter, reading->sandbox);
+        read_usage(reading);
         reading->tolerated = reading->used + GROWTH_ALLOWED;
-    } else if (full != was_full) {
+    } else if (full != was_full || first) {
         tell_guest(reading->sandbox, full, false);
         reading->tolerated = full ? reading->used + GROWTH_ALLOWED : 0;
+    }
+    reading->measuring = false;
+    return NULL;
+}
+
+static void attend(const struct meter *meter, struct reading *reading)
+{
+    struct error ignored;
+    if (reading->measuring)
+        return;
+
+    if (!reading->present) {
+        reading->sandbox[0] = '\0';
+    } else if (is_due(meter, reading)) {
+        reading->measuring = true;
+        if (thread_start(measure, reading, &ignored) < 0)
+            measure(reading);
     }
 }
 
@@ -181,9 +222,7 @@ void meter_run(const struct cgroups *cgroups)
     for (;; sleep_ms(PERIOD_MS)) {
         list_sandboxes(meter);
         watch_host(meter);
-        for (size_t i = 0; i < meter->count; i++) {
-            if (is_due(meter, &meter->readings[i]))
-                measure(meter, &meter->readings[i]);
-        }
+        for (size_t i = 0; i < meter->count; i++)
+            attend(meter, &meter->readings[i]);
     }
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "lib/io.h"
@@ -16,6 +17,8 @@ static const struct {
     { "proc/sys/net/ipv4/ip_unprivileged_port_start", "0" },
     { "proc/sys/net/ipv4/ping_group_range", "0 65535" },
     { "proc/sys/kernel/shm_rmid_forced", "1" }, /* no memory that outlives every process */
+    { "proc/sys/kernel/sem", "32000 32000 500 512" },
+    { "proc/sys/kernel/msgmni", "16" },
     { "proc/sys/user/max_user_namespaces", "0" },
 };
 
@@ -115,7 +118,9 @@ static int furnish_dev(const struct sandbox_limits *limits, struct error *err)
     owned_mem char *shm = xformat("mode=1777,size=%" PRIu64 ",nr_inodes=%" PRIu64, limits->shm,
                                   16 + limits->shm / (16 * KIB));
     const char *pts = "newinstance,ptmxmode=0666,mode=0620,gid=5,max=64";
-    const char *scratch = "mode=755,size=64m,nr_inodes=8192";
+    uint64_t scratch_size = MIN(64 * MIB, limits->memory / 8);
+    owned_mem char *scratch = xformat("mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64, scratch_size,
+                                      scratch_size / (8 * KIB));
     if (mount_new("tmpfs", "dev/shm", MS_NOSUID | MS_NODEV, shm, err) < 0 ||
         mount_new("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, pts, err) < 0 ||
         mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], INERT, scratch, err) < 0)

@@ -7,28 +7,25 @@
 
 #include "lib/io.h"
 
-#define DEPTH_LIMIT 2048
-/* What lies too deep to count must not be free. */
-#define TOO_DEEP_CHARGE SANDBOX_DISK_MAX
+#define DEPTH_LIMIT 512
 /* An empty file still takes an inode and a name. */
-#define INODE_CHARGE 512
+#define LEAST_CHARGE (4 * KIB)
 
-static uint64_t tree_usage(int parent, const char *name, int depth)
+static void add_tree(int parent, const char *name, int depth, struct usage *usage)
 {
     struct stat info;
     if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-        return 0;
+        return;
 
-    uint64_t used = (uint64_t)info.st_blocks * 512;
+    uint64_t sharers = S_ISDIR(info.st_mode) ? 1 : MAX(info.st_nlink, 1);
+    usage->bytes += MAX(LEAST_CHARGE, (uint64_t)info.st_blocks * 512 / sharers);
     if (!S_ISDIR(info.st_mode))
-        return INODE_CHARGE + used / MAX(info.st_nlink, 1);
-    if (depth == DEPTH_LIMIT)
-        return TOO_DEEP_CHARGE;
+        return;
 
-    owned_dir DIR *dir = dir_open(parent, name);
-    for (struct dirent *entry; dir && used < TOO_DEEP_CHARGE && (entry = dir_next(dir));)
-        used += tree_usage(dirfd(dir), entry->d_name, depth + 1);
-    return used;
+    owned_dir DIR *dir = depth < DEPTH_LIMIT ? dir_open(parent, name) : NULL;
+    usage->too_deep |= depth == DEPTH_LIMIT;
+    for (struct dirent *entry; dir && (entry = dir_next(dir));)
+        add_tree(dirfd(dir), entry->d_name, depth + 1, usage);
 }
 
 static int compare_inodes(const void *a, const void *b)
@@ -42,9 +39,9 @@ static void forget(void *inode)
 }
 
 /* `seen` holds inode numbers, because many processes may share one file. */
-static uint64_t deleted_files_usage(pid_t pid, void **seen)
+static uint64_t deleted_files_usage(pid_t pid, const char *links, void **seen)
 {
-    owned_mem char *path = xformat("/proc/%d/fd", pid);
+    owned_mem char *path = xformat("/proc/%d/%s", pid, links);
     owned_dir DIR *fds = dir_open(AT_FDCWD, path);
     uint64_t used = 0;
 
@@ -63,17 +60,20 @@ static uint64_t deleted_files_usage(pid_t pid, void **seen)
     return used;
 }
 
-uint64_t usage_measure(const struct cgroups *cgroups, const char *sandbox)
+struct usage usage_measure(const struct cgroups *cgroups, const char *sandbox)
 {
     owned_mem char *upper = xformat(SANDBOXES_DIR "/%s/upper", sandbox);
-    uint64_t used = tree_usage(AT_FDCWD, upper, 0);
+    struct usage usage = { 0 };
+    add_tree(AT_FDCWD, upper, 0, &usage);
 
     owned_pids struct pids workload = { 0 };
     cgroup_members(cgroups, sandbox, "work", &workload);
 
     void *seen = NULL;
-    for (size_t i = 0; i < workload.count; i++)
-        used += deleted_files_usage(workload.items[i], &seen);
+    for (size_t i = 0; i < workload.count; i++) {
+        usage.bytes += deleted_files_usage(workload.items[i], "fd", &seen);
+        usage.bytes += deleted_files_usage(workload.items[i], "map_files", &seen);
+    }
     tdestroy(seen, forget);
-    return used;
+    return usage;
 }

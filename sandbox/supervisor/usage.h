@@ -2,9 +2,14 @@
 
 #include "sandbox/supervisor/cgroup.h"
 
+struct usage {
+    uint64_t bytes;
+    bool too_deep; /* some folders could not be looked into */
+};
+
 /*
  * The bytes of disk that a running sandbox holds: its upper layer, and the deleted files that its
- * workload has open. The tree is untrusted and changing. It is walked by descriptor, no link is
- * followed, and no file is opened.
+ * workload has open or mapped. The tree is untrusted and changing. It is walked by descriptor, no
+ * link is followed, and no file is opened.
  */
-uint64_t usage_measure(const struct cgroups *cgroups, const char *sandbox);
+struct usage usage_measure(const struct cgroups *cgroups, const char *sandbox);

@@ -189,4 +189,43 @@ describe('file tools', () => {
     assert.deepEqual(await search({ pattern: '--help' }), []);
     await box.refuses('file_search', { pattern: '(' }, 400, /unclosed group/);
   });
+
+  it('describes a file, and changes its mode', async () => {
+    await server.sh('cp /usr/bin/true program');
+    await server.ok('POST', '/v1/file/chmod', { path: 'program', mode: '0700' });
+    const info = await server.tool('file_info', { path: 'program' });
+    assert.equal(
+      `${info.sha256} ${info.size} ${info.mode}`,
+      await server.sh('echo $(sha256sum <program | cut -c-64) $(stat -c "%s 0%a" program)'),
+    );
+    assert.equal(info.mode, '0700');
+    assert.match(info.type, /^ELF 64-bit/);
+    assert.ok(info.strings.some((text) => text.includes('ld-linux')));
+    assert.equal((await server.tool('file_info', { path: '.' })).type, 'directory');
+  });
+
+  it('caps a list and a search of 100,000 files, and says so', async () => {
+    const box = await server.sandbox();
+    const code = `import os
+for folder in range(100):
+    os.mkdir(str(folder))
+    open(f"{folder}/0", "w").write("needle")
+    for name in range(1, 1000): os.link(f"{folder}/0", f"{folder}/{name}")`;
+    assert.equal(
+      (await box.tool('code_run', { language: 'python', code, timeout: 120 })).exitCode,
+      0,
+    );
+
+    const calls = [
+      ['file_list', { recursive: true }],
+      ['file_search', { pattern: 'needle' }],
+      ['file_search', { filePattern: '*' }],
+    ];
+    for (const [tool, args] of calls) {
+      const { entries, matches, truncated, message } = await box.tool(tool, args);
+      assert.deepEqual([(entries ?? matches).length, truncated], [5000, true]);
+      assert.match(message, /Truncated at 5000/);
+    }
+    await server.tool('sandbox_delete', { id: box.id });
+  });
 });

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { redis } from './support/database.js';
 import { sharedServer } from './support/server.js';
+import { follow } from './support/streams.js';
 import { until } from './support/wait.js';
 
 describe('jobs', () => {
@@ -55,5 +56,70 @@ describe('jobs', () => {
     await server.ok('POST', `/v1/sandboxes/${box.id}/stop`);
     assert.equal((await box.tool('shell_check', { id })).status, 'lost');
     assert.equal((await box.tool('shell_check')).jobs[0].status, 'lost');
+  });
+
+  it('takes input, and waits for new output', async () => {
+    const { id } = await start('while read -r line; do echo "<$line>"; done; echo end');
+    const waiting = check(id, { offset: 0, wait: 20 });
+    assert.equal((await server.tool('shell_input', { id, text: 'one\n' })).status, 'running');
+    assert.equal((await waiting).output, '<one>\n');
+
+    await server.tool('shell_input', { id, text: 'two\n', eof: true });
+    assert.equal((await check(id, { wait: 20 })).output, '<one>\n<two>\nend\n');
+    await server.refuses('shell_input', { id, text: 'late' }, 409, /has ended/);
+  });
+
+  it('ends a job with all that it started, or sends it a signal', async () => {
+    const { id } = await start(
+      'trap "echo hup" HUP; trap "" TERM; setsid nohup sleep 303 & echo up; while :; do wait; done',
+    );
+    await check(id, { offset: 0, wait: 20 });
+    assert.equal((await server.tool('shell_kill', { id, signal: 'sighup' })).status, 'running');
+    assert.equal((await check(id, { offset: 3, wait: 20 })).output, 'hup\n');
+    await server.refuses('shell_kill', { id, signal: 'LOUD' }, 400, /TERM/);
+
+    assert.equal((await server.ok('DELETE', `/v1/jobs/${id}`)).status, 'killed');
+    assert.equal(await server.count('sleep 303'), 0);
+    assert.equal(
+      (await server.ok('GET', '/v1/jobs')).jobs.find((job) => job.id === id).status,
+      'killed',
+    );
+  });
+
+  it('streams output that misses and repeats nothing, whichever part restarts', async (t) => {
+    const { id } = await start(
+      'n=0; until [ -e enough ]; do echo "日本 $((++n))"; sleep 0.005; done',
+    );
+    let [text, lastId] = ['', null];
+    for (const part of ['nginx', 'worker-0', 'worker-1', 'relay', 'redis', null]) {
+      const stream = await follow(t, server, `/v1/jobs/${id}/stream`, lastId);
+      await stream.sees({ name: 'output' });
+      if (part) await server.kill(part);
+      else
+        await server.sh('touch enough').then(() => stream.sees({ name: 'end', status: 'exited' }));
+      stream.close();
+      text += stream.output();
+      lastId = stream.events.findLast((event) => event.eventId).eventId;
+    }
+    assert.equal(text, (await check(id)).output);
+    assert.match(text, /^日本 1\n日本 2\n/);
+  });
+
+  it('says how much the spool dropped', async (t) => {
+    const { id } = await start('yes | head -c 40000000');
+    await check(id, { wait: 60 });
+    const stream = await follow(t, server, `/v1/jobs/${id}/stream`);
+    await stream.sees({ name: 'end' });
+    const { dropped } = stream.events.find((event) => event.dropped);
+    assert.equal(stream.output().length + dropped, 40e6);
+    assert.equal(stream.output().length, (16 << 20) + (32 << 10));
+  });
+
+  it('ends a stream with lost when the sandbox dies', async (t) => {
+    const box = await server.sandbox();
+    const { id } = await box.tool('shell_background', { command: 'sleep 100' });
+    const stream = await follow(t, box, `/v1/jobs/${id}/stream`);
+    process.kill(server.guestPid(box.id), 'SIGKILL');
+    await stream.sees({ name: 'end', status: 'lost' });
   });
 });

@@ -57,6 +57,33 @@ describe('limits', () => {
     assert.match((await box.exec('fallocate -l 1G huge')).stderr, /not supported/);
   });
 
+  it('disk, when files are deleted but mapped, or too deep to see', async () => {
+    const hoard = `import mmap, os, time
+kept = []
+for _ in range(60):
+    with open("f", "w+b") as file:
+        file.write(bytes(1 << 20))
+        file.flush()
+        kept.append(mmap.mmap(file.fileno(), 0, trackfd=False))
+    os.unlink("f")
+    time.sleep(0.05)`;
+    const burrow = `cd $(printf 'd/%.0s' $(seq 600) | tee path | xargs mkdir -p; cat path)
+      for i in $(seq 60); do head -c 1M /dev/zero >$i; sleep 0.05; done`;
+
+    for (const command of [`python3 -c '${hoard}'`, burrow]) {
+      const result = await (await server.sandbox({ disk: '8m' })).exec(inSandbox + command);
+      assert.equal(result.exitCode, 137, result.stderr);
+      assert.match(result.message, /disk limit/);
+    }
+  });
+
+  it('memory that no kill frees', async () => {
+    const box = await server.sandbox({ memory: '96m' });
+    await box.exec(`${inSandbox} for i in $(seq 40); do ipcmk -S 32000; done
+      head -c 96M /dev/zero | tee /dev/shm/a /dev/hutch/a >/dev/null`);
+    await assertCarriesOn(box);
+  });
+
   it('CPU', async () => {
     const box = await server.sandbox({ cpus: 0.1 });
     const spin = "TIMEFORMAT=%P; time timeout 2 bash -c 'while :; do :; done'";

@@ -10,7 +10,7 @@ static void fuzz(const char *text, size_t size)
 
     owned_frame struct frame frame = { 0 };
     struct error err;
-    while (frames_take(input, &frame, &err) > 0)
+    while (frames_take(input, KIB, &frame, &err) > 0)
         assert(!frame.message || json_is_object(frame.message));
     evbuffer_free(input);
 }

@@ -28,3 +28,6 @@ printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
 chmod 0755 /usr/sbin/policy-rc.d
 
 git config --system init.defaultBranch main
+
+# Otherwise the first plot in every sandbox would wait for the font cache.
+HOME=/root python3 -c 'import matplotlib.pyplot'

@@ -1,36 +1,55 @@
-/* Code without a session: the interpreter itself, on files that go when it ends. */
-#include "handlers/shell/guest/job.h"
+/* code_run. Without a session it is the interpreter itself, on files that go when it ends. */
+#include "handlers/code/guest/interpreters.h"
 #include "lib/embed.h"
 
 EMBED(node_run, "handlers/code/guest/drivers/run.cjs");
+EMBED(python_plots, "handlers/code/guest/drivers/plots.py");
 
 guest_handler code_run;
 
-static int start_script(struct job *job, const struct task *task, const char *interpreter,
-                        const char *name, const json_t *env, struct error *err)
+static int put(const struct job *job, const char *name, const char *text, struct error *err)
+{
+    return scratch_write(&job->scratch, name, text, strlen(text), err);
+}
+
+static int put_code(struct job *job, const struct task *task, const char *name, struct error *err)
 {
     owned_mem char *code = text_as_unix(json_get_text(task->arguments, "code"));
-    if (scratch_write(&job->scratch, name, code, strlen(code), err) < 0)
+    return scratch_create(&job->scratch, err) < 0 ? error_result(err) : put(job, name, code, err);
+}
+
+static int start_bash(struct job *job, const struct task *task, struct error *err)
+{
+    if (put_code(job, task, "main.sh", err) < 0)
         return error_result(err);
 
-    owned_mem char *script = scratch_path(&job->scratch, name);
-    const char *argv[] = { interpreter, script, NULL };
-    return job_spawn(job, task, (struct program){ .argv = argv, .env = env, .input = -1 }, err);
+    owned_mem char *script = scratch_path(&job->scratch, "main.sh");
+    const char *argv[] = { "/bin/bash", script, NULL };
+    return job_spawn(job, task, (struct program){ .argv = argv, .input = -1 }, err);
 }
 
 static int start_python(struct job *job, const struct task *task, struct error *err)
 {
+    /* matplotlib alone reads these two, so code that draws nothing pays nothing. */
+    if (put_code(job, task, "__main__.py", err) < 0 ||
+        put(job, "hutch_plots.py", python_plots, err) < 0 ||
+        put(job, "matplotlibrc", "backend: module://hutch_plots\n", err) < 0)
+        return error_result(err);
+
     /* The script is not in the workspace, but should import from there as if it were. */
-    const char *path = json_get_text(json_object_get(task->sandbox, "env"), "PYTHONPATH");
-    json_auto_t *env = json_pack("{ss++}", "PYTHONPATH", WORKSPACE, path ? ":" : "", path ?: "");
-    return start_script(job, task, "python3", "main.py", env, err);
+    const char *inherited = json_get_text(json_object_get(task->sandbox, "env"), "PYTHONPATH");
+    owned_mem char *path =
+        xformat(WORKSPACE ":%s%s%s", job->scratch.path, inherited ? ":" : "", inherited ?: "");
+    json_auto_t *env = json_pack("{ss ss}", "PYTHONPATH", path, "MATPLOTLIBRC", job->scratch.path);
+
+    owned_mem char *script = scratch_path(&job->scratch, "__main__.py");
+    const char *argv[] = { "python3", script, NULL };
+    return job_spawn(job, task, (struct program){ .argv = argv, .env = env, .input = -1 }, err);
 }
 
 static int start_node(struct job *job, const struct task *task, struct error *err)
 {
-    const char *code = json_get_text(task->arguments, "code");
-    if (scratch_write(&job->scratch, "main.js", code, strlen(code), err) < 0 ||
-        scratch_write(&job->scratch, "run.cjs", node_run, strlen(node_run), err) < 0)
+    if (put_code(job, task, "main.js", err) < 0 || put(job, "run.cjs", node_run, err) < 0)
         return error_result(err);
 
     owned_mem char *driver = scratch_path(&job->scratch, "run.cjs");
@@ -39,24 +58,27 @@ static int start_node(struct job *job, const struct task *task, struct error *er
     return job_spawn(job, task, (struct program){ .argv = argv, .input = -1 }, err);
 }
 
-static int start_code(struct job *job, const struct task *task, struct error *err)
-{
-    const char *language = json_get_text(task->arguments, "language");
-    if (scratch_create(&job->scratch, err) < 0)
-        return error_result(err);
-
-    if (text_equal(language, "python"))
-        return start_python(job, task, err);
-    if (text_equal(language, "nodejs"))
-        return start_node(job, task, err);
-    return start_script(job, task, "/bin/bash", "main.sh", NULL, err);
-}
+static const struct language {
+    const struct session_kind *session;
+    job_starter *start;
+} languages[] = {
+    { &python_session, start_python },
+    { &node_session, start_node },
+    { &bash_session, start_bash },
+};
 
 int code_run(struct task *task, json_t *result, struct error *err)
 {
-    owned_job struct job *job = job_new(json_get_text(task->arguments, "code"));
-    json_object_set_new(job->extras, "outputs", json_array());
-    if (start_code(job, task, err) < 0)
-        return error_result(err);
-    return job_await(job, task, result, err);
+    const struct language *language = languages;
+    while (language + 1 < languages + COUNT_OF(languages) &&
+           !text_equal(language->session->language, json_get_text(task->arguments, "language")))
+        language++;
+
+    if (!json_get_flag(task->arguments, "background"))
+        json_object_set_new(result, "outputs", json_array());
+
+    owned_mem char *code = text_as_unix(json_get_text(task->arguments, "code"));
+    if (json_get_text(task->arguments, "sessionId"))
+        return session_run(language->session, code, task, result, err);
+    return job_run(code, language->start, task, result, err);
 }

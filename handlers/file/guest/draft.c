@@ -32,9 +32,7 @@ int draft_begin(struct draft *draft, const struct place *place, mode_t mode, str
     if (old < 0 && old != -ENOENT)
         return old;
 
-    char digits[13];
-    random_hex(digits, sizeof(digits));
-    snprintf(draft->name, sizeof(draft->name), DRAFT_PREFIX "%s", digits);
+    random_name(draft->name, sizeof(draft->name), old >= 0 ? DRAFT_OF_EDIT : DRAFT_OF_NEW);
     draft->place = place;
     draft->fd = open_unlinked(place->dir, draft->name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (draft->fd < 0 || (old >= 0 && fchown(draft->fd, info.st_uid, info.st_gid) < 0))

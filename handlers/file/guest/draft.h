@@ -4,12 +4,14 @@
 #include "handlers/file/guest/place.h"
 #include "lib/thread.h"
 
-#define DRAFT_PREFIX ".hutch-draft-"
+/* The two names let a watcher tell an edit from a new file. */
+#define DRAFT_OF_EDIT OWN_FILE_PREFIX "edit-"
+#define DRAFT_OF_NEW OWN_FILE_PREFIX "new-"
 #define KEEP_MODE ((mode_t)-1)
 
 struct draft {
     const struct place *place;
-    char name[sizeof(DRAFT_PREFIX) + 12];
+    char name[sizeof(DRAFT_OF_EDIT) + 12];
     int fd;
     mode_t mode;
     int64_t size;

@@ -118,6 +118,13 @@ int place_find(const char *path, int flags, struct place *place, struct error *e
     return place->dir < 0 ? place_error(place->path, err) : 0;
 }
 
+int place_find_for_writing(const char *path, struct place *place, struct error *err)
+{
+    if (text_ends_with(path, "/"))
+        return error_set(err, EINVAL, "\"path\" ends with a slash; give the name of a file");
+    return place_find(path, PLACE_MAKE_PARENTS, place, err);
+}
+
 bool place_is_top(const struct place *place)
 {
     return place->name == place->path + 1;

@@ -24,6 +24,8 @@ enum place_flags {
 
 /* The last part need not exist. EACCES when the path leads outside. */
 int place_find(const char *path, int flags, struct place *place, struct error *err);
+/* The same for a file that is about to be written: its folders are made. */
+int place_find_for_writing(const char *path, struct place *place, struct error *err);
 /* Whether it is /workspace or /tmp itself. */
 bool place_is_top(const struct place *place);
 

@@ -66,11 +66,8 @@ static bool take_rows(struct search *search, const struct task *task, int output
 static int run_ripgrep(struct search *search, const struct task *task, const char *const *argv,
                        struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "make a pipe");
-    owned_fd int output = ends[0];
-    owned_fd int writer = ends[1];
+    owned_fd int output = -1;
+    owned_fd int writer = pipe_open(&output, O_RDONLY);
     owned_fd int errors = file_of_bytes("", 0, err);
 
     struct program ripgrep = {
@@ -81,7 +78,9 @@ static int run_ripgrep(struct search *search, const struct task *task, const cha
         .errors = errors,
     };
     owned_by(process_end) struct process process = NO_PROCESS;
-    if (errors < 0 || process_start(task, &ripgrep, &process, err) < 0)
+    if (writer < 0 || errors < 0)
+        return error_set(err, EAGAIN, "too many commands are running at once (%m)");
+    if (process_start(task, &ripgrep, &process, err) < 0)
         return error_result(err);
     drop_fd(&writer);
 

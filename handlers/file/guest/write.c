@@ -41,11 +41,9 @@ int file_write(struct task *task, json_t *result, struct error *err)
         bytes = decoded.data;
         size = decoded.size;
     }
-    if (text_ends_with(path, "/"))
-        return error_set(err, EINVAL, "\"path\" ends with a slash; give the name of a file");
 
     owned_place struct place place = NO_PLACE;
-    if (place_find(path, PLACE_MAKE_PARENTS, &place, err) < 0)
+    if (place_find_for_writing(path, &place, err) < 0)
         return error_result(err);
 
     hold_mutex(draft_edit_lock(&place));

@@ -4,12 +4,14 @@
 
 #include "fcgi/guest.h"
 #include "fcgi/store/jobs.h"
+#include "handlers/event/worker/stream.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/socket.h"
 
 #define SUPERVISOR_SECONDS 150
+#define TRASH_SECONDS 30
 
 struct transition {
     enum sandbox_state from;
@@ -74,6 +76,24 @@ static int ask_supervisor(enum supervisor_op op, const struct sandbox *sandbox, 
     return status == -EHOSTDOWN ? ask_once(&request, err) : status;
 }
 
+static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
+                 struct error *err)
+{
+    int status = sandboxes_set_state(sandbox, state, reason, err);
+
+    /* On a full disk the files must go first, to make room for the record of that. */
+    if (status == -ENOSPC && state == SANDBOX_DELETING &&
+        ask_supervisor(SUPERVISOR_DESTROY, sandbox, err) == 0) {
+        for (int64_t deadline = deadline_in(TRASH_SECONDS);
+             status == -ENOSPC && clock_ms() < deadline; sleep_ms(100))
+            status = sandboxes_set_state(sandbox, state, reason, err);
+    }
+    if (status < 0)
+        return error_result(err);
+    event_sandbox_changed(sandbox);
+    return 0;
+}
+
 static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
 {
     for (const struct transition *row = transitions; row < transitions + COUNT_OF(transitions);
@@ -83,8 +103,8 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
 
         struct error ignored;
         if (!row->action || ask_supervisor(row->action, sandbox, err) == 0)
-            return sandboxes_set_state(sandbox, row->to, row->reason, err);
-        sandboxes_set_state(sandbox, row->on_failure, err->text, &ignored);
+            return enter(sandbox, row->to, row->reason, err);
+        enter(sandbox, row->on_failure, err->text, &ignored);
         return error_result(err);
     }
     return 0;
@@ -154,7 +174,7 @@ int lifecycle_recover(struct error *err)
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
         if (lifecycle_apply(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
-            return error_result(err);
+            log_warn("cannot finish deleting %s: %s", sandbox.id, err->text);
     }
     return 0;
 }

@@ -64,16 +64,14 @@ static int connect_guest(struct call *call, struct error *err)
     return 0;
 }
 
-int target_find(struct call *call, struct error *err)
+static const char *name_of(const struct call *call)
 {
-    if (call->operation->target == TARGET_NONE)
-        return 0;
+    return json_get_text(call->arguments, "sandbox") ?: call->client->pinned ?: DEFAULT_NAME;
+}
 
-    const char *given = json_get_text(call->arguments, "sandbox");
-    const char *name = given ?: call->client->pinned ?: DEFAULT_NAME;
-    if (call->operation->target == TARGET_RECORD)
-        return sandboxes_find(call->caller->user_id, name, &call->sandbox, err);
-
+int target_connect(struct call *call, struct error *err)
+{
+    const char *name = name_of(call);
     bool made_at_first_use =
         !text_after(name, SANDBOX_ID_PREFIX) &&
         (text_equal(name, DEFAULT_NAME) || text_equal(name, call->client->pinned));
@@ -89,4 +87,13 @@ int target_find(struct call *call, struct error *err)
             status = connect_guest(call, err);
     }
     return status < 0 ? status : 0;
+}
+
+int target_find(struct call *call, struct error *err)
+{
+    if (call->operation->target == TARGET_NONE)
+        return 0;
+    if (call->operation->target == TARGET_RECORD)
+        return sandboxes_find(call->caller->user_id, name_of(call), &call->sandbox, err);
+    return target_connect(call, err);
 }

@@ -1,10 +1,12 @@
-/* Starting commands. */
+/* Starting commands, and the calls about lasting shells. */
+#include "handlers/shell/guest/sessions.h"
 #include "handlers/shell/guest/table.h"
+#include "lib/random.h"
 
 /* The kernel takes 128 KiB for one argument. A longer command goes through a file. */
 #define ARGUMENT_LIMIT (100 * KIB)
 
-guest_handler shell_exec, shell_background;
+guest_handler shell_exec, shell_background, session_create, session_list, session_close;
 
 static int start_bash(struct job *job, const struct task *task, struct error *err)
 {
@@ -37,22 +39,58 @@ static int start_bash(struct job *job, const struct task *task, struct error *er
 
 int shell_exec(struct task *task, json_t *result, struct error *err)
 {
-    owned_job struct job *job = job_new(json_get_text(task->arguments, "command"));
-    if (start_bash(job, task, err) < 0)
-        return error_result(err);
-    return job_await(job, task, result, err);
+    const char *command = json_get_text(task->arguments, "command");
+    if (!json_get_text(task->arguments, "sessionId"))
+        return job_run(command, start_bash, task, result, err);
+
+    owned_mem char *code = text_as_unix(command);
+    return session_run(&bash_session, code, task, result, err);
 }
 
 int shell_background(struct task *task, json_t *result, struct error *err)
 {
-    owned_job struct job *job = job_new(json_get_text(task->arguments, "command"));
-    job->background = true;
+    json_set_flag(task->arguments, "background", true);
+    return job_run(json_get_text(task->arguments, "command"), start_bash, task, result, err);
+}
 
-    if (table_add(job, json_get_text(task->arguments, "id"), "job", err) < 0)
+int session_create(struct task *task, json_t *result, struct error *err)
+{
+    char generated[sizeof("shell-12345678")];
+    random_name(generated, sizeof(generated), "shell-");
+    const char *id = json_get_text(task->arguments, "id") ?: generated;
+    if (sessions_exist(&bash_session, id))
+        return error_set(err, EEXIST, "the session \"%s\" exists; use it, or choose another id",
+                         id);
+
+    /* An empty command applies workDir and env. */
+    json_auto_t *outcome = json_object();
+    json_set_text(task->arguments, "sessionId", id);
+    json_set_integer(task->arguments, "timeout", 30);
+    if (session_run(&bash_session, "", task, outcome, err) < 0)
         return error_result(err);
-    if (start_bash(job, task, err) < 0) {
-        table_remove(job);
-        return error_result(err);
+    if (json_get_integer(outcome, "exitCode") != 0) {
+        sessions_close(id);
+        return error_set(err, EINVAL, "%s", json_string_value(json_object_get(outcome, "stderr")));
     }
-    return job_detach(job, result, err);
+
+    json_set_text(result, "id", id);
+    return 0;
+}
+
+int session_list(struct task *task, json_t *result, struct error *err)
+{
+    (void)task;
+    (void)err;
+    return json_object_set_new(result, "sessions", sessions_list());
+}
+
+int session_close(struct task *task, json_t *result, struct error *err)
+{
+    const char *id = json_get_text(task->arguments, "id");
+    if (!sessions_close(id))
+        return error_set(
+            err, ENOENT,
+            "there is no session \"%s\" in this sandbox; GET /v1/shell/sessions lists them", id);
+    json_set_text(result, "id", id);
+    return 0;
 }

@@ -1,8 +1,7 @@
 #include "handlers/shell/guest/job.h"
 
-#include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 
 #include "handlers/shell/fields.h"
 #include "handlers/shell/guest/output.h"
@@ -11,7 +10,6 @@
 #define STOP_INTERVAL_MS 100
 /* For the likes of `cmd > >(tee log)`, whose last words come just after the command's end. */
 #define STRAGGLER_MS 25
-#define CANCEL_CHECK_MS 250
 
 struct job *job_new(const char *command)
 {
@@ -24,6 +22,7 @@ struct job *job_new(const char *command)
         .began = clock_ms(),
         .strikes = limits_reported(),
         .process = NO_PROCESS,
+        .stop_bell = -1,
         .done = -1,
         .pipes = { -1, -1 },
         .streams = { spool_new(0), spool_new(0) },
@@ -53,6 +52,7 @@ void job_drop(struct job **slot)
         spool_free(&job->streams[i]);
     }
     drop_fd(&job->input);
+    drop_fd(&job->stop_bell);
     process_close(&job->process);
     scratch_remove(&job->scratch);
     spool_free(&job->output);
@@ -76,33 +76,14 @@ static void stop_process(struct job *job, int attempt)
     process_release(&job->process); /* `done` is readable now, even if something would not die */
 }
 
-static void signal_process(struct job *job, int signal)
-{
-    if (signal == SIGKILL)
-        process_kill(&job->process);
-    else
-        process_signal(&job->process, signal);
-}
-
-static const struct runner own_process = { collect_process, stop_process, signal_process };
-
-/* Keeps one end, which does not block, and returns the other. */
-static int open_pipe(int *kept, int kept_end)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    *kept = ends[kept_end];
-    fcntl(*kept, F_SETFL, O_NONBLOCK);
-    return ends[!kept_end];
-}
+static const struct runner own_process = { collect_process, stop_process };
 
 int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err)
 {
     /* A background job has one pipe for both streams, which keeps their order exact. */
-    owned_fd int output = open_pipe(&job->pipes[JOB_STDOUT], 0);
-    owned_fd int other =
-        job->background ? open_pipe(&job->input, 1) : open_pipe(&job->pipes[JOB_STDERR], 0);
+    owned_fd int output = pipe_open(&job->pipes[JOB_STDOUT], O_RDONLY);
+    owned_fd int other = job->background ? pipe_open(&job->input, O_WRONLY)
+                                         : pipe_open(&job->pipes[JOB_STDERR], O_RDONLY);
     if (output < 0 || other < 0)
         return error_set(err, EAGAIN, "too many commands are running at once (%m)");
 
@@ -149,7 +130,7 @@ static enum wakening pump(struct job *job, int done, int caller, int64_t deadlin
         { .fd = job->pipes[JOB_STDOUT], .events = POLLIN },
         { .fd = job->pipes[JOB_STDERR], .events = POLLIN },
         { .fd = done, .events = POLLIN },
-        { .fd = caller, .events = POLLRDHUP },
+        { .fd = caller, .events = job->background ? POLLIN : POLLRDHUP },
     };
     poll(watched, COUNT_OF(watched), deadline_timeout(deadline));
 
@@ -230,12 +211,13 @@ static int hand_to_thread(struct job *job, void *(*body)(void *), struct error *
 static void stop(struct job *job)
 {
     int attempt = 0;
+    job->stopping = true;
     do
         job->runner->stop(job, attempt++);
     while (pump_until(job, -1, clock_ms() + STOP_INTERVAL_MS) != WOKE_DONE);
 }
 
-int job_await(struct job *job, struct task *task, json_t *result, struct error *err)
+static int await(struct job *job, struct task *task, json_t *result, struct error *err)
 {
     double timeout = json_get_number(task->arguments, "timeout");
 
@@ -259,26 +241,63 @@ int job_await(struct job *job, struct task *task, json_t *result, struct error *
     return cause == WOKE_CANCELLED ? error_set(err, ECANCELED, "cancelled") : 0;
 }
 
-static void *follow(void *held_job)
+static void *follow_in_background(void *held_job)
 {
     struct job *job = held_job;
-    pump_until(job, -1, NO_DEADLINE);
+    if (pump_until(job, job->stop_bell, NO_DEADLINE) != WOKE_DONE)
+        stop(job);
     finish(job);
     table_job_changed(job);
     return linger(job);
 }
 
-int job_detach(struct job *job, json_t *result, struct error *err)
+static int detach(struct job *job, json_t *result, struct error *err)
 {
     job_describe(job, result);
     table_job_changed(job);
-    if (hand_to_thread(job, follow, err) == 0)
+    if (hand_to_thread(job, follow_in_background, err) == 0)
         return 0;
 
     stop(job);
     finish(job);
     table_job_changed(job);
     return error_result(err);
+}
+
+int job_prepare(struct job *job, const struct task *task, struct error *err)
+{
+    job->background = json_get_flag(task->arguments, "background");
+    if (!job->background)
+        return 0;
+
+    job->stop_bell = eventfd(0, EFD_CLOEXEC);
+    return table_add(job, json_get_text(task->arguments, "id"), "job", err);
+}
+
+int job_follow(struct job *job, struct task *task, json_t *result, struct error *err)
+{
+    return job->background ? detach(job, result, err) : await(job, task, result, err);
+}
+
+int job_run(const char *command, job_starter *start, struct task *task, json_t *result,
+            struct error *err)
+{
+    owned_job struct job *job = job_new(command);
+    if (job_prepare(job, task, err) == 0 && start(job, task, err) == 0)
+        return job_follow(job, task, result, err);
+    table_remove(job);
+    return error_result(err);
+}
+
+void job_mark_killed(struct job *job)
+{
+    hold_mutex(&job->mutex);
+    job->killed |= !job->ended;
+}
+
+void job_request_stop(struct job *job)
+{
+    eventfd_write(job->stop_bell, 1);
 }
 
 void job_describe(struct job *job, json_t *into)
@@ -293,15 +312,4 @@ void job_describe(struct job *job, json_t *into)
     json_set_text(into, "startedAt", job->started.text);
     if (job->ended)
         json_set_text(into, "endedAt", job->ended_at.text);
-}
-
-bool job_wait_for_change(struct job *job, const struct task *task, int64_t deadline)
-{
-    if (clock_ms() >= deadline || task_cancelled(task))
-        return false;
-
-    int64_t until = MIN(deadline, clock_ms() + CANCEL_CHECK_MS);
-    struct timespec time = { .tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000 };
-    pthread_cond_clockwait(&job->changed, &job->mutex, CLOCK_MONOTONIC, &time);
-    return true;
 }

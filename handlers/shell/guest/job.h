@@ -25,8 +25,6 @@ struct runner {
     struct ending (*collect)(struct job *job);
     /* Called again and again, while output is still read, until `done` becomes readable. */
     void (*stop)(struct job *job, int attempt);
-    /* From any thread. */
-    void (*signal)(struct job *job, int signal);
 };
 
 struct job {
@@ -44,13 +42,14 @@ struct job {
     const struct runner *runner;
     void *context; /* the runner's */
     struct process process;
+    int stop_bell; /* rung to stop a background job */
 
     /* The follower's. */
     int done; /* borrowed */
     int pipes[JOB_STREAMS];
     struct scratch scratch; /* removed at the end, once its "outputs" have been read */
     struct spool streams[JOB_STREAMS];
-    bool following_streams;
+    bool following_streams, stopping;
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -72,13 +71,22 @@ void job_drop(struct job **job);
  * input. */
 int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err);
 
-/* Follows a started job to its end, stopping it at the timeout or when the caller leaves. */
-int job_await(struct job *job, struct task *task, json_t *result, struct error *err);
-/* Follows a started job on a thread of its own, and answers with its record. */
-int job_detach(struct job *job, json_t *result, struct error *err);
+/* Readies a new job. With the argument "background" that puts it in the table. */
+int job_prepare(struct job *job, const struct task *task, struct error *err);
+/*
+ * Follows a started job to its end, stopping it at the timeout or when the caller leaves. A
+ * background job gets a thread for that, and the answer is its record.
+ */
+int job_follow(struct job *job, struct task *task, json_t *result, struct error *err);
+
+typedef int job_starter(struct job *job, const struct task *task, struct error *err);
+/* Makes, prepares, starts and follows a job. */
+int job_run(const char *command, job_starter *start, struct task *task, json_t *result,
+            struct error *err);
+
+/* From any thread. */
+void job_mark_killed(struct job *job);
+void job_request_stop(struct job *job);
 
 /* Adds id, pid, command, status, exitCode and the times. Takes the job's mutex. */
 void job_describe(struct job *job, json_t *into);
-/* Waits, with the mutex held, until the job changes. False at the deadline or when the caller left.
- */
-bool job_wait_for_change(struct job *job, const struct task *task, int64_t deadline);

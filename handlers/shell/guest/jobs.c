@@ -1,5 +1,6 @@
 /* Calls about a job that has started. */
 #include "handlers/shell/guest/output.h"
+#include "handlers/shell/guest/sessions.h"
 #include "handlers/shell/guest/table.h"
 
 guest_handler shell_check;
@@ -12,7 +13,7 @@ static void await_news(struct job *job, const struct task *task)
 
     hold_mutex(&job->mutex);
     while (!job->ended && !(following && output_ready(job, json_integer_value(offset))) &&
-           job_wait_for_change(job, task, deadline))
+           task_wait(task, &job->changed, &job->mutex, deadline))
         continue;
 }
 
@@ -35,7 +36,8 @@ int shell_check(struct task *task, json_t *result, struct error *err)
 {
     const char *id = json_get_text(task->arguments, "id");
     if (!id)
-        return json_object_set_new(result, "jobs", table_list());
+        return json_object_update_new(
+            result, json_pack("{so so}", "jobs", table_list(), "sessions", sessions_list()));
 
     owned_job struct job *job = NULL;
     if (table_find(id, &job, err) < 0)

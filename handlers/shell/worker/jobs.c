@@ -3,19 +3,26 @@
  * became of a job whose sandbox has stopped since.
  */
 #include "fcgi/store/jobs.h"
+#include <inttypes.h>
+
 #include "fcgi/guest.h"
+#include "fcgi/streams.h"
+#include "handlers/shell/fields.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
-worker_handler shell_background_recorded, shell_check_recorded;
+#define HEARTBEAT_SECONDS 15
 
-int shell_background_recorded(struct call *call, json_t *result, struct error *err)
+worker_handler job_call_recorded, job_list, job_stream;
+
+int job_start_recorded(struct call *call, json_t *result, struct error *err)
 {
     if (guest_forward(call, result, err) < 0)
         return error_result(err);
 
     /* The job runs either way, and the relay records it when Redis is back. */
-    if (jobs_record(call->sandbox.id, result, err) < 0)
+    if (result_check(job_record_fields, result, err) == 0 &&
+        jobs_record(call->sandbox.id, result, err) < 0)
         log_warn("%s", err->text);
     return 0;
 }
@@ -75,20 +82,74 @@ static void add_forgotten(const json_t *records, json_t *jobs)
     }
 }
 
-int shell_check_recorded(struct call *call, json_t *result, struct error *err)
+static int list_jobs(struct call *call, json_t *result, struct error *err)
 {
-    const char *id = json_get_text(call->arguments, "id");
-    if (id) {
-        int status = guest_forward(call, result, err);
-        return status == -ENOENT ? check_forgotten(call, id, result, err) : status;
-    }
-
     /* Redis is asked first, or a job that starts in between would look lost. */
     json_auto_t *records = NULL;
     if (jobs_list(call->sandbox.id, &records, err) < 0)
         log_warn("%s", err->text);
-    if (guest_forward(call, result, err) < 0)
+    if (guest_ask(call, "shell_check", call->arguments, result, err) < 0)
         return error_result(err);
     add_forgotten(records, json_object_get(result, "jobs"));
     return 0;
+}
+
+int job_call_recorded(struct call *call, json_t *result, struct error *err)
+{
+    const char *id = json_get_text(call->arguments, "id");
+    if (!id)
+        return list_jobs(call, result, err);
+
+    int status = guest_forward(call, result, err);
+    return status == -ENOENT ? check_forgotten(call, id, result, err) : status;
+}
+
+int job_list(struct call *call, json_t *result, struct error *err)
+{
+    int status = list_jobs(call, result, err);
+    json_object_del(result, "sessions");
+    return status;
+}
+
+static int send_output(struct call *call, json_t *page, struct error *err)
+{
+    json_auto_t *event = json_object();
+    const char *const keys[] = { "output", "nextOffset", "dropped" };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        json_object_set(event, keys[i], json_object_get(page, keys[i]));
+        json_object_del(page, keys[i]);
+    }
+
+    if (json_string_length(json_object_get(event, "output")) == 0 &&
+        !json_object_get(event, "dropped"))
+        return stream_keep_alive(call, err);
+    owned_mem char *id = xformat("%" PRId64, json_get_integer(event, "nextOffset"));
+    return stream_event(call, "output", id, event, err);
+}
+
+/* A series of long polls, the first of which does not wait. */
+int job_stream(struct call *call, json_t *result, struct error *err)
+{
+    (void)result;
+    const char *id = json_get_text(call->arguments, "id");
+    json_set_integer(call->arguments, "offset", json_get_integer(call->arguments, "offset"));
+
+    for (;; json_set_integer(call->arguments, "wait", HEARTBEAT_SECONDS)) {
+        json_auto_t *page = json_object();
+        int status = guest_ask(call, "shell_check", call->arguments, page, err);
+        if (status == -ENOENT || status == -ECONNRESET)
+            status = check_forgotten(call, id, page, err);
+        if (status < 0)
+            return status;
+
+        json_set_integer(call->arguments, "offset", json_get_integer(page, "nextOffset"));
+        if (send_output(call, page, err) < 0)
+            return error_result(err);
+        if (json_get_flag(page, "truncated") ||
+            text_equal(json_get_text(page, "status"), "running"))
+            continue;
+
+        json_object_del(page, "truncated");
+        return stream_event(call, "end", NULL, page, err);
+    }
 }

@@ -76,10 +76,23 @@ static void render_job_list(const json_t *jobs, struct rendering *into)
     }
 }
 
+static void render_session_list(const json_t *sessions, struct rendering *into)
+{
+    size_t index;
+    json_t *session;
+    json_array_foreach (sessions, index, session) {
+        buffer_end_line(&into->text);
+        buffer_printf(&into->text, "session %s: %s, %s\n", json_get_text(session, "id"),
+                      json_get_text(session, "language"),
+                      json_get_flag(session, "busy") ? "busy" : "idle");
+    }
+}
+
 void render_job(const json_t *result, struct rendering *into)
 {
     if (json_object_get(result, "jobs")) {
         render_job_list(json_object_get(result, "jobs"), into);
+        render_session_list(json_object_get(result, "sessions"), into);
         return;
     }
 

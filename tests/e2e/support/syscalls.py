@@ -46,6 +46,7 @@ outcomes |= {
     "TIOCSTI, high bits": outcome(
         libc.ioctl(terminal, ctypes.c_ulong(termios.TIOCSTI | 1 << 32), b"x")
     ),
+    "FS_IOC_RESVSP": outcome(libc.ioctl(terminal, 0x40305828, bytes(48))),
     "TIOCLINUX": outcome(libc.ioctl(terminal, termios.TIOCLINUX, b"x")),
 }
 print(json.dumps(outcomes))

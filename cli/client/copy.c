@@ -1,0 +1,289 @@
+/* `hutch cp`. A file goes as it is, and a folder as a tar.gz that a child packs or unpacks. */
+#include <libgen.h>
+#include <signal.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+
+#include "cli/client/api.h"
+#include "lib/archiver.h"
+#include "lib/codec.h"
+#include "lib/io.h"
+#include "lib/merge.h"
+#include "lib/text.h"
+#include "lib/tree.h"
+
+#define PROGRESS_DELAY_MS 1000
+#define PROGRESS_PERIOD_MS 200
+#define DRAFT_SUFFIX ".hutch-XXXXXX"
+
+struct copy {
+    struct api api;
+    int fd;         /* the local end */
+    pid_t archiver; /* behind `fd`, for a folder */
+    int64_t bytes, next_progress;
+    bool progress_shown;
+    mode_t mode;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int signal)
+{
+    interrupted = signal;
+}
+
+static int on_progress(void *context, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
+                       curl_off_t up)
+{
+    struct copy *copy = context;
+    if (clock_ms() >= copy->next_progress && isatty(STDERR_FILENO)) {
+        fprintf(stderr, "\r\033[K%s", size_text((uint64_t)copy->bytes).text);
+        if (down_total + up_total > 0)
+            fprintf(stderr, ", %d%%", (int)(100 * (down + up) / (down_total + up_total)));
+        copy->next_progress = clock_ms() + PROGRESS_PERIOD_MS;
+        copy->progress_shown = true;
+    }
+    return interrupted;
+}
+
+/* Whether it did its work. It has said why not. */
+static bool finish_archiver(struct copy *copy)
+{
+    int status = 0;
+    drop_fd(&copy->fd);
+    if (copy->archiver > 0 && waitpid(copy->archiver, &status, 0) > 0 && status != 0)
+        fputc('\n', stderr);
+    copy->archiver = 0;
+    return status == 0;
+}
+
+/* Our end of the pipe becomes `fd`. */
+static int start_archiver(struct copy *copy, const char *dir, const char *action,
+                          const char *parameter, struct error *err)
+{
+    int ends[2], theirs = text_equal(action, "pack") ? STDOUT_FILENO : STDIN_FILENO;
+    if (pipe(ends) < 0 || (copy->archiver = fork()) < 0)
+        return error_errno(err, "start a process");
+    if (copy->archiver == 0) {
+        signal(SIGPIPE, SIG_DFL);
+        close(ends[!theirs]);
+        _exit(dup2(ends[theirs], theirs) < 0 || chdir(dir) < 0 ? EXIT_FAILURE
+                                                               : archiver_main(action, parameter));
+    }
+    close(ends[theirs]);
+    copy->fd = ends[!theirs];
+    return 0;
+}
+
+static size_t give_bytes(char *bytes, size_t one, size_t size, void *context)
+{
+    (void)one;
+    struct copy *copy = context;
+    ssize_t count = read(copy->fd, bytes, size);
+    if (count < 0 || (count == 0 && !finish_archiver(copy)))
+        return CURL_READFUNC_ABORT;
+    copy->bytes += count;
+    return (size_t)count;
+}
+
+static bool take_bytes(struct request *request, const char *bytes, size_t size)
+{
+    struct copy *copy = request->context;
+    copy->bytes += (int64_t)size;
+    return write_all(copy->fd, bytes, size) == 0;
+}
+
+/* `size` is -1 where it is not known. */
+static int transfer(struct copy *copy, const char *method, const char *path, off_t size,
+                    struct error *err)
+{
+    bool uploading = text_equal(method, "PUT");
+    owned_request struct request request = { .take = uploading ? NULL : take_bytes,
+                                             .context = copy };
+    request_init(&request, &copy->api, method, path);
+    curl_easy_setopt(request.curl, CURLOPT_UPLOAD, (long)uploading);
+    curl_easy_setopt(request.curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)size);
+    curl_easy_setopt(request.curl, CURLOPT_READFUNCTION, give_bytes);
+    curl_easy_setopt(request.curl, CURLOPT_READDATA, copy);
+    curl_easy_setopt(request.curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(request.curl, CURLOPT_XFERINFODATA, copy);
+    curl_easy_setopt(request.curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(request.curl, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
+
+    copy->next_progress = clock_ms() + PROGRESS_DELAY_MS;
+    int status = request_perform(&request, err);
+    if (copy->progress_shown)
+        fputs("\r\033[K", stderr);
+    copy->mode =
+        (mode_t)strtol(request_response_header(&request, "X-Hutch-Mode") ?: "0644", NULL, 8);
+    return interrupted ? error_set(err, ECANCELED, "interrupted") : status;
+}
+
+static char *route_to(const char *route, const char *path)
+{
+    struct buffer target = { 0 };
+    buffer_add_text(&target, route);
+    url_add_encoded(&target, path, "");
+    return target.data;
+}
+
+static bool is_remote_folder(const struct copy *copy, const char *path)
+{
+    json_auto_t *arguments = json_pack("{ss}", "path", path);
+    json_auto_t *listing = NULL;
+    struct error ignored;
+    return api_call(&copy->api, "POST", "/v1/file/list", arguments, &listing, &ignored) == 0;
+}
+
+/* As with cp -r, a copy to a folder goes inside it. */
+static char *final_path(const char *from, const char *to, bool to_folder)
+{
+    owned_mem char *copy = xstrdup(from);
+    const char *name = basename(copy);
+    bool inside = (to_folder || text_ends_with(to, "/")) && !text_in(name, CHOICES("..", "/", "-"));
+    return inside ? xformat("%s/%s", to, name) : xstrdup(to);
+}
+
+static int upload(struct copy *copy, const char *from, const char *to, struct error *err)
+{
+    struct stat info;
+    copy->fd = text_equal(from, "-") ? dup(STDIN_FILENO) : open(from, O_RDONLY | O_CLOEXEC);
+    if (copy->fd < 0 || fstat(copy->fd, &info) < 0)
+        return error_errno(err, "%s", from);
+
+    owned_mem char *path = final_path(from, to, is_remote_folder(copy, to));
+    owned_mem char *route =
+        route_to(S_ISDIR(info.st_mode) ? "/v1/archive?path=" : "/v1/files/", path);
+    if (S_ISDIR(info.st_mode)) {
+        drop_fd(&copy->fd);
+        if (start_archiver(copy, from, "pack", "tar.gz", err) < 0)
+            return error_result(err);
+    }
+    if (!S_ISREG(info.st_mode) || text_equal(from, "-"))
+        return transfer(copy, "PUT", route, -1, err);
+
+    owned_mem char *with_mode = xformat("%s?mode=%04o", route, info.st_mode & ACCESSPERMS);
+    return transfer(copy, "PUT", with_mode, info.st_size, err);
+}
+
+static int download_file(struct copy *copy, const char *route, const char *path, struct error *err)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) { /* such as /dev/null */
+        copy->fd = open(path, O_WRONLY | O_CLOEXEC);
+        return copy->fd < 0 ? error_errno(err, "%s", path) : transfer(copy, "GET", route, -1, err);
+    }
+
+    owned_mem char *draft = xformat("%s" DRAFT_SUFFIX, path);
+    copy->fd = mkostemp(draft, O_CLOEXEC);
+    if (copy->fd < 0)
+        return error_errno(err, "%s", path);
+
+    mode_t mask = umask(0);
+    int status = transfer(copy, "GET", route, -1, err);
+    if (status == 0 &&
+        (fchmod(copy->fd, copy->mode & ACCESSPERMS & ~mask) < 0 || rename(draft, path) < 0))
+        status = error_errno(err, "%s", path);
+    unlink(draft);
+    return status;
+}
+
+/* The sandbox made this archive, so it gets the same distrust as one that is sent to a sandbox. */
+static int download_folder(struct copy *copy, const char *route, const char *path,
+                           struct error *err)
+{
+    struct statvfs volume;
+    owned_mem char *draft = xformat("%s/" DRAFT_SUFFIX, path);
+    if (make_path(path, 0777) < 0 || statvfs(path, &volume) < 0 || !mkdtemp(draft))
+        return error_errno(err, "%s", path);
+
+    owned_mem char *room = xformat("%ju", (uintmax_t)(volume.f_bavail * volume.f_frsize));
+    int status = start_archiver(copy, draft, "unpack", room, err) < 0
+                     ? error_result(err)
+                     : transfer(copy, "GET", route, -1, err);
+    if (!finish_archiver(copy))
+        status = error_set(err, EIO, "nothing was copied");
+
+    owned_fd int from = open(draft, O_PATH | O_CLOEXEC);
+    owned_fd int to = open(path, O_PATH | O_CLOEXEC);
+    if (status == 0)
+        status = merge_folder(from, to, err);
+    tree_remove(AT_FDCWD, draft);
+    return status;
+}
+
+static int download(struct copy *copy, const char *from, const char *to, struct error *err)
+{
+    if (api_require_sandbox(&copy->api, err) < 0)
+        return error_result(err);
+
+    bool is_folder = is_remote_folder(copy, from);
+    owned_mem char *route = route_to(is_folder ? "/v1/archive?path=" : "/v1/files/", from);
+    if (text_equal(to, "-")) {
+        copy->fd = dup(STDOUT_FILENO);
+        return transfer(copy, "GET", route, -1, err);
+    }
+
+    struct stat info;
+    owned_mem char *path = final_path(from, to, stat(to, &info) == 0 && S_ISDIR(info.st_mode));
+    return (is_folder ? download_folder : download_file)(copy, route, path, err);
+}
+
+/* Cuts "sandbox:path" in two, and returns the path. NULL for a local one. */
+static const char *remote_path(char *operand)
+{
+    char *colon = operand + strcspn(operand, ":/");
+    if (*colon != ':')
+        return NULL;
+    *colon = '\0';
+    return colon[1] ? colon + 1 : ".";
+}
+
+static void copy_free(struct copy *copy)
+{
+    finish_archiver(copy);
+    api_free(&copy->api);
+}
+
+static int run_cp(const struct invocation *invocation, struct error *err)
+{
+    char *from = invocation->operands[0], *to = invocation->operands[1];
+    const char *remote_from = remote_path(from), *remote_to = remote_path(to);
+    const char *sandbox = remote_from ? from : to;
+    if (!remote_from == !remote_to || (*sandbox && !text_is_name(sandbox)))
+        return error_set(err, EINVAL,
+                         "one of the two must be SANDBOX:PATH, or :PATH for your default sandbox");
+
+    owned_by(copy_free) struct copy copy = { .fd = -1 };
+    if (api_open(invocation->options, &copy.api, err) < 0)
+        return error_result(err);
+    if (*sandbox)
+        copy.api.sandbox = sandbox;
+
+    signal(SIGPIPE, SIG_IGN);
+    sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
+    if ((remote_to ? upload(&copy, from, remote_to, err) : download(&copy, remote_from, to, err)) <
+        0)
+        return error_result(err);
+
+    json_auto_t *result = json_pack("{sI}", "bytes", (json_int_t)copy.bytes);
+    if (json_get_flag(invocation->options, "json"))
+        print_json(result);
+    return 0;
+}
+
+const struct command cp_command = {
+    .name = "cp",
+    .operands = "FROM TO",
+    .summary = "Copy a file or folder into or out of a sandbox.",
+    .details =
+        "One side is SANDBOX:PATH, or :PATH for your default sandbox. As with cp -r, a copy\n"
+        "to a folder goes inside it, and FOLDER/. means its contents. \"-\" is standard input\n"
+        "or output, where a folder is a tar.gz.\n\n"
+        "  hutch cp ./project shop:\n"
+        "  hutch cp shop:project/report.pdf .",
+    .options = FIELDS(JSON_OPTION, SERVER_OPTIONS),
+    .least_operands = 2,
+    .most_operands = 2,
+    .run = run_cp,
+};

@@ -1,0 +1,91 @@
+#include "fcgi/store/events.h"
+
+#include "fcgi/store/redis.h"
+#include "lib/clock.h"
+
+#define EVENTS_KEPT 10000
+#define EVENTS_KEPT_SECONDS (24 * 3600)
+#define FOLLOWER_SECONDS 60
+#define BEGINNING "0-0"
+
+static const char append_script[] =
+    "local owner = redis.call('GET', KEYS[1]) "
+    "if not owner then return end "
+    "redis.call('XADD', 'events:' .. owner, 'MAXLEN', '~', ARGV[2], '*', 'event', ARGV[1]) "
+    "redis.call('EXPIRE', 'events:' .. owner, ARGV[3])";
+
+int events_set_owner(const char *sandbox, const char *owner, struct error *err)
+{
+    return owner ? redis_command(NULL, err, "SET owner:%s %s", sandbox, owner)
+                 : redis_command(NULL, err, "DEL owner:%s", sandbox);
+}
+
+int events_append(const char *sandbox, const json_t *event, struct error *err)
+{
+    json_auto_t *stamped = json_copy((json_t *)event);
+    json_set_text(stamped, "sandbox", sandbox);
+    json_set_text(stamped, "time", timestamp_now().text);
+
+    owned_buffer struct buffer text = { 0 };
+    json_add(&text, stamped);
+    return redis_command(NULL, err, "EVAL %s 1 owner:%s %s %d %d", append_script, sandbox,
+                         text.data, EVENTS_KEPT, EVENTS_KEPT_SECONDS);
+}
+
+bool event_id_valid(const char *id)
+{
+    int size = 0;
+    return sscanf(id, "%*18[0-9]-%*18[0-9]%n", &size) == 0 && size > 0 && id[size] == '\0';
+}
+
+int events_latest(const char *owner, char id[EVENT_ID_SIZE], struct error *err)
+{
+    owned_reply redisReply *reply = NULL;
+    if (redis_command(&reply, err, "XREVRANGE events:%s + - COUNT 1", owner) < 0)
+        return error_result(err);
+    snprintf(id, EVENT_ID_SIZE, "%s",
+             reply->elements ? reply->element[0]->element[0]->str : BEGINNING);
+    return 0;
+}
+
+/* An entry is [id, ["event", text]]. */
+static json_t *read_entry(const redisReply *entry)
+{
+    const redisReply *text = entry->element[1]->element[1];
+    return json_pack("[so]", entry->element[0]->str,
+                     json_loadb(text->str, text->len, JSON_ALLOW_NUL, NULL));
+}
+
+int events_read(const char *owner, const char *after, json_t **events, struct error *err)
+{
+    owned_reply redisReply *reply = NULL;
+    if (redis_command(&reply, err, "XREAD COUNT 500 BLOCK 1000 STREAMS events:%s %s", owner,
+                      after) < 0)
+        return error_result(err);
+
+    *events = json_array();
+    if (reply->elements == 0)
+        return 0;
+    const redisReply *entries = reply->element[0]->element[1];
+    for (size_t i = 0; i < entries->elements; i++)
+        json_array_append_new(*events, read_entry(entries->element[i]));
+
+    /* The oldest go first, so nothing is missing while the last one seen is still there. */
+    owned_reply redisReply *last = NULL;
+    if (redis_command(&last, err, "XRANGE events:%s - %s COUNT 1", owner, after) < 0)
+        return error_result(err);
+    return last->elements == 0 && strcmp(after, BEGINNING) != 0;
+}
+
+int events_note_follower(const char *subject, struct error *err)
+{
+    return redis_command(NULL, err, "SET followed:%s 1 EX %d", subject, FOLLOWER_SECONDS);
+}
+
+bool events_followed(const char *owner, const char *sandbox)
+{
+    owned_reply redisReply *reply = NULL;
+    struct error ignored;
+    return redis_command(&reply, &ignored, "EXISTS followed:%s followed:%s", owner, sandbox) == 0 &&
+           reply->integer > 0;
+}

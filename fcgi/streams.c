@@ -1,0 +1,117 @@
+#include "fcgi/streams.h"
+
+#include <inttypes.h>
+
+#include "fcgi/guest.h"
+#include "fcgi/http.h"
+#include "lib/codec.h"
+#include "lib/text.h"
+
+#define UPLOAD_PIECE (128 * KIB)
+/* How long either side of a transfer may stand still. */
+#define STALL_SECONDS 300
+
+int stream_event(struct call *call, const char *name, const char *id, const json_t *data,
+                 struct error *err)
+{
+    return http_send_event(call->client->http, name, id, data, err);
+}
+
+int stream_keep_alive(struct call *call, struct error *err)
+{
+    return http_send_event(call->client->http, NULL, NULL, NULL, err);
+}
+
+int stream_upload(struct call *call, json_t *result, struct error *err)
+{
+    if (guest_send(call, call->operation, call->arguments, err) < 0)
+        return error_result(err);
+
+    /* A guest that stops taking the bytes has an answer that says why. */
+    owned_mem char *piece = xrealloc(NULL, UPLOAD_PIECE);
+    for (ssize_t size = 1; size > 0;) {
+        size = http_read(call->client->http, piece, UPLOAD_PIECE, err);
+        if (size < 0)
+            return error_result(err);
+        if (frame_send_data(call->guest, piece, (size_t)size, deadline_in(STALL_SECONDS), err) < 0)
+            break;
+    }
+
+    owned_frame struct frame reply = { 0 };
+    if (guest_receive(call, &reply, deadline_in(STALL_SECONDS), err) < 0)
+        return error_result(err);
+    return guest_take_result(call->operation, &reply, result, err);
+}
+
+/* clang-format off */
+static const struct field head_fields[] = {
+    { .name = "name", .required = true, .most = 1024 },
+    { .name = "length", .type = FIELD_INTEGER },
+    { .name = "start", .type = FIELD_INTEGER },
+    { .name = "total", .type = FIELD_INTEGER }, /* for a range alone */
+    { .name = "mode", .type = FIELD_MODE },
+    { .name = "version", .type = FIELD_NAME },
+    { 0 },
+};
+/* clang-format on */
+
+/* The bytes are a sandbox's, so no browser may take them for a page of this origin. */
+static void send_download_head(struct http *http, const json_t *head)
+{
+    owned_buffer struct buffer name = { 0 };
+    url_add_encoded(&name, json_get_text(head, "name"), "");
+    http_header(http, "Content-Disposition", "attachment; filename*=UTF-8''%s", buffer_text(&name));
+    http_header(http, "Content-Security-Policy", "sandbox");
+
+    int64_t start = json_get_integer(head, "start"), length = json_get_integer(head, "length");
+    bool partial = json_object_get(head, "total");
+    if (json_object_get(head, "length"))
+        http_header(http, "Content-Length", "%" PRId64, length);
+    if (json_get_text(head, "version")) {
+        http_header(http, "ETag", "\"%s\"", json_get_text(head, "version"));
+        http_header(http, "Accept-Ranges", "bytes");
+    }
+    if (json_get_text(head, "mode"))
+        http_header(http, "X-Hutch-Mode", "%s", json_get_text(head, "mode"));
+    if (partial)
+        http_header(http, "Content-Range", "bytes %" PRId64 "-%" PRIu64 "/%" PRId64, start,
+                    (uint64_t)start + (uint64_t)length - 1, json_get_integer(head, "total"));
+    http_start(http, partial ? 206 : 200, "application/octet-stream");
+}
+
+int stream_download(struct call *call, json_t *result, struct error *err)
+{
+    struct http *http = call->client->http;
+    owned_frame struct frame frame = { 0 };
+    if (guest_send(call, call->operation, call->arguments, err) < 0 ||
+        guest_receive(call, &frame, deadline_in(STALL_SECONDS), err) < 0)
+        return error_result(err);
+
+    const json_t *head = json_object_get(frame.message, "head");
+    if (!head)
+        return guest_take_result(call->operation, &frame, result, err);
+    if (result_check(head_fields, head, err) < 0)
+        return error_result(err);
+    send_download_head(http, head);
+
+    while (guest_receive(call, &frame, deadline_in(STALL_SECONDS), err) == 0) {
+        if (frame.message)
+            return guest_take_result(call->operation, &frame, result, err);
+        if (http_write(http, frame.data.data, frame.data.size, err) < 0)
+            break;
+    }
+    return error_result(err);
+}
+
+/* FastCGI cannot carry a WebSocket, so nginx is sent on to the relay with the guest's ticket. */
+int stream_socket(struct call *call, json_t *result, struct error *err)
+{
+    struct http *http = call->client->http;
+    if (guest_forward(call, result, err) < 0)
+        return error_result(err);
+
+    http_header(http, "X-Accel-Redirect", "/.relay/%s/%s", call->sandbox.id,
+                json_get_text(result, "ticket"));
+    http_send(http, 200, NULL, "", 0);
+    return 0;
+}

@@ -1,0 +1,16 @@
+#include "handlers/event/fields.h"
+
+#include "handlers/shell/fields.h"
+
+/* clang-format off */
+const struct field guest_event_fields[] = {
+    { .name = "type", .required = true, .choices = CHOICES("job", "file", "port", "overflow") },
+    { .name = "job", .type = FIELD_OBJECT, .fields = job_record_fields },
+    { .name = "kind", .choices = CHOICES("created", "modified", "deleted", "listening", "closed") },
+    { .name = "path", .most = 16 * KIB },
+    { .name = "isDir", .type = FIELD_FLAG },
+    { .name = "port", .type = FIELD_INTEGER },
+    MESSAGE_RESULT,
+    { 0 },
+};
+/* clang-format on */

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "handlers/operation.h"
+
+/* What a guest may report. */
+extern const struct field guest_event_fields[];
+
+/* A guest watches files and ports for this long after each guest_watch. */
+#define WATCH_LEASE_SECONDS 60

@@ -1,0 +1,169 @@
+#include "handlers/event/guest/tree.h"
+
+#include <limits.h>
+#include <sys/inotify.h>
+
+#include "handlers/file/guest/draft.h"
+#include "lib/text.h"
+#include "sandbox/guest/events.h"
+
+#define FOLDER_LIMIT 8192
+#define CHANGES_LIMIT 2000
+#define READS_PER_BATCH 16
+#define WATCHED (IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK)
+
+const char tree_too_large[] = "The workspace has too many folders to watch them all (the limit is "
+                              "8192), so changes in the deepest are not reported.";
+
+struct watch_key {
+    char text[12];
+};
+
+static struct watch_key key_of(int watch)
+{
+    struct watch_key key;
+    snprintf(key.text, sizeof(key.text), "%d", watch);
+    return key;
+}
+
+static void note(struct tree *tree, const char *kind, const char *path, bool is_dir)
+{
+    json_t *earlier = json_object_getn(tree->changes, path, strlen(path));
+    bool is_new = text_equal(json_get_text(earlier, "kind"), "created");
+    if ((is_new && text_equal(kind, "modified")) || json_object_size(tree->changes) > CHANGES_LIMIT)
+        return;
+
+    json_t *event = json_pack("{ss ss sb}", "type", "file", "kind", kind, "isDir", is_dir);
+    json_set_text(event, "path", path);
+    json_object_set_new_nocheck(tree->changes, path, event);
+}
+
+static bool watch_folder(struct tree *tree, const char *path)
+{
+    int watch = json_object_size(tree->folders) < FOLDER_LIMIT
+                    ? inotify_add_watch(tree->inotify, path, WATCHED | IN_ONLYDIR | IN_DONT_FOLLOW)
+                    : (errno = ENOSPC, -1);
+    if (watch >= 0)
+        json_object_set_new(tree->folders, key_of(watch).text, json_string_nocheck(path));
+    else if (errno != ENOENT && errno != ENOTDIR)
+        tree->partial = true;
+    return watch >= 0;
+}
+
+/* Level by level, so that what the limit leaves out is the deepest. */
+static void watch_beneath(struct tree *tree, const char *top, bool is_new)
+{
+    json_auto_t *queue = json_array();
+    if (watch_folder(tree, top))
+        json_array_append_new(queue, json_string_nocheck(top));
+
+    for (size_t next = 0; next < json_array_size(queue); next++) {
+        const char *folder = json_string_value(json_array_get(queue, next));
+        owned_fd int fd = open_unlinked(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0);
+        owned_dir DIR *dir = dir_open(fd, ".");
+
+        for (struct dirent *entry; dir && (entry = dir_next(dir));) {
+            if (text_after(entry->d_name, OWN_FILE_PREFIX))
+                continue;
+            owned_mem char *path = xformat("%s/%s", folder, entry->d_name);
+            if (is_new)
+                note(tree, "created", path, entry->d_type == DT_DIR);
+            if (entry->d_type == DT_DIR && watch_folder(tree, path))
+                json_array_append_new(queue, json_string_nocheck(path));
+        }
+    }
+}
+
+static void forget_beneath(struct tree *tree, const char *top)
+{
+    const char *key;
+    json_t *path;
+    json_object_foreach (tree->folders, key, path) {
+        const char *rest = text_after(json_string_value(path), top);
+        if (rest && (*rest == '\0' || *rest == '/'))
+            inotify_rm_watch(tree->inotify, (int)strtol(key, NULL, 10));
+    }
+}
+
+void tree_open(struct tree *tree)
+{
+    *tree = (struct tree){
+        .inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
+        .folders = json_object(),
+        .changes = json_object(),
+    };
+    watch_beneath(tree, WORKSPACE, false);
+}
+
+void tree_close(struct tree *tree)
+{
+    drop_fd(&tree->inotify);
+    json_decref(tree->folders);
+    json_decref(tree->changes);
+}
+
+static void take_change(struct tree *tree, const struct inotify_event *change)
+{
+    const char *folder = json_get_text(tree->folders, key_of(change->wd).text);
+    if (change->mask & IN_IGNORED)
+        json_object_del(tree->folders, key_of(change->wd).text);
+    if (change->len == 0 || !folder)
+        return;
+    if (text_after(change->name, OWN_FILE_PREFIX)) {
+        tree->edit =
+            text_after(change->name, DRAFT_OF_EDIT) && change->cookie ? change->cookie : tree->edit;
+        return;
+    }
+
+    owned_mem char *path = xformat("%s/%s", folder, change->name);
+    bool is_dir = change->mask & IN_ISDIR;
+    bool replaces = (change->mask & IN_MOVED_TO) && change->cookie == tree->edit;
+
+    if (change->mask & (IN_DELETE | IN_MOVED_FROM)) {
+        note(tree, "deleted", path, is_dir);
+        if (is_dir && (change->mask & IN_MOVED_FROM))
+            forget_beneath(tree, path);
+    } else if ((change->mask & (IN_CREATE | IN_MOVED_TO)) && !replaces) {
+        note(tree, "created", path, is_dir);
+        if (is_dir)
+            watch_beneath(tree, path, true);
+    } else {
+        note(tree, "modified", path, is_dir);
+    }
+}
+
+static void warn(const char *message)
+{
+    events_publish(json_pack("{ss ss}", "type", "overflow", "message", message));
+}
+
+void tree_publish_changes(struct tree *tree)
+{
+    bool was_partial = tree->partial, lost = false;
+    _Alignas(struct inotify_event) char bytes[32 * KIB];
+
+    ssize_t size;
+    for (int reads = 0;
+         reads < READS_PER_BATCH && (size = read(tree->inotify, bytes, sizeof(bytes))) > 0;
+         reads++) {
+        for (ssize_t at = 0; at < size;) {
+            const struct inotify_event *change = (const struct inotify_event *)(bytes + at);
+            lost |= change->mask & IN_Q_OVERFLOW;
+            take_change(tree, change);
+            at += (ssize_t)(sizeof(*change) + change->len);
+        }
+    }
+
+    const char *path;
+    json_t *event;
+    json_object_foreach (tree->changes, path, event)
+        events_publish(json_incref(event));
+    if (lost || json_object_size(tree->changes) > CHANGES_LIMIT)
+        warn("Files changed too fast, and some changes are not reported.");
+    json_object_clear(tree->changes);
+
+    if (lost) /* new folders may be among what was lost */
+        watch_beneath(tree, WORKSPACE, false);
+    if (tree->partial && !was_partial)
+        warn(tree_too_large);
+}

@@ -1,0 +1,142 @@
+#include "handlers/event/worker/stream.h"
+
+#include "fcgi/guest.h"
+#include "fcgi/store/events.h"
+#include "fcgi/streams.h"
+#include "handlers/event/fields.h"
+#include "handlers/sandbox/worker/target.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+#define RENEWAL_SECONDS (WATCH_LEASE_SECONDS / 3.0)
+
+worker_handler event_stream;
+
+/* Returns an "overflow" event if the guest cannot watch everything. */
+static json_t *watch(const struct sandbox *sandbox)
+{
+    struct client nobody = { .hangup = -1 };
+    struct call call = { .client = &nobody, .sandbox = *sandbox, .guest = -1 };
+    json_auto_t *result = json_object();
+    struct error ignored;
+
+    events_set_owner(sandbox->id, sandbox->owner, &ignored); /* Redis may have lost it */
+    if (guest_ask(&call, "guest_watch", NULL, result, &ignored) < 0 ||
+        json_object_size(result) == 0)
+        return NULL;
+    json_set_text(result, "type", "overflow");
+    json_set_text(result, "sandbox", sandbox->id);
+    return json_incref(result);
+}
+
+void event_sandbox_changed(const struct sandbox *sandbox)
+{
+    if (sandbox->state == SANDBOX_DELETING)
+        return;
+
+    json_auto_t *event = json_pack("{ss ss}", "type", "sandbox", "name", sandbox->name);
+    json_set_text(event, "state", sandbox_state_names[sandbox->state] ?: "deleted");
+    if (sandbox->reason)
+        json_set_text(event, "reason", sandbox->reason);
+
+    struct error err;
+    if (events_set_owner(sandbox->id, sandbox->owner, &err) < 0 ||
+        events_append(sandbox->id, event, &err) < 0) {
+        log_warn("%s", err.text);
+    } else if (sandbox->state == SANDBOX_GONE) {
+        events_set_owner(sandbox->id, NULL, &err);
+    } else if (sandbox->state == SANDBOX_RUNNING && events_followed(sandbox->owner, sandbox->id)) {
+        json_auto_t *warning = watch(sandbox);
+        if (warning)
+            events_append(sandbox->id, warning, &err);
+    }
+}
+
+struct follower {
+    struct call *call;
+    const char *owner, *only;
+    json_t *warned; /* ids of the sandboxes that it has been told are too large */
+    char last[EVENT_ID_SIZE];
+};
+
+static int renew_watches(struct follower *follower, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (events_note_follower(follower->only ?: follower->owner, err) < 0 ||
+        sandboxes_select(follower->owner, &rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (sandbox.state != SANDBOX_RUNNING ||
+            (follower->only && !text_equal(sandbox.id, follower->only)))
+            continue;
+
+        json_auto_t *warning = watch(&sandbox);
+        if (warning && !json_get_flag(follower->warned, sandbox.id))
+            stream_event(follower->call, "overflow", NULL, warning, err);
+        json_set_flag(follower->warned, sandbox.id, warning != NULL);
+    }
+    return stream_keep_alive(follower->call, err);
+}
+
+static int pass_on(struct follower *follower, struct error *err)
+{
+    json_auto_t *events = NULL;
+    int missed = events_read(follower->owner, follower->last, &events, err);
+    if (missed < 0)
+        return missed;
+    if (missed) {
+        json_auto_t *gap = json_pack("{ss}", "type", "overflow");
+        json_add_message(gap, "Events before these are no longer kept.");
+        stream_event(follower->call, "overflow", NULL, gap, err);
+    }
+
+    size_t index;
+    json_t *entry;
+    json_array_foreach (events, index, entry) {
+        const json_t *event = json_array_get(entry, 1);
+        snprintf(follower->last, sizeof(follower->last), "%s", json_text(json_array_get(entry, 0)));
+        if ((!follower->only || text_equal(json_get_text(event, "sandbox"), follower->only)) &&
+            stream_event(follower->call, json_get_text(event, "type"), follower->last, event, err) <
+                0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+int event_stream(struct call *call, json_t *result, struct error *err)
+{
+    (void)result;
+    const char *after = json_get_text(call->arguments, "after");
+    if (after && !event_id_valid(after))
+        return error_set(err, EINVAL,
+                         "Last-Event-ID must be the id of an event, such as 1700000000000-0");
+
+    bool one = json_get_text(call->arguments, "sandbox") || call->client->pinned;
+    if (one && target_connect(call, err) < 0)
+        return error_result(err);
+    drop_fd(&call->guest);
+
+    json_auto_t *warned = json_object();
+    struct follower follower = { call, call->caller->user_id, call->sandbox.id, warned, "" };
+    snprintf(follower.last, sizeof(follower.last), "%s", after ?: "");
+    if (!after && events_latest(follower.owner, follower.last, err) < 0)
+        return error_result(err);
+
+    /* The response begins once the watches stand. A Redis that restarts costs only a pause. */
+    int status = renew_watches(&follower, err);
+    if (status < 0)
+        return status;
+    for (int64_t renewal = deadline_in(RENEWAL_SECONDS); status == 0 || status == -EHOSTDOWN;) {
+        if (wait_for(call->client->hangup, POLLRDHUP, status < 0 ? deadline_in(0.2) : 0))
+            return 0;
+        status = pass_on(&follower, err);
+        if (status == 0 && clock_ms() > renewal) {
+            renewal = deadline_in(RENEWAL_SECONDS);
+            status = renew_watches(&follower, err);
+        }
+    }
+    return status;
+}

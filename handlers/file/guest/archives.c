@@ -1,0 +1,220 @@
+/* Folders in and out as archives. One is unpacked apart, and only then moved to its place. */
+#include <inttypes.h>
+
+#include "handlers/file/guest/place.h"
+#include "lib/archiver.h"
+#include "lib/merge.h"
+#include "lib/random.h"
+#include "lib/text.h"
+#include "lib/tree.h"
+#include "sandbox/guest/limits.h"
+
+#define PIECE_SIZE (128 * KIB)
+
+guest_handler archive_download, archive_upload, file_extract;
+
+struct archiver {
+    struct process process;
+    int complaints;
+};
+
+#define NO_ARCHIVER ((struct archiver){ NO_PROCESS, -1 })
+
+static void archiver_end(struct archiver *archiver)
+{
+    process_end(&archiver->process);
+    drop_fd(&archiver->complaints);
+}
+
+static int archiver_start(struct archiver *archiver, const struct task *task, const char *action,
+                          const char *parameter, struct program program, struct error *err)
+{
+    const char *argv[] = { "/proc/self/exe", ARCHIVER_ROLE, action, parameter, NULL };
+    program.argv = argv;
+    program.errors = archiver->complaints = file_of_bytes("", 0, err);
+    return program.errors < 0 ? error_result(err)
+                              : process_start(task, &program, &archiver->process, err);
+}
+
+static int archiver_finish(struct archiver *archiver, const struct task *task, struct error *err)
+{
+    double timeout = json_get_number(task->arguments, "timeout");
+    if (!task_await(task, archiver->process.channel, POLLIN,
+                    timeout > 0 ? deadline_in(timeout) : NO_DEADLINE))
+        return error_set(err, ETIMEDOUT, "it took longer than \"timeout\"");
+
+    struct ending ending = process_collect(&archiver->process);
+    if (ending.signal && limits_check_write(task, 0, err) < 0)
+        return error_result(err);
+    if (ending.signal)
+        return error_set(err, EUSERS, "the archive took more memory or disk than the sandbox has");
+
+    char complaint[600] = "";
+    pread_full(archiver->complaints, complaint, sizeof(complaint) - 1, 0);
+    return ending.exit_code ? error_set(err, ending.exit_code, "%s", complaint) : 0;
+}
+
+int archive_download(struct task *task, json_t *result, struct error *err)
+{
+    (void)result;
+    owned_place struct place place = NO_PLACE;
+    struct stat info;
+    if (place_find(json_get_text(task->arguments, "path"), 0, &place, err) < 0 ||
+        place_stat(&place, &info, err) < 0)
+        return error_result(err);
+    if (!S_ISDIR(info.st_mode))
+        return error_set(err, EINVAL, "%.500s is not a folder; GET /v1/files sends a file",
+                         place.path);
+
+    const char *format = json_get_text(task->arguments, "format");
+    owned_mem char *name = xformat("%s.%s", place.name, format);
+    json_auto_t *head = json_object();
+    json_set_text(head, "name", name);
+
+    owned_fd int output = -1;
+    owned_fd int writer = pipe_open(&output, O_RDONLY);
+    const struct program program = { .dir = place.path, .input = -1, .output = writer };
+    owned_by(archiver_end) struct archiver archiver = NO_ARCHIVER;
+    if (archiver_start(&archiver, task, "pack", format, program, err) < 0 ||
+        task_send(task, "head", head, err) < 0)
+        return error_result(err);
+    drop_fd(&writer);
+
+    owned_buffer struct buffer piece = { 0 };
+    for (bool ended = false; !ended && !task_cancelled(task); buffer_truncate(&piece, 0)) {
+        ended = task_read_all(task, output, PIECE_SIZE, NO_DEADLINE, &piece);
+        if (task_send_data(task, piece.data, piece.size, err) < 0)
+            return error_result(err);
+    }
+    return archiver_finish(&archiver, task, err);
+}
+
+struct unpacking {
+    struct place target;
+    bool made_target;
+    int dir;
+    char name[sizeof(OWN_FILE_PREFIX
+                     "12345678")]; /* of the folder in `dir` that it is unpacked in */
+    struct archiver archiver;
+};
+
+#define NO_UNPACKING ((struct unpacking){ .target = NO_PLACE, .dir = -1, .archiver = NO_ARCHIVER })
+
+static void unpacking_end(struct unpacking *unpacking)
+{
+    archiver_end(&unpacking->archiver);
+    if (unpacking->name[0])
+        tree_remove(unpacking->dir, unpacking->name);
+    if (unpacking->made_target)
+        unlinkat(unpacking->target.dir, unpacking->target.name, AT_REMOVEDIR);
+    drop_fd(&unpacking->dir);
+    place_free(&unpacking->target);
+}
+
+static int unpacking_prepare(struct unpacking *unpacking, const struct task *task, const char *path,
+                             struct error *err)
+{
+    const struct place *target = &unpacking->target;
+    if (limits_check_write(task, 0, err) < 0 ||
+        place_find(path, PLACE_MAKE_PARENTS, &unpacking->target, err) < 0)
+        return error_result(err);
+
+    unpacking->made_target = mkdirat(target->dir, target->name, 0755) == 0;
+    unpacking->dir = open_unlinked(target->dir, target->name, O_PATH | O_DIRECTORY, 0);
+    random_name(unpacking->name, sizeof(unpacking->name), OWN_FILE_PREFIX);
+    if (unpacking->dir < 0 || mkdirat(unpacking->dir, unpacking->name, 0755) < 0)
+        return place_error(target->path, err);
+    return 0;
+}
+
+static int unpacking_start(struct unpacking *unpacking, const struct task *task, int input,
+                           struct error *err)
+{
+    owned_mem char *dir = xformat("%s/%s", unpacking->target.path, unpacking->name);
+    owned_mem char *room = xformat("%" PRId64, json_get_integer(task->sandbox, "disk"));
+    const struct program program = { .dir = dir, .input = input, .output = -1 };
+    return archiver_start(&unpacking->archiver, task, "unpack", room, program, err);
+}
+
+static int unpacking_finish(struct unpacking *unpacking, const struct task *task, json_t *result,
+                            struct error *err)
+{
+    if (archiver_finish(&unpacking->archiver, task, err) < 0)
+        return error_prefix(err, "nothing was unpacked");
+
+    owned_fd int unpacked = open_unlinked(unpacking->dir, unpacking->name, O_PATH | O_DIRECTORY, 0);
+    if (merge_folder(unpacked, unpacking->dir, err) < 0)
+        return error_result(err);
+    unpacking->made_target = false;
+    json_set_text(result, "path", unpacking->target.path);
+    return 0;
+}
+
+int file_extract(struct task *task, json_t *result, struct error *err)
+{
+    owned_place struct place place = NO_PLACE;
+    struct stat info;
+    if (place_find(json_get_text(task->arguments, "path"), 0, &place, err) < 0)
+        return error_result(err);
+
+    owned_fd int archive = place_open_file(&place, O_RDONLY, &info, err);
+    owned_mem char *beside = xstrndup(place.path, (size_t)(place.name - place.path));
+    owned_by(unpacking_end) struct unpacking unpacking = NO_UNPACKING;
+    if (archive < 0 ||
+        unpacking_prepare(&unpacking, task, json_get_text(task->arguments, "to") ?: beside, err) <
+            0 ||
+        unpacking_start(&unpacking, task, archive, err) < 0)
+        return error_result(err);
+    return unpacking_finish(&unpacking, task, result, err);
+}
+
+/* A zip's modes and links are in its index, at the end, so all of it is stored first. */
+static int receive_zip(struct unpacking *unpacking, struct task *task, struct frame *piece,
+                       struct error *err)
+{
+    owned_mem char *name = xformat("%s.zip", unpacking->name);
+    owned_fd int file = open_unlinked(unpacking->dir, name, O_RDWR | O_CREAT | O_EXCL, 0600);
+    unlinkat(unpacking->dir, name, 0);
+
+    int64_t total = 0;
+    ssize_t size = (ssize_t)piece->data.size;
+    for (; size > 0; total += size, size = task_receive_data(task, piece, err)) {
+        if (limits_check_write(task, total + size, err) < 0)
+            return error_result(err);
+        if (pwrite_all(file, piece->data.data, (size_t)size, total) < 0)
+            return place_error(unpacking->target.path, err);
+    }
+    return size < 0 ? error_result(err) : unpacking_start(unpacking, task, file, err);
+}
+
+static int receive_tar(struct unpacking *unpacking, struct task *task, struct frame *piece,
+                       struct error *err)
+{
+    owned_fd int input = -1;
+    owned_fd int reader = pipe_open(&input, O_WRONLY);
+    if (unpacking_start(unpacking, task, reader, err) < 0)
+        return error_result(err);
+    drop_fd(&reader);
+
+    /* The archiver stops reading at an error, and also before a tar's padding. */
+    ssize_t size = (ssize_t)piece->data.size;
+    while (size > 0 &&
+           task_write(task, input, piece->data.data, (size_t)size, NO_DEADLINE) == (size_t)size)
+        size = task_receive_data(task, piece, err);
+    return size < 0 ? error_result(err) : 0;
+}
+
+int archive_upload(struct task *task, json_t *result, struct error *err)
+{
+    owned_by(unpacking_end) struct unpacking unpacking = NO_UNPACKING;
+    owned_frame struct frame piece = { 0 };
+    if (unpacking_prepare(&unpacking, task, json_get_text(task->arguments, "path"), err) < 0 ||
+        task_receive_data(task, &piece, err) < 0)
+        return error_result(err);
+
+    const char *magic = text_after(piece.data.data, "PK");
+    bool is_zip = text_after(magic, "\3\4") || text_after(magic, "\5\6");
+    if ((is_zip ? receive_zip : receive_tar)(&unpacking, task, &piece, err) < 0)
+        return error_result(err);
+    return unpacking_finish(&unpacking, task, result, err);
+}

@@ -1,0 +1,142 @@
+/* A file's metadata. */
+#include <nettle/sha2.h>
+
+#include "handlers/file/guest/draft.h"
+#include "lib/codec.h"
+#include "lib/text.h"
+
+#define STRING_LEAST 6
+#define STRING_MOST 200
+#define STRINGS_LIMIT 100
+#define FILE_SECONDS 20
+
+guest_handler file_info, file_chmod, file_check;
+
+struct strings {
+    json_t *found;
+    char run[STRING_MOST];
+    size_t size;
+};
+
+static void end_run(struct strings *strings)
+{
+    if (strings->size >= STRING_LEAST)
+        json_array_append_new(strings->found, json_stringn(strings->run, strings->size));
+    strings->size = 0;
+}
+
+static void find_strings(struct strings *strings, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size && json_array_size(strings->found) < STRINGS_LIMIT; i++) {
+        if ((bytes[i] < ' ' && bytes[i] != '\t') || bytes[i] > '~')
+            end_run(strings);
+        else if (strings->size < STRING_MOST)
+            strings->run[strings->size++] = (char)bytes[i];
+    }
+}
+
+static int read_through(const struct task *task, int fd, json_t *result)
+{
+    struct sha256_ctx digest;
+    sha256_init(&digest);
+    struct strings strings = { .found = json_array() };
+    json_object_set_new(result, "strings", strings.found);
+
+    uint8_t block[64 * KIB];
+    ssize_t size = 0;
+    for (off_t at = 0; !task_cancelled(task) && (size = pread(fd, block, sizeof(block), at)) > 0;
+         at += size) {
+        sha256_update(&digest, (size_t)size, block);
+        find_strings(&strings, block, (size_t)size);
+    }
+    end_run(&strings);
+    json_set_text(result, "sha256", sha256_finish(&digest).text);
+    return size < 0 ? -1 : 0;
+}
+
+/* Where the image has no file(1), `key` keeps the value that it had. */
+static void ask_file(const struct task *task, int fd, const char *option, const char *key,
+                     json_t *result)
+{
+    owned_fd int output = -1;
+    owned_fd int writer = pipe_open(&output, O_RDONLY);
+    const char *argv[] = { "file", "--brief", option, "-", NULL };
+    const struct program file = { .argv = argv, .input = fd, .output = writer, .errors = -1 };
+
+    owned_by(process_end) struct process process = NO_PROCESS;
+    struct error ignored;
+    if (lseek(fd, 0, SEEK_SET) < 0 || process_start(task, &file, &process, &ignored) < 0)
+        return;
+    drop_fd(&writer);
+
+    owned_buffer struct buffer answer = { 0 };
+    task_read_all(task, output, KIB, deadline_in(FILE_SECONDS), &answer);
+    buffer_truncate(&answer, strcspn(buffer_text(&answer), "\n"));
+    if (answer.size > 0)
+        json_set_text(result, key, answer.data);
+}
+
+static const char *kind_of(mode_t mode)
+{
+    return S_ISREG(mode)    ? "file"
+           : S_ISDIR(mode)  ? "directory"
+           : S_ISFIFO(mode) ? "FIFO"
+                            : "socket";
+}
+
+int file_info(struct task *task, json_t *result, struct error *err)
+{
+    owned_place struct place place = NO_PLACE;
+    struct stat info;
+    if (place_find(json_get_text(task->arguments, "path"), 0, &place, err) < 0 ||
+        place_stat(&place, &info, err) < 0)
+        return error_result(err);
+
+    json_set_text(result, "path", place.path);
+    json_set_text(result, "type", kind_of(info.st_mode));
+    json_set_flag(result, "isDir", S_ISDIR(info.st_mode));
+    json_set_integer(result, "size", info.st_size);
+    json_object_set_new(result, "mode", mode_json(info.st_mode));
+    json_set_text(result, "modTime", timestamp_of(info.st_mtim).text);
+    if (!S_ISREG(info.st_mode))
+        return 0;
+
+    owned_fd int fd = place_open_file(&place, O_RDONLY, &info, err);
+    if (fd < 0)
+        return fd;
+    ask_file(task, fd, "--no-pad", "type", result);
+    ask_file(task, fd, "--mime-type", "mimeType", result);
+    return read_through(task, fd, result) < 0 ? place_error(place.path, err) : 0;
+}
+
+int file_chmod(struct task *task, json_t *result, struct error *err)
+{
+    owned_place struct place place = NO_PLACE;
+    if (place_find(json_get_text(task->arguments, "path"), 0, &place, err) < 0)
+        return error_result(err);
+    if (fchmodat(place.dir, place.name, mode_argument(task), AT_SYMLINK_NOFOLLOW) < 0)
+        return place_error(place.path, err);
+
+    json_set_text(result, "path", place.path);
+    json_object_set_new(result, "mode", mode_json(mode_argument(task)));
+    return 0;
+}
+
+/* For file_link: better a refusal now than a link that fails later. */
+int file_check(struct task *task, json_t *result, struct error *err)
+{
+    const char *path = json_get_text(task->arguments, "path");
+    bool uploading = text_equal(json_get_text(task->arguments, "direction"), "upload");
+
+    owned_place struct place place = NO_PLACE;
+    if ((uploading ? place_find_for_writing(path, &place, err) : place_find(path, 0, &place, err)) <
+        0)
+        return error_result(err);
+
+    struct stat info = { 0 };
+    owned_fd int fd = place_open_file(&place, O_RDONLY, &info, err);
+    bool fine = fd >= 0 || (uploading ? fd == -ENOENT : S_ISDIR(info.st_mode));
+    json_set_text(result, "path", place.path);
+    json_set_flag(result, "isDir", S_ISDIR(info.st_mode));
+    return fine ? 0 : error_result(err);
+}

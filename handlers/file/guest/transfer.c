@@ -1,0 +1,130 @@
+/* Raw bytes in and out, a piece at a time. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "handlers/file/guest/draft.h"
+#include "handlers/file/guest/ranges.h"
+#include "lib/text.h"
+#include "sandbox/guest/limits.h"
+
+guest_handler file_download, file_upload;
+
+static int send_head(struct task *task, const struct place *place, const struct stat *info,
+                     struct byte_range *range, struct error *err)
+{
+    owned_mem char *version =
+        xformat("%jx-%jx-%lx-%jx", (uintmax_t)info->st_ino, (uintmax_t)info->st_mtim.tv_sec,
+                info->st_mtim.tv_nsec, (uintmax_t)info->st_size);
+
+    /* A download that resumes must not get the rest of another version. */
+    const char *condition = json_get_text(task->arguments, "ifRange");
+    bool unchanged =
+        !condition || text_equal(text_after(text_after(condition, "\""), version), "\"");
+    int partial = range_parse(unchanged ? json_get_text(task->arguments, "range") : NULL,
+                              info->st_size, range, err);
+    if (partial < 0)
+        return partial;
+
+    json_auto_t *head = json_object();
+    json_set_text(head, "name", place->name);
+    json_set_text(head, "version", version);
+    json_object_set_new(head, "mode", mode_json(info->st_mode));
+    json_set_integer(head, "start", range->start);
+    json_set_integer(head, "length", range->length);
+    if (partial)
+        json_set_integer(head, "total", range->total);
+    return task_send(task, "head", head, err);
+}
+
+int file_download(struct task *task, json_t *result, struct error *err)
+{
+    (void)result;
+    owned_place struct place place = NO_PLACE;
+    if (place_find(json_get_text(task->arguments, "path"), 0, &place, err) < 0)
+        return error_result(err);
+
+    struct stat info;
+    struct byte_range range;
+    owned_fd int fd = place_open_file(&place, O_RDONLY, &info, err);
+    if (fd < 0 || send_head(task, &place, &info, &range, err) < 0)
+        return error_result(err);
+
+    owned_mem char *piece = xrealloc(NULL, FRAME_DATA_LIMIT);
+    for (int64_t done = 0; done < range.length;) {
+        ssize_t size = pread(fd, piece, MIN((size_t)(range.length - done), FRAME_DATA_LIMIT),
+                             range.start + done);
+        if (size <= 0)
+            return error_set(err, EBUSY, "%.500s shrank while it was being sent", place.path);
+        if (task_send_data(task, piece, (size_t)size, err) < 0)
+            return error_result(err);
+        done += size;
+    }
+    return 0;
+}
+
+static int receive_whole(struct task *task, const struct place *place, struct error *err)
+{
+    owned_draft struct draft draft = NO_DRAFT;
+    owned_frame struct frame piece = { 0 };
+    if (draft_begin(&draft, place, mode_argument(task), err) < 0)
+        return error_result(err);
+
+    ssize_t size;
+    while ((size = task_receive_data(task, &piece, err)) > 0) {
+        if (draft_write(&draft, task, piece.data.data, (size_t)size, err) < 0)
+            return error_result(err);
+    }
+    return size < 0 ? error_result(err) : draft_commit(&draft, err);
+}
+
+/* In place, so that what arrived of a part that was cut need not be sent again. */
+static int receive_part(struct task *task, const struct place *place, struct byte_range range,
+                        struct error *err)
+{
+    struct stat info;
+    mknodat(place->dir, place->name, S_IFREG | 0644, 0);
+    owned_fd int fd = place_open_file(place, O_WRONLY, &info, err);
+    if (fd < 0)
+        return fd;
+
+    owned_frame struct frame piece = { 0 };
+    int64_t done = 0;
+    ssize_t size;
+    while ((size = task_receive_data(task, &piece, err)) > 0 && done + size <= range.length) {
+        if (limits_check_write(task, MAX(range.total, range.start + range.length), err) < 0)
+            return error_result(err);
+        if (pwrite_all(fd, piece.data.data, (size_t)size, range.start + done) < 0)
+            return place_error(place->path, err);
+        done += size;
+    }
+    if (size < 0)
+        return error_result(err);
+    if (size > 0 || done < range.length)
+        return error_set(err, EINVAL,
+                         "the body is not the %" PRId64 " bytes that Content-Range says",
+                         range.length);
+
+    mode_t mode = mode_argument(task);
+    if ((range.total >= 0 && info.st_size > range.total && ftruncate(fd, range.total) < 0) ||
+        (mode != KEEP_MODE && fchmod(fd, mode) < 0))
+        return place_error(place->path, err);
+    return 0;
+}
+
+int file_upload(struct task *task, json_t *result, struct error *err)
+{
+    const char *part = json_get_text(task->arguments, "contentRange");
+    struct byte_range range = { 0 };
+    owned_place struct place place = NO_PLACE;
+    if ((part && content_range_parse(part, &range, err) < 0) ||
+        place_find_for_writing(json_get_text(task->arguments, "path"), &place, err) < 0)
+        return error_result(err);
+
+    struct stat info;
+    if ((part ? receive_part(task, &place, range, err) : receive_whole(task, &place, err)) < 0 ||
+        place_stat(&place, &info, err) < 0)
+        return error_result(err);
+    json_set_text(result, "path", place.path);
+    json_set_integer(result, "size", info.st_size);
+    return 0;
+}

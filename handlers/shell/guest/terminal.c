@@ -1,0 +1,191 @@
+#include "handlers/shell/guest/terminal.h"
+
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "sandbox/guest/files.h"
+#include "sandbox/guest/tickets.h"
+
+/* Between this much and twice this much is kept. */
+#define SCROLLBACK_SIZE (128 * KIB)
+#define FAREWELL_SECONDS 30
+#define LAST_MESSAGE "{\"result\":{}}"
+
+void terminal_resize(const struct terminal *terminal, const json_t *size)
+{
+    struct winsize window = { 0 };
+    ioctl(terminal->master, TIOCGWINSZ, &window);
+
+    int64_t columns = json_get_integer(size, "cols"), rows = json_get_integer(size, "rows");
+    window.ws_col = columns > 0 ? MIN(columns, 1000) : window.ws_col ?: 80;
+    window.ws_row = rows > 0 ? MIN(rows, 1000) : window.ws_row ?: 24;
+    ioctl(terminal->master, TIOCSWINSZ, &window);
+}
+
+static int start_shell(struct terminal *terminal, const struct task *task, struct error *err)
+{
+    terminal->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    terminal->master = open_unlinked(AT_FDCWD, "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK, 0);
+    owned_fd int slave = unlockpt(terminal->master) < 0
+                             ? -1
+                             : ioctl(terminal->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (terminal->bell < 0 || slave < 0)
+        return error_set(err, EUSERS, "the sandbox has no terminal to spare; close one");
+    terminal_resize(terminal, task->arguments);
+
+    const char *argv[] = { "/bin/bash", NULL };
+    const struct program shell = {
+        .argv = argv,
+        .dir = json_get_text(task->arguments, "workDir"),
+        .env = json_object_get(task->arguments, "env"),
+        .input = slave,
+        .output = slave,
+        .errors = slave,
+        .terminal = true,
+    };
+    return process_start(task, &shell, &terminal->process, err);
+}
+
+int terminal_start(const struct task *task, const char *id, struct terminal **started,
+                   struct error *err)
+{
+    struct terminal *terminal = xzalloc(sizeof(*terminal));
+    *terminal = (struct terminal){
+        .created = timestamp_now(),
+        .newcomer = -1,
+        .process = NO_PROCESS,
+        .duplex.peer = -1,
+    };
+    snprintf(terminal->id, sizeof(terminal->id), "%s", id);
+
+    if (start_shell(terminal, task, err) < 0) {
+        terminal_free(terminal);
+        return error_result(err);
+    }
+    terminal->shell = terminal->process.pid;
+    *started = terminal;
+    return 0;
+}
+
+static void detach(struct terminal *terminal)
+{
+    drop_fd(&terminal->duplex.peer);
+    buffer_free(&terminal->duplex.outgoing);
+    terminal->attached = false;
+}
+
+static void take_newcomer(struct terminal *terminal)
+{
+    struct duplex *duplex = &terminal->duplex;
+    int newcomer = atomic_exchange(&terminal->newcomer, -1);
+    if (newcomer < 0)
+        return;
+
+    socket_add_control(&duplex->outgoing, json_pack("{ss}", "type", "replaced"));
+    frame_add(&duplex->outgoing, FRAME_MESSAGE, LAST_MESSAGE, strlen(LAST_MESSAGE));
+    duplex_flush(duplex, 0);
+    detach(terminal);
+
+    duplex->peer = newcomer;
+    terminal->attached = true;
+    socket_add_control(&duplex->outgoing,
+                       json_pack("{ss ss}", "type", "ready", "id", terminal->id));
+    if (terminal->scrollback.size > 0)
+        frame_add(&duplex->outgoing, FRAME_DATA, terminal->scrollback.data,
+                  terminal->scrollback.size);
+
+    /* A full-screen program draws itself again. */
+    pid_t foreground = tcgetpgrp(terminal->master);
+    if (foreground > 1 && foreground != terminal->shell)
+        kill(-foreground, SIGWINCH);
+}
+
+static void remember(struct buffer *scrollback, const char *bytes, size_t size)
+{
+    buffer_add(scrollback, bytes, size);
+    if (scrollback->size <= 2 * SCROLLBACK_SIZE)
+        return;
+
+    /* From the start of a line where there is one, so that no escape sequence is cut. */
+    const char *cut = scrollback->data + scrollback->size - SCROLLBACK_SIZE;
+    const char *newline = memchr(cut, '\n', 4 * KIB);
+    cut = newline ? newline + 1 : cut + utf8_partial_start(cut, SCROLLBACK_SIZE);
+    buffer_drop_front(scrollback, (size_t)(cut - scrollback->data));
+}
+
+static ssize_t take_output(struct terminal *terminal)
+{
+    char bytes[16 * KIB];
+    ssize_t count = read(terminal->master, bytes, sizeof(bytes));
+    if (count <= 0)
+        return count;
+
+    remember(&terminal->scrollback, bytes, (size_t)count);
+    if (terminal->duplex.peer >= 0)
+        frame_add(&terminal->duplex.outgoing, FRAME_DATA, bytes, (size_t)count);
+    return count;
+}
+
+/* False at the end. */
+static bool turn(struct terminal *terminal)
+{
+    struct duplex *duplex = &terminal->duplex;
+    short wanted = (duplex->outgoing.size ? 0 : POLLIN) | (duplex->typed.size ? POLLOUT : 0);
+    struct pollfd watched[] = {
+        { .fd = wanted ? terminal->master : -1, .events = wanted },
+        duplex_watch(duplex),
+        { .fd = terminal->bell, .events = POLLIN },
+        { .fd = terminal->process.channel, .events = POLLIN },
+    };
+    poll(watched, COUNT_OF(watched), -1);
+
+    if (watched[0].revents & POLLIN)
+        take_output(terminal);
+    json_auto_t *control = NULL;
+    if (!duplex_serve(duplex, watched[1].revents, &control))
+        detach(terminal);
+    duplex_feed(duplex, terminal->master);
+    if (text_equal(json_get_text(control, "type"), "resize"))
+        terminal_resize(terminal, control);
+
+    if (watched[2].revents) {
+        eventfd_read(terminal->bell, &(eventfd_t){ 0 });
+        take_newcomer(terminal);
+    }
+    return !watched[3].revents && !(watched[0].revents & POLLHUP) && !terminal->closing;
+}
+
+void terminal_serve(struct terminal *terminal)
+{
+    const int grace_ms = 1000, last_pieces = 64;
+
+    while (turn(terminal))
+        continue;
+
+    if (terminal->closing || !wait_for(terminal->process.channel, POLLIN, clock_ms() + grace_ms))
+        process_kill(&terminal->process);
+    int exit_code = process_collect(&terminal->process).exit_code;
+    if (!terminal->closing)
+        process_close(&terminal->process); /* what it left with nohup lives on, as after ssh */
+
+    for (int piece = 0; piece < last_pieces && take_output(terminal) > 0; piece++)
+        continue;
+    socket_add_control(&terminal->duplex.outgoing,
+                       json_pack("{ss si}", "type", "exit", "exitCode", exit_code));
+}
+
+void terminal_free(struct terminal *terminal)
+{
+    frame_add(&terminal->duplex.outgoing, FRAME_MESSAGE, LAST_MESSAGE, strlen(LAST_MESSAGE));
+    duplex_flush(&terminal->duplex, deadline_in(FAREWELL_SECONDS));
+    detach(terminal);
+    duplex_free(&terminal->duplex);
+    buffer_free(&terminal->scrollback);
+    process_end(&terminal->process);
+
+    drop_fd(&(int){ terminal->newcomer });
+    drop_fd(&terminal->master);
+    drop_fd(&terminal->bell);
+    free(terminal);
+}

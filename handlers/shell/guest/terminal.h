@@ -1,0 +1,38 @@
+/* A shell on a PTY. It has a thread of its own, and lives on while nobody is attached. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+
+#include "lib/text.h"
+#include "sandbox/guest/duplex.h"
+#include "sandbox/guest/process.h"
+
+struct terminal {
+    char id[NAME_MAX_SIZE + 1];
+    struct timestamp created;
+    pid_t shell;
+    int master;
+
+    /* Others set these, and then ring the bell. */
+    int bell;
+    atomic_int newcomer; /* a connection that takes the place of the current one, or -1 */
+    atomic_bool closing;
+
+    atomic_bool attached;
+
+    /* The thread's. */
+    struct process process;
+    struct duplex duplex;
+    struct buffer scrollback;
+};
+
+int terminal_start(const struct task *task, const char *id, struct terminal **terminal,
+                   struct error *err);
+/* Serves it until its shell ends, or until it is closed, which kills all that it started. */
+void terminal_serve(struct terminal *terminal);
+/* Sends its last words to whoever is attached, and frees it. */
+void terminal_free(struct terminal *terminal);
+
+/* Takes "cols" and "rows", where they are given. */
+void terminal_resize(const struct terminal *terminal, const json_t *size);

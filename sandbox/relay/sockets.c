@@ -1,0 +1,241 @@
+#include "sandbox/relay/sockets.h"
+
+#include <event2/bufferevent.h>
+#include <sys/param.h>
+#include <wslay/wslay.h>
+
+#include "lib/text.h"
+#include "sandbox/relay/frames.h"
+#include "sandbox/relay/upgrade.h"
+
+/* One side is not read while this much waits for the other. */
+#define BACKLOG_LIMIT (256 * KIB)
+#define MESSAGE_LIMIT (16 * MIB)
+#define CLOSE_REASON_LIMIT 123
+/* Also how long a connection may take to open, or to close. */
+#define PING_SECONDS 30
+
+enum phase { READING_HEAD, ASKING_GUEST, OPEN, CLOSING };
+
+struct bridge {
+    enum phase phase;
+    struct upgrade upgrade;
+    struct bufferevent *client, *guest;
+    struct event *timer;
+    wslay_event_context_ptr websocket;
+    bool guest_gone;
+    int overdue; /* pings since all was sent, while the client has not answered our close */
+};
+
+static size_t backlog(struct bufferevent *stream)
+{
+    return evbuffer_get_length(bufferevent_get_output(stream));
+}
+
+static void bridge_free(struct bridge *bridge)
+{
+    bufferevent_free(bridge->client);
+    if (bridge->guest)
+        bufferevent_free(bridge->guest);
+    event_free(bridge->timer);
+    wslay_event_context_free(bridge->websocket);
+    free(bridge);
+}
+
+static ssize_t receive_bytes(wslay_event_context_ptr websocket, uint8_t *bytes, size_t size,
+                             int flags, void *context)
+{
+    (void)flags;
+    struct bridge *bridge = context;
+    size_t count = bufferevent_read(bridge->client, bytes, size);
+    if (count == 0)
+        wslay_event_set_error(websocket, WSLAY_ERR_WOULDBLOCK);
+    return count ? (ssize_t)count : -1;
+}
+
+static ssize_t send_bytes(wslay_event_context_ptr websocket, const uint8_t *bytes, size_t size,
+                          int flags, void *context)
+{
+    (void)websocket;
+    (void)flags;
+    struct bridge *bridge = context;
+    return bufferevent_write(bridge->client, bytes, size) < 0 ? -1 : (ssize_t)size;
+}
+
+static void on_message(wslay_event_context_ptr websocket,
+                       const struct wslay_event_on_msg_recv_arg *message, void *context)
+{
+    (void)websocket;
+    struct bridge *bridge = context;
+    struct evbuffer *output = bufferevent_get_output(bridge->guest);
+    if (bridge->guest_gone)
+        return;
+
+    if (message->opcode == WSLAY_TEXT_FRAME)
+        frames_put(output, FRAME_TEXT, message->msg, message->msg_length);
+    for (size_t at = 0; message->opcode == WSLAY_BINARY_FRAME && at < message->msg_length;
+         at += FRAME_DATA_LIMIT)
+        frames_put(output, FRAME_DATA, message->msg + at,
+                   MIN(message->msg_length - at, FRAME_DATA_LIMIT));
+}
+
+/* The guest's last message, or with NULL its going without one. */
+static void close_websocket(struct bridge *bridge, const json_t *last)
+{
+    const char *complaint = json_get_text(json_object_get(last, "error"), "message");
+    const char *reason = complaint ?: "";
+    uint16_t code = complaint ? WSLAY_CODE_INTERNAL_SERVER_ERROR
+                    : last    ? WSLAY_CODE_NORMAL_CLOSURE
+                              : WSLAY_CODE_GOING_AWAY;
+
+    /* wslay would put the close frame ahead of messages that are still queued. */
+    wslay_event_send(bridge->websocket);
+    wslay_event_queue_close(bridge->websocket, code, (const uint8_t *)reason,
+                            utf8_whole_prefix(reason, strnlen(reason, CLOSE_REASON_LIMIT)));
+    bridge->phase = CLOSING;
+}
+
+static bool take_from_guest(struct bridge *bridge, const struct frame *frame)
+{
+    if (bridge->phase == ASKING_GUEST) {
+        if (!json_get_flag(frame->message, "accepted"))
+            return false;
+        owned_mem char *response = upgrade_response(&bridge->upgrade);
+        bufferevent_write(bridge->client, response, strlen(response));
+        bridge->phase = OPEN;
+    } else if (frame->message) {
+        close_websocket(bridge, frame->message);
+    } else {
+        uint8_t opcode = frame->kind == FRAME_TEXT ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME;
+        wslay_event_queue_msg(
+            bridge->websocket,
+            &(struct wslay_event_msg){ opcode, (uint8_t *)frame->data.data, frame->data.size });
+    }
+    return true;
+}
+
+static void allow_reading(struct bufferevent *stream, bool allowed)
+{
+    if (allowed != ((bufferevent_get_enabled(stream) & EV_READ) != 0))
+        (allowed ? bufferevent_enable : bufferevent_disable)(stream, EV_READ);
+}
+
+/* Moves all that can move. False when the bridge is done. */
+static bool carry(struct bridge *bridge)
+{
+    owned_frame struct frame frame = { 0 };
+    struct evbuffer *input = bufferevent_get_input(bridge->guest);
+    struct error ignored;
+
+    int status = 0;
+    while (bridge->phase != CLOSING &&
+           (status = frames_take(input, FRAME_MESSAGE_LIMIT, &frame, &ignored)) > 0) {
+        if (!take_from_guest(bridge, &frame))
+            return false;
+    }
+    if (bridge->phase == ASKING_GUEST)
+        return status == 0 && !bridge->guest_gone;
+    if (bridge->phase == OPEN && (status < 0 || bridge->guest_gone))
+        close_websocket(bridge, NULL);
+
+    if (wslay_event_recv(bridge->websocket) < 0 || wslay_event_send(bridge->websocket) < 0)
+        return false;
+
+    /* A client that pings and never reads must not grow the backlog either. */
+    bool client_has_room = backlog(bridge->client) < BACKLOG_LIMIT;
+    bool guest_has_room = bridge->guest_gone || backlog(bridge->guest) < BACKLOG_LIMIT;
+    allow_reading(bridge->guest, client_has_room && bridge->phase == OPEN);
+    allow_reading(bridge->client,
+                  guest_has_room && backlog(bridge->client) < 2 * FRAME_MESSAGE_LIMIT);
+
+    return wslay_event_want_read(bridge->websocket) || backlog(bridge->client) > 0 ||
+           (backlog(bridge->guest) > 0 && guest_has_room && !bridge->guest_gone);
+}
+
+static void on_traffic(struct bufferevent *stream, void *context);
+
+static void on_guest_closed(struct bufferevent *stream, short what, void *context)
+{
+    struct bridge *bridge = context;
+    /* After a failed write there may still be last words to read. */
+    if (what & BEV_EVENT_WRITING)
+        evbuffer_drain(bufferevent_get_output(stream), SIZE_MAX);
+    else
+        bridge->guest_gone = true;
+    on_traffic(stream, bridge);
+}
+
+static bool read_head(struct bridge *bridge)
+{
+    struct evbuffer *input = bufferevent_get_input(bridge->client);
+    ssize_t end = evbuffer_search(input, "\r\n\r\n", 4, NULL).pos;
+    if (end < 0 || end + 4 >= (ssize_t)UPGRADE_HEAD_LIMIT)
+        return evbuffer_get_length(input) < UPGRADE_HEAD_LIMIT;
+
+    char head[UPGRADE_HEAD_LIMIT] = "";
+    evbuffer_remove(input, head, (size_t)end + 4);
+    if (!upgrade_parse(head, &bridge->upgrade))
+        return false;
+
+    struct error ignored;
+    json_auto_t *request = json_pack("{ss s{ss}}", "operation", "guest_attach", "arguments",
+                                     "ticket", bridge->upgrade.ticket);
+    if (frames_call(bufferevent_get_base(bridge->client), bridge->upgrade.sandbox, request,
+                    &bridge->guest, &ignored) < 0)
+        return false;
+
+    bufferevent_setcb(bridge->guest, on_traffic, on_traffic, on_guest_closed, bridge);
+    bufferevent_disable(bridge->client, EV_READ);
+    bridge->phase = ASKING_GUEST;
+    return true;
+}
+
+static void on_traffic(struct bufferevent *stream, void *context)
+{
+    (void)stream;
+    struct bridge *bridge = context;
+    if (!(bridge->phase == READING_HEAD ? read_head(bridge) : carry(bridge)))
+        bridge_free(bridge);
+}
+
+static void on_client_closed(struct bufferevent *stream, short what, void *bridge)
+{
+    (void)stream;
+    (void)what;
+    bridge_free(bridge);
+}
+
+/* The pings keep nginx and other proxies from closing a quiet connection. */
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    struct bridge *bridge = context;
+
+    if (bridge->phase == OPEN) {
+        wslay_event_queue_msg(bridge->websocket, &(struct wslay_event_msg){ .opcode = WSLAY_PING });
+        on_traffic(NULL, bridge);
+    } else if (bridge->phase != CLOSING ||
+               (backlog(bridge->client) == 0 && bridge->overdue++ > 0)) {
+        bridge_free(bridge);
+    }
+}
+
+void socket_serve(struct event_base *loop, int client)
+{
+    const struct wslay_event_callbacks callbacks = {
+        .recv_callback = receive_bytes,
+        .send_callback = send_bytes,
+        .on_msg_recv_callback = on_message,
+    };
+
+    struct bridge *bridge = xzalloc(sizeof(*bridge));
+    wslay_event_context_server_init(&bridge->websocket, &callbacks, bridge);
+    wslay_event_config_set_max_recv_msg_length(bridge->websocket, MESSAGE_LIMIT);
+
+    bridge->timer = event_new(loop, -1, EV_PERSIST, on_timer, bridge);
+    evtimer_add(bridge->timer, &(struct timeval){ .tv_sec = PING_SECONDS });
+    bridge->client = bufferevent_socket_new(loop, client, BEV_OPT_CLOSE_ON_FREE);
+    bufferevent_setcb(bridge->client, on_traffic, on_traffic, on_client_closed, bridge);
+    bufferevent_enable(bridge->client, EV_READ);
+}

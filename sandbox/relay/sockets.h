@@ -1,0 +1,9 @@
+#pragma once
+
+#include <event2/event.h>
+
+/*
+ * Takes a connection from nginx that asks for "/.relay/<sandbox>/<ticket>", and carries its
+ * WebSocket to that sandbox's guest. sandbox/guest/tickets.h has the other side.
+ */
+void socket_serve(struct event_base *loop, int client);

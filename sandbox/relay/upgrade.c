@@ -1,0 +1,20 @@
+#include "sandbox/relay/upgrade.h"
+
+#include "lib/codec.h"
+
+bool upgrade_parse(const char *head, struct upgrade *upgrade)
+{
+    const char *key = strcasestr(head, "\r\nSec-WebSocket-Key:");
+    return sscanf(head, "GET /.relay/%19[^/]/%64[0-9a-f] ", upgrade->sandbox, upgrade->ticket) ==
+               2 &&
+           sandbox_id_valid(upgrade->sandbox) && key &&
+           sscanf(strchr(key, ':'), ": %24s", upgrade->key) == 1;
+}
+
+char *upgrade_response(const struct upgrade *upgrade)
+{
+    owned_mem char *accept = websocket_accept(upgrade->key);
+    return xformat("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
+                   "Connection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n",
+                   accept);
+}

@@ -1,0 +1,229 @@
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import { after, describe, it } from 'node:test';
+import { hutch, makeFolder, removeFolder, sharedServer } from './support/server.js';
+import { until } from './support/wait.js';
+
+describe('the hutch command', () => {
+  const server = sharedServer();
+  const cwd = makeFolder();
+  after(() => removeFolder(cwd));
+
+  // Runs a bash script in which `hutch` is our build, pointed at the test's server.
+  function start(script, more) {
+    const PATH = `${hutch.replace(/\/hutch$/, '')}:${process.env.PATH}`;
+    const env = { PATH, HUTCH_STATE_DIR: server.dir, ...more };
+    return spawn('bash', ['-c', script], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+  }
+
+  async function run(script, more) {
+    const child = start(script, more);
+    const [stdout, stderr, [status]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, 'close'),
+    ]);
+    return { status, stdout, stderr };
+  }
+
+  async function sh(script, more) {
+    const { status, stdout, stderr } = await run(`set -eo pipefail; ${script}`, more);
+    assert.deepEqual([status, stderr], [0, ''], script);
+    return stdout.trimEnd();
+  }
+
+  it('exec passes streams, arguments and the exit code through', async () => {
+    assert.deepEqual(await run("hutch exec 'echo out; echo err >&2; exit 7'"), {
+      status: 7,
+      stdout: 'out\n',
+      stderr: 'err\n',
+    });
+    assert.equal(
+      await sh(`hutch exec -w /tmp -e A='b c' sh -c 'echo "$PWD $A $0"' "it's"`),
+      "/tmp b c it's",
+    );
+    assert.deepEqual(JSON.parse(await sh('echo in | hutch exec --json cat')), {
+      exitCode: 0,
+      stdout: 'in\n',
+      stderr: '',
+    });
+    assert.equal(
+      await sh('{ hutch exec yes || echo $? >status; } | head -n1; cat status'),
+      'y\n141',
+    );
+    assert.equal(await sh('{ yes || true; } | hutch exec head -n1'), 'y');
+
+    const remote = { HUTCH_URL: server.tlsUrl, HUTCH_KEY: server.agentKey };
+    await sh('head -c 20M /dev/urandom >noise; hutch exec cat <noise | cmp - noise', {
+      ...remote,
+      HUTCH_CA_FILE: server.caFile,
+    });
+    assert.match((await run('hutch exec true', remote)).stderr, /--ca-file/);
+  });
+
+  it('exec exits with 255 and one line for a failure of its own', async () => {
+    const cases = [
+      ['-w nowhere', {}, /nowhere/],
+      ['', { HUTCH_KEY: 'x' }, /not valid/],
+      ['--state-dir .', {}, /no server/],
+    ];
+    for (const [flags, env, pattern] of cases) {
+      const { status, stderr } = await run(`hutch exec ${flags} true`, env);
+      assert.equal(status, 255);
+      assert.match(stderr, /^hutch: .*\n$/);
+      assert.match(stderr, pattern);
+    }
+  });
+
+  it('exec --rm leaves no sandbox, even when interrupted', async () => {
+    const before = await server.tool('sandbox_list');
+    assert.equal(await sh('hutch exec --rm "touch x; ls"'), 'x');
+
+    const child = start('exec hutch exec --rm "echo up; sleep 100"');
+    await once(child.stdout, 'data');
+    child.kill('SIGINT');
+    assert.equal((await once(child, 'close'))[0], 130);
+    assert.deepEqual(await server.tool('sandbox_list'), before);
+  });
+
+  it('shell gives a terminal of the size of ours', async () => {
+    const typed = String.raw`(sleep 1; printf 'stty size; exit 5\r'; sleep 1)`;
+    const { status, stdout } = await run(
+      `${typed} | script -qec 'stty rows 33 cols 99; hutch shell' /dev/null`,
+    );
+    assert.match(stdout, /33 99/);
+    assert.equal(status, 5);
+  });
+
+  it('creates, lists and removes sandboxes', async () => {
+    const id = await sh('hutch create shop --memory 256m -e COLOUR=red');
+    assert.match(await sh('hutch ls'), RegExp(`^shop +${id} +running +2 +256 MiB`, 'm'));
+    await sh(`hutch exec -s shop 'touch $COLOUR "$(printf "a\\033b")"'`);
+    assert.match(await sh('hutch ls shop:'), /0 {2}a\?b\n0644 +0 {2}red$/);
+
+    const removal = await run('hutch rm nothing shop');
+    assert.deepEqual([removal.status, removal.stderr.includes('"nothing"')], [1, true]);
+    assert.equal(
+      JSON.parse(await sh('hutch ls --json')).sandboxes.some((each) => each.id === id),
+      false,
+    );
+  });
+
+  it('cp copies files and folders both ways, with their modes', async () => {
+    await sh(`mkdir -p tree/sub back; echo 'echo ran' >'tree/日本 #1%'; chmod 755 tree/日*; ln -s ../日* tree/sub/link
+      hutch cp tree box: && hutch cp tree/日* box:/tmp/script && echo piped | hutch cp - box:piped
+      hutch cp box:tree back && diff -r --no-dereference tree back/tree`);
+    assert.equal(
+      await sh(
+        'hutch exec -s box /tmp/script; hutch cp box:/tmp/script back/; back/script; hutch cp box:piped -',
+      ),
+      'ran\nran\npiped',
+    );
+
+    await sh('hutch exec -s box ln -s /etc tree/out');
+    for (const [operands, pattern] of [
+      ['box:tree safe', /leads outside/],
+      ['box:none safe', /does not exist/],
+      ['typo:x safe', /no sandbox/],
+      ['a b', /SANDBOX:PATH/],
+    ]) {
+      const { status, stderr } = await run(
+        `hutch cp ${operands}; status=$?; find safe* -mindepth 1 >&2; exit $status`,
+      );
+      assert.equal(status, 1);
+      assert.match(stderr, pattern);
+      assert.doesNotMatch(stderr, /^safe/m);
+    }
+  });
+
+  it('cp shows progress on a terminal when a copy takes long', async () => {
+    const slow = 'for i in 1 2 3 4; do head -c 1M /dev/zero; sleep 0.5; done | hutch cp - :slow';
+    assert.match(await sh(`script -qec '${slow}' /dev/null`, { SHELL: '/bin/bash' }), /\d MiB/);
+  });
+
+  it('logs follows a job across a restart of nginx, and exits as the job did', async () => {
+    const command = 'echo one; until [ -e go ]; do sleep 0.05; done; echo two; exit 3';
+    await server.tool('shell_background', { command, id: 'story' });
+    const child = start('hutch logs -f story');
+    let output = '';
+    child.stdout.on('data', (piece) => (output += piece));
+
+    await until(() => output);
+    await server.kill('nginx');
+    const closed = once(child, 'close');
+    await server.sh('touch go');
+    assert.deepEqual([(await closed)[0], output], [3, 'one\ntwo\n']);
+    assert.equal(await sh('hutch logs story'), 'one\ntwo');
+    assert.match(await sh('hutch logs'), /^story +exited +echo one/m);
+  });
+
+  it("mcp-config names each client's file, and a sandbox for the project", async () => {
+    const print = (flags) => run(`mkdir -p web-app; cd web-app; hutch mcp-config ${flags}`);
+    const expected = {
+      url: `${server.url}/mcp?sandbox=web-app`,
+      headers: { Authorization: `Bearer ${server.agentKey}` },
+    };
+    const clients = [
+      ['claude-code', 'mcpServers'],
+      ['cursor', 'mcpServers'],
+      ['VSCode', 'servers'],
+      ['trae', 'mcpServers'],
+    ];
+    for (const [client, key] of clients) {
+      const { stdout, stderr } = await print(client);
+      const { url, headers } = JSON.parse(stdout)[key].hutch;
+      assert.deepEqual({ url, headers }, expected);
+      assert.match(stderr, /mcp\.json[^]*NODE_EXTRA_CA_CERTS=.*ca\.crt/);
+    }
+
+    const toml = await print(
+      'codex --tls | python3 -c "import json, sys, tomllib; print(json.dumps(tomllib.load(sys.stdin.buffer)))"',
+    );
+    assert.deepEqual(JSON.parse(toml.stdout).mcp_servers.hutch, {
+      url: `${server.tlsUrl}/mcp?sandbox=web-app`,
+      http_headers: expected.headers,
+    });
+    assert.match((await print('emacs')).stderr, /claude-code, cursor/);
+    assert.match(
+      (await run('mkdir 日本; cd 日本; hutch mcp-config cursor')).stdout,
+      /sandbox=project-\w{8}"/,
+    );
+  });
+
+  for (const options of [{}, { versionNegotiation: { mode: { pin: '2026-07-28' } } }]) {
+    it(`mcp bridges the official stdio client, ${options.versionNegotiation ? 'without' : 'with'} a handshake`, async (t) => {
+      const { stdout } = await run('hutch mcp-config cursor --stdio -s default');
+      const client = new Client({ name: 'test', version: '1' }, options);
+      await client.connect(new StdioClientTransport(JSON.parse(stdout).mcpServers.hutch));
+      t.after(() => client.close());
+      const exec = (command, more) =>
+        client.callTool({ name: 'shell_exec', arguments: { command } }, more);
+
+      const cancel = new AbortController();
+      let progressed = false;
+      const slow = exec('sleep 28', {
+        signal: cancel.signal,
+        onprogress: () => (progressed = true),
+      });
+      assert.equal((await exec('echo 日本')).content[0].text, '日本\n');
+      await until(() => progressed);
+      cancel.abort();
+      await assert.rejects(slow);
+      await until(async () => (await server.count('sleep 28')) === 0);
+    });
+  }
+
+  it('has help for every command', async () => {
+    const commands = [...(await sh('hutch --help')).matchAll(/^ {2}([a-z-]+) /gm)].map(
+      (match) => match[1],
+    );
+    assert.equal(commands.length, 10);
+    for (const command of commands)
+      assert.match(await sh(`hutch ${command} --help`), /^Usage: [^]*--state-dir/);
+    assert.equal((await run('hutch ls --colour')).status, 2);
+  });
+});

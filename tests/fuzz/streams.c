@@ -1,0 +1,29 @@
+/* The small texts that open and resume transfers and streams. */
+#include "cli/client/api.h"
+#include "fcgi/store/events.h"
+#include "handlers/file/guest/ranges.h"
+#include "lib/merge.h"
+#include "sandbox/relay/upgrade.h"
+#include "tests/fuzz/fuzz.h"
+
+static void fuzz(const char *text, size_t size)
+{
+    const int64_t file_size = 1000;
+    struct byte_range range;
+    struct error err;
+    if (range_parse(text, file_size, &range, &err) >= 0)
+        assert(range.start >= 0 && range.length > 0 && range.start + range.length <= file_size);
+    if (content_range_parse(text, &range, &err) == 0)
+        assert(range.length > 0 && (range.total < 0 || range.start + range.length <= range.total));
+
+    struct upgrade upgrade;
+    if (upgrade_parse(text, &upgrade))
+        free(upgrade_response(&upgrade));
+    assert(!event_id_valid(text) || strlen(text) < EVENT_ID_SIZE);
+    assert(!link_stays_inside(text, 0) || !strstr(text, "/../"));
+
+    owned_buffer struct buffer stream = { 0 };
+    buffer_add(&stream, text, size);
+    for (char *data; (data = events_take_data(&stream));)
+        free(data);
+}
