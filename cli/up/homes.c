@@ -108,6 +108,7 @@ int homes_leave_shared_group(char **argv, struct error *err)
                        "--collect",
                        "--description=Hutch",
                        "--property=Delegate=yes",
+                       "--property=TasksMax=infinity", /* or a few sandboxes starve the rest */
                        self };
     owned_mem char **command = xzalloc(sizeof(prefix) + count * sizeof(*command));
     memcpy(command, prefix, sizeof(prefix));

@@ -77,6 +77,13 @@ describe('hutch up', () => {
     assert.equal(await server.sh('cat note'), 'kept');
   });
 
+  it('shares no limit on processes between the sandboxes in its systemd scope', async (t) => {
+    const server = await ownServer(t).start();
+    const scope = server.cgroups()[0].match(/^.*\/run-[^/]+\.scope(?=\/[^/]+$)/)?.[0];
+    if (!scope) return t.skip('a scope is made only on cgroup v2 under systemd');
+    assert.equal(fs.readFileSync(`${scope}/pids.max`, 'utf8'), 'max\n');
+  });
+
   it('runs beside another instance, and says what is in its way', async (t) => {
     const [first, second] = [await ownServer(t).start(), ownServer(t)];
     await assertOneSentence(second, ['--port', new URL(first.url).port], /in use.*--port/);
