@@ -126,7 +126,7 @@ static int refuse_controller(const char *controller, struct error *err)
 {
     return error_set(err, ENOTSUP,
                      "the %s cgroup controller is not available here; enable it in the "
-                     "kernel, or delegate it to Hutch's cgroup",
+                     "kernel, or delegate it to Hutch's cgroup (Delegate=yes in a systemd unit)",
                      controller);
 }
 
