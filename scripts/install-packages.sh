@@ -45,8 +45,10 @@ echo "Installing ${missing[*]}"
 "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
 
 # Hutch runs its own nginx and Redis. System-wide ones that nobody asked for should not listen.
+# In a chroot systemd is not running, but would start them at the next boot.
 for package in "${missing[@]}"; do
-    if [[ $package == nginx || $package == redis-server ]] && [[ -d /run/systemd/system ]]; then
-        "${as_root[@]}" systemctl disable --now "$package"
+    if [[ $package == nginx || $package == redis-server ]] && command -v systemctl >/dev/null; then
+        "${as_root[@]}" systemctl disable "$package"
+        [[ ! -d /run/systemd/system ]] || "${as_root[@]}" systemctl stop "$package"
     fi
 done
