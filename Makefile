@@ -48,8 +48,8 @@ GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/gue
 
 COMMON_LIBS = -ljansson -lunistring -lnettle
 GUEST_LIBS = -larchive -lacl -llzma -lzstd -llz4 -lbz2 -lz $(COMMON_LIBS)
-HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_core -lwslay -lseccomp -lcap -lcurl -lcrypto -linih -larchive \
-	$(COMMON_LIBS) -lm
+HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_core -lwslay -lseccomp -lcap -lcurl -lcrypto -linih \
+	-larchive -lz $(COMMON_LIBS) -lm
 
 LIBEXEC = $(BUILD)/libexec/hutch
 HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker supervisor relay)

@@ -4,13 +4,17 @@
 #include <archive_entry.h>
 #include <locale.h>
 #include <sys/param.h>
+#include <zlib.h>
 
-#include "lib/error.h"
+#include "lib/json.h"
+#include "lib/merge.h"
 #include "lib/text.h"
 
 #define BLOCK_SIZE (64 * KIB)
 /* What even an empty file costs. */
 #define ENTRY_CHARGE ((int64_t)(4 * KIB))
+
+static enum outward_links outward_links;
 
 static void drop_archive(struct archive **archive)
 {
@@ -32,6 +36,22 @@ static bool is_ordinary(struct archive_entry *entry)
            archive_entry_hardlink(entry);
 }
 
+static bool is_left_out(struct archive_entry *entry, const char *name)
+{
+    const char *target = archive_entry_symlink(entry);
+    int depth = 0;
+    for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+        depth++;
+    if (outward_links == LINKS_KEPT || !target || link_stays_inside(target, depth))
+        return false;
+
+    owned_buffer struct buffer quoted = { 0 };
+    json_auto_t *text = json_lossy(name, strlen(name));
+    json_add(&quoted, text);
+    fprintf(stderr, "hutch: left out %s, a link that leads outside the folder\n", quoted.data);
+    return true;
+}
+
 /* `room` is how many more bytes may be written. */
 static int copy_data(struct archive *from, struct archive *to, const char *name, int64_t *room,
                      struct error *err)
@@ -49,7 +69,7 @@ static int pack_entry(struct archive *disk, struct archive *out, struct archive_
                       struct error *err)
 {
     owned_mem char *name = xstrdup(text_after(archive_entry_pathname(entry), "./") ?: "");
-    if (!*name || !is_ordinary(entry))
+    if (!*name || !is_ordinary(entry) || is_left_out(entry, name))
         return 0;
 
     int64_t room = INT64_MAX;
@@ -96,6 +116,8 @@ static int unpack_entry(struct archive *in, struct archive *disk, struct archive
     const char *name = archive_entry_pathname(entry) ?: "a name that cannot be read";
     if (!is_ordinary(entry))
         return error_set(err, EINVAL, "the archive's %.300s is a device or a FIFO", name);
+    if (is_left_out(entry, name))
+        return 0;
 
     /* The size that it declares may be a lie, so what is written is counted too. */
     *room -= ENTRY_CHARGE;
@@ -110,6 +132,46 @@ static int unpack_entry(struct archive *in, struct archive *disk, struct archive
                : 0;
 }
 
+/* libarchive does not check gzip's checksum. zlib does, and lets other bytes through as they are.
+ */
+static ssize_t read_gunzipped(struct archive *in, void *input, const void **bytes)
+{
+    static char block[BLOCK_SIZE];
+    int size = gzread(input, block, sizeof(block)), cause;
+    gzerror(input, &cause);
+    *bytes = block;
+    if (cause == Z_OK)
+        return size;
+    archive_set_error(in, EILSEQ, "it is damaged or cut short");
+    return ARCHIVE_FATAL;
+}
+
+static int close_gunzipped(struct archive *in, void *input)
+{
+    (void)in;
+    gzclose(input);
+    return ARCHIVE_OK;
+}
+
+static int open_input(struct archive *in)
+{
+    char start[5] = "";
+    if (pread(STDIN_FILENO, start, sizeof(start) - 1, 0) > 0 && archiver_is_zip(start)) {
+        archive_read_support_format_zip_seekable(in);
+        return archive_read_open_fd(in, STDIN_FILENO, BLOCK_SIZE);
+    }
+
+    /* In this locale libarchive leaves a name's bytes alone; in another it composes accents. */
+    setlocale(LC_CTYPE, "C");
+    archive_read_support_format_tar(in);
+    archive_read_support_filter_bzip2(in);
+    archive_read_support_filter_xz(in);
+    archive_read_support_filter_zstd(in);
+    /* So that it reads on to the end, where the checksum is. */
+    archive_read_set_options(in, "read_concatenated_archives");
+    return archive_read_open(in, gzdopen(STDIN_FILENO, "r"), NULL, read_gunzipped, close_gunzipped);
+}
+
 static int unpack(int64_t room, struct error *err)
 {
     const char *unreadable =
@@ -117,16 +179,10 @@ static int unpack(int64_t room, struct error *err)
     owned_archive struct archive *in = archive_read_new();
     owned_archive struct archive *disk = archive_write_disk_new();
 
-    archive_read_support_format_tar(in);
-    archive_read_support_format_zip_seekable(in);
-    archive_read_support_filter_gzip(in);
-    archive_read_support_filter_bzip2(in);
-    archive_read_support_filter_xz(in);
-    archive_read_support_filter_zstd(in);
     archive_write_disk_set_options(disk, ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
                                              ARCHIVE_EXTRACT_SECURE_SYMLINKS |
                                              ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
-    if (archive_read_open_fd(in, STDIN_FILENO, BLOCK_SIZE) != ARCHIVE_OK)
+    if (open_input(in) != ARCHIVE_OK)
         return fail(in, unreadable, err);
 
     struct archive_entry *entry;
@@ -140,8 +196,14 @@ static int unpack(int64_t room, struct error *err)
                                                     : 0;
 }
 
-int archiver_main(const char *action, const char *parameter)
+bool archiver_is_zip(const char *start)
 {
+    return text_after(start, "PK\3\4") || text_after(start, "PK\5\6");
+}
+
+int archiver_main(const char *action, const char *parameter, enum outward_links links)
+{
+    outward_links = links;
     setlocale(LC_CTYPE, "C.UTF-8");
 
     struct error err;

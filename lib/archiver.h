@@ -9,6 +9,16 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #define ARCHIVER_ROLE "archiver"
 
-int archiver_main(const char *action, const char *parameter);
+enum outward_links {
+    LINKS_KEPT,     /* for merge_folder() to refuse */
+    LINKS_LEFT_OUT, /* each with a line on standard error */
+};
+
+int archiver_main(const char *action, const char *parameter, enum outward_links links);
+
+/* A zip can be unpacked only from a file. */
+bool archiver_is_zip(const char *start);

@@ -1,7 +1,11 @@
 #include "lib/json.h"
 
+#include <ctype.h>
+
 #include "lib/codec.h"
 #include "lib/text.h"
+
+#define ESCAPE_SIZE 6
 
 static int check_shape(const char *bytes, size_t size, struct error *err)
 {
@@ -28,6 +32,31 @@ static int check_shape(const char *bytes, size_t size, struct error *err)
     return 0;
 }
 
+/* `third` lists the digits that may follow "\ud". */
+static bool is_surrogate(const char *at, const char *end, const char *third)
+{
+    return end - at >= ESCAPE_SIZE && strncasecmp(at, "\\ud", 3) == 0 && at[3] &&
+           strchr(third, tolower((unsigned char)at[3]));
+}
+
+/* Leaves `mended` empty if there is nothing to mend. */
+static void mend_surrogates(const char *bytes, size_t size, struct buffer *mended)
+{
+    const char *end = bytes + size;
+
+    for (const char *at = bytes;
+         at < end && (at = memchr(at, '\\', (size_t)(end - at))) && at + 1 < end; at += 2) {
+        if (is_surrogate(at, end, "89ab") && is_surrogate(at + ESCAPE_SIZE, end, "cdef")) {
+            at += ESCAPE_SIZE;
+        } else if (is_surrogate(at, end, "89abcdef")) {
+            if (mended->size == 0)
+                buffer_add(mended, bytes, size);
+            memcpy(mended->data + (at - bytes), "\\ufffd",
+                   ESCAPE_SIZE); // NOLINT(*null-terminated*)
+        }
+    }
+}
+
 int json_parse(const char *bytes, size_t size, json_t **value, struct error *err)
 {
     static const char byte_order_mark[3] = { '\xef', '\xbb', '\xbf' };
@@ -39,9 +68,12 @@ int json_parse(const char *bytes, size_t size, json_t **value, struct error *err
     if (check_shape(bytes, size, err) < 0)
         return error_result(err);
 
+    owned_buffer struct buffer mended = { 0 };
+    mend_surrogates(bytes, size, &mended);
+
     json_error_t problem;
     size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
-    json_t *parsed = json_loadb(bytes, size, flags, &problem);
+    json_t *parsed = json_loadb(mended.data ?: bytes, size, flags, &problem);
     if (!parsed)
         return error_set(err, EBADMSG, "invalid JSON at line %d, column %d: %s", problem.line,
                          problem.column, problem.text);

@@ -12,7 +12,8 @@
 
 /*
  * Parses untrusted bytes, with or without a byte order mark. Nesting and the number of values are
- * checked first, so memory stays near the size of the input. Strings may hold NUL.
+ * checked first, so memory stays near the size of the input. Strings may hold NUL. Half of a
+ * surrogate pair, which JavaScript makes by cutting a string and UTF-8 cannot hold, becomes U+FFFD.
  */
 int json_parse(const char *bytes, size_t size, json_t **value, struct error *err);
 

@@ -67,8 +67,9 @@ static int start_archiver(struct copy *copy, const char *dir, const char *action
     if (copy->archiver == 0) {
         signal(SIGPIPE, SIG_DFL);
         close(ends[!theirs]);
-        _exit(dup2(ends[theirs], theirs) < 0 || chdir(dir) < 0 ? EXIT_FAILURE
-                                                               : archiver_main(action, parameter));
+        _exit(dup2(ends[theirs], theirs) < 0 || chdir(dir) < 0
+                  ? EXIT_FAILURE
+                  : archiver_main(action, parameter, LINKS_LEFT_OUT));
     }
     close(ends[theirs]);
     copy->fd = ends[!theirs];
@@ -162,14 +163,18 @@ static int upload(struct copy *copy, const char *from, const char *to, struct er
     if (!S_ISREG(info.st_mode) || text_equal(from, "-"))
         return transfer(copy, "PUT", route, -1, err);
 
+    /* The files of /proc and /sys have no blocks, and their sizes mean nothing. */
     owned_mem char *with_mode = xformat("%s?mode=%04o", route, info.st_mode & ACCESSPERMS);
-    return transfer(copy, "PUT", with_mode, info.st_size, err);
+    return transfer(copy, "PUT", with_mode, info.st_blocks ? info.st_size : -1, err);
 }
 
-static int download_file(struct copy *copy, const char *route, const char *path, struct error *err)
+/* As with cp, a file that exists keeps its mode, and a link is followed. */
+static int download_file(struct copy *copy, const char *route, const char *given, struct error *err)
 {
     struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) { /* such as /dev/null */
+    owned_mem char *path = realpath(given, NULL) ?: xstrdup(given);
+    bool exists = stat(path, &info) == 0;
+    if (exists && !S_ISREG(info.st_mode)) { /* such as /dev/null */
         copy->fd = open(path, O_WRONLY | O_CLOEXEC);
         return copy->fd < 0 ? error_errno(err, "%s", path) : transfer(copy, "GET", route, -1, err);
     }
@@ -181,8 +186,8 @@ static int download_file(struct copy *copy, const char *route, const char *path,
 
     mode_t mask = umask(0);
     int status = transfer(copy, "GET", route, -1, err);
-    if (status == 0 &&
-        (fchmod(copy->fd, copy->mode & ACCESSPERMS & ~mask) < 0 || rename(draft, path) < 0))
+    mode_t mode = exists ? info.st_mode : copy->mode & ~mask;
+    if (status == 0 && (fchmod(copy->fd, mode & ACCESSPERMS) < 0 || rename(draft, path) < 0))
         status = error_errno(err, "%s", path);
     unlink(draft);
     return status;
@@ -279,7 +284,7 @@ const struct command cp_command = {
     .details =
         "One side is SANDBOX:PATH, or :PATH for your default sandbox. As with cp -r, a copy\n"
         "to a folder goes inside it, and FOLDER/. means its contents. \"-\" is standard input\n"
-        "or output, where a folder is a tar.gz.\n\n"
+        "or output, where a folder is a tar.gz. Links that lead out of a folder are left out.\n\n"
         "  hutch cp ./project shop:\n"
         "  hutch cp shop:project/report.pdf .",
     .options = FIELDS(JSON_OPTION, SERVER_OPTIONS),

@@ -82,10 +82,11 @@ void limits_explain(const struct task *task, struct strikes before, json_t *resu
         json_add_message(result, "All processes were killed for writing past the disk limit.");
     if (now.disk > before.disk || disk_full ||
         json_get_integer(result, "exitCode") == file_too_large)
-        json_add_message(result,
-                         "The sandbox reached its disk limit of %s. Delete files, or create "
-                         "a sandbox with more `disk`.",
-                         limit_text(task, "disk").text);
+        json_add_message(
+            result,
+            "The sandbox reached its disk limit of %s. Delete files and then run it again, or "
+            "create a sandbox with more `disk`.",
+            limit_text(task, "disk").text);
 }
 
 void limits_set_disk(bool full, bool killed)

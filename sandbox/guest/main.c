@@ -90,7 +90,7 @@ static void serve_forever(void)
 int main(int argc, char **argv)
 {
     if (argc == 4 && text_equal(argv[1], ARCHIVER_ROLE))
-        _exit(archiver_main(argv[2], argv[3]));
+        _exit(archiver_main(argv[2], argv[3], LINKS_KEPT));
 
     int64_t doors;
     if (argc < 2 || !parse_count(argv[1], &doors) || prctl(PR_SET_DUMPABLE, 0) < 0)

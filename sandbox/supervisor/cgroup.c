@@ -73,6 +73,11 @@ static int limit_memory(const char *group, bool unified, uint64_t memory, struct
     if (set_number(group, unified ? "memory.max" : "memory.limit_in_bytes", memory, err) < 0)
         return error_result(err);
 
+    /* v1 counts socket buffers apart, and only once they have a limit. Later kernels lack it. */
+    if (!unified && set_number(group, "memory.kmem.tcp.limit_in_bytes", memory, err) < 0 &&
+        err->code != ENOENT)
+        return error_result(err);
+
     /* No swap on top. The file is missing when the kernel does not account for swap. */
     int status = unified ? set_number(group, "memory.swap.max", 0, err)
                          : set_number(group, "memory.memsw.limit_in_bytes", memory, err);

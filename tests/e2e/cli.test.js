@@ -57,6 +57,12 @@ describe('the hutch command', () => {
     );
     assert.equal(await sh('{ yes || true; } | hutch exec head -n1'), 'y');
 
+    assert.equal(
+      await sh("hutch exec '(sleep 0.5; echo late && touch wrote; sleep 99) & echo hi'"),
+      'hi',
+    );
+    await until(async () => (await server.exec('rm wrote')).exitCode === 0);
+
     const remote = { HUTCH_URL: server.tlsUrl, HUTCH_KEY: server.agentKey };
     await sh('head -c 20M /dev/urandom >noise; hutch exec cat <noise | cmp - noise', {
       ...remote,
@@ -124,9 +130,20 @@ describe('the hutch command', () => {
       'ran\nran\npiped',
     );
 
-    await sh('hutch exec -s box ln -s /etc tree/out');
+    assert.equal(
+      await sh(`touch private; chmod 600 private; ln -s private alias; hutch cp box:piped alias
+        stat -c %a private; cat private; hutch cp /proc/sys/kernel/ostype box:; hutch cp box:ostype -`),
+      '600\npiped\nLinux',
+    );
+
+    await sh('ln -s /etc tree/out; hutch exec -s box ln -s /etc tree/out');
+    for (const operands of ['box:tree partial', 'tree box:partial']) {
+      const { status, stderr } = await run(`hutch cp ${operands}`);
+      assert.deepEqual([status, /^hutch: left out "out", a link.*\n$/.test(stderr)], [0, true]);
+    }
+    assert.equal(await sh('ls partial'), await sh('ls back/tree'));
+
     for (const [operands, pattern] of [
-      ['box:tree safe', /leads outside/],
       ['box:none safe', /does not exist/],
       ['typo:x safe', /no sandbox/],
       ['a b', /SANDBOX:PATH/],

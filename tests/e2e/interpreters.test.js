@@ -31,6 +31,18 @@ describe('interpreters', () => {
     assert.equal((await python('x', { sessionId: 'another' })).exitCode, 1);
   });
 
+  it('Python outlasts a flood of outputs, closed streams and broken strings', async () => {
+    await python('kept = 7');
+    assert.equal((await python('for i in range(3000): display(i)')).outputs.length, 20);
+    assert.equal((await python('import sys; sys.exit(4)')).exitCode, 4);
+    const half = 'class Half:\n    __repr__ = lambda _: "a\\ud83d"\nHalf()';
+    assert.equal(await value(python(half)), 'a\ufffd');
+    for (const code of ['raw = sys.stdout.detach()', 'sys.stdout.close(); sys.stderr.close()']) {
+      assert.equal((await python(code)).exitCode, 0);
+      assert.equal((await python('print(kept)')).stdout, '7\n');
+    }
+  });
+
   it('Python returns tables, and reads what it wrote with openpyxl', async () => {
     const code =
       'import pandas as pd\npd.DataFrame({"n": [1, 2]}).to_excel("t.xlsx", index=False)\npd.read_excel("t.xlsx")';
@@ -83,7 +95,11 @@ describe('interpreters', () => {
     assert.equal(failed.exitCode, 1);
     assert.match(failed.stderr, /TypeError.*'x'.*\n +at \[cell\]:2/);
     assert.match((await node('let = (')).stderr, /SyntaxError/);
-    assert.equal(await value(node('n')), '20');
+    assert.equal(await value(node('const process = 1, String = 2; n')), '20');
+
+    assert.equal(await value(node('(async () => await n)()')), '20');
+    const rejected = await node('(async () => { await 1; throw Error("late") })()');
+    assert.deepEqual([rejected.exitCode, rejected.stderr.includes('late')], [1, true]);
   });
 
   it('interrupts a cell that never ends, and keeps earlier variables', async () => {

@@ -98,6 +98,15 @@ describe('lasting shells', () => {
     assert.equal(await sh('echo again'), 'again');
   });
 
+  it('survives timeout after timeout', async () => {
+    const { exec, sh } = shell('weary');
+    await sh('KEPT=yes');
+    for (let round = 0; round < 30; round++) {
+      assert.equal((await exec('sleep 400', { timeout: 0.03 })).timedOut, true);
+      assert.equal(await sh('echo $KEPT', { timeout: 5 }), 'yes');
+    }
+  });
+
   it("keeps a child's later output out of later calls", async () => {
     const { sh } = shell('tidy');
     assert.equal(await sh('(sleep 0.2; echo late; touch wrote) & echo now'), 'now');

@@ -140,6 +140,26 @@ describe('raw files, archives and links', () => {
     });
   }
 
+  it("keeps a tar's names byte for byte, and notices a wrong checksum", async () => {
+    const box = await server.sandbox();
+    await box.sh(
+      `mkdir p; printf x >p/$'e\\xcc\\x81'; printf y >p/$'\\xe9'; tar c --format=pax -f a -C p .`,
+    );
+    for (const packer of ['cat', 'gzip', 'xz']) {
+      await box.sh(`${packer} <a >a.${packer}`);
+      await box.ok('POST', '/v1/file/extract', { path: `a.${packer}`, to: packer });
+      await box.sh(`diff -r p ${packer}`);
+    }
+
+    const { bytes } = await box.request('GET', '/v1/files/a.gzip');
+    bytes[bytes.length - 8] ^= 1;
+    assertRefusal(
+      await box.request('PUT', '/v1/archive?path=bad', { body: bytes }),
+      400,
+      /damaged/,
+    );
+  });
+
   it('refuses a hostile archive, and touches nothing', async () => {
     const box = await server.sandbox({ disk: '32m' });
     await box.sh(`${inSandbox} mkdir -p /tmp/bad target; ln -s /etc target/out; echo safe >canary; cd /tmp/bad; python3 - <<'END'

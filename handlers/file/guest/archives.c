@@ -196,7 +196,7 @@ static int receive_tar(struct unpacking *unpacking, struct task *task, struct fr
         return error_result(err);
     drop_fd(&reader);
 
-    /* The archiver stops reading at an error, and also before a tar's padding. */
+    /* The archiver stops reading at an error. */
     ssize_t size = (ssize_t)piece->data.size;
     while (size > 0 &&
            task_write(task, input, piece->data.data, (size_t)size, NO_DEADLINE) == (size_t)size)
@@ -212,8 +212,7 @@ int archive_upload(struct task *task, json_t *result, struct error *err)
         task_receive_data(task, &piece, err) < 0)
         return error_result(err);
 
-    const char *magic = text_after(piece.data.data, "PK");
-    bool is_zip = text_after(magic, "\3\4") || text_after(magic, "\5\6");
+    bool is_zip = archiver_is_zip(piece.data.data);
     if ((is_zip ? receive_zip : receive_tar)(&unpacking, task, &piece, err) < 0)
         return error_result(err);
     return unpacking_finish(&unpacking, task, result, err);

@@ -51,11 +51,14 @@ static int write_setup(const struct job *job, const struct task *task, struct er
     return scratch_write(&job->scratch, "setup", script.data, script.size, err);
 }
 
-/* On a line of its own, so that it runs even when the line before is dropped. */
+/*
+ * On a line of its own, so that it runs even when the line before is dropped. The FIFO is opened
+ * both ways, because a second answer finds no reader, and must neither wait nor raise SIGPIPE.
+ */
 static void ask_for_status(const struct session *session, const struct job *job)
 {
     session_send(session,
-                 "\n__hutch=${__hutch-$?}; " DISARM "; \\builtin echo $__hutch >%s/status; "
+                 "\n__hutch=${__hutch-$?}; " DISARM "; \\builtin echo $__hutch 1<>%s/status; "
                  "\\builtin unset __hutch\n",
                  job->scratch.path);
 }

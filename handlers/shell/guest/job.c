@@ -8,8 +8,6 @@
 #include "handlers/shell/guest/table.h"
 
 #define STOP_INTERVAL_MS 100
-/* For the likes of `cmd > >(tee log)`, whose last words come just after the command's end. */
-#define STRAGGLER_MS 25
 
 struct job *job_new(const char *command)
 {
@@ -206,6 +204,16 @@ static int hand_to_thread(struct job *job, void *(*body)(void *), struct error *
     if (status < 0)
         job_drop(&held_job);
     return status;
+}
+
+void job_discard_output(int pipes[JOB_STREAMS])
+{
+    owned_job struct job *job = job_new("");
+    struct error ignored;
+    for (int i = 0; i < JOB_STREAMS; i++)
+        job->pipes[i] = take_fd(&pipes[i]);
+    if (has_pipes(job))
+        hand_to_thread(job, linger, &ignored);
 }
 
 static void stop(struct job *job)

@@ -14,6 +14,8 @@
 #include "sandbox/guest/spool.h"
 
 #define JOB_SPOOL_SIZE (16 * MIB)
+/* For the likes of `cmd > >(tee log)`, whose last words come just after the command's end. */
+#define STRAGGLER_MS 25
 
 enum job_stream { JOB_STDOUT, JOB_STDERR, JOB_STREAMS };
 
@@ -83,6 +85,9 @@ typedef int job_starter(struct job *job, const struct task *task, struct error *
 /* Makes, prepares, starts and follows a job. */
 int job_run(const char *command, job_starter *start, struct task *task, json_t *result,
             struct error *err);
+
+/* Takes the pipes, and reads them until the last child that holds one has gone. */
+void job_discard_output(int pipes[JOB_STREAMS]);
 
 /* From any thread. */
 void job_mark_killed(struct job *job);

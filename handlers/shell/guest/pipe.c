@@ -1,4 +1,6 @@
 /* A command on raw pipes, for `hutch exec`. docs/usage.md has the messages. */
+#include <sys/ioctl.h>
+
 #include "handlers/shell/guest/job.h"
 #include "sandbox/guest/duplex.h"
 #include "sandbox/guest/tickets.h"
@@ -11,6 +13,7 @@ struct plumbing {
     struct duplex duplex;
     struct process process;
     int fds[3]; /* our ends of its 0, 1 and 2 */
+    bool ended;
 };
 
 static void plumbing_free(struct plumbing *plumbing)
@@ -43,8 +46,8 @@ static int start(struct plumbing *plumbing, const struct task *task, struct erro
     return process_start(task, &program, &plumbing->process, err);
 }
 
-/* A message's first byte says which stream it is from. */
-static void take_output(struct plumbing *plumbing, int stream)
+/* A message's first byte says which stream it is from. Returns how many bytes came. */
+static int take_output(struct plumbing *plumbing, int stream)
 {
     char piece[PIECE_SIZE];
     ssize_t count = read(plumbing->fds[stream], piece + 1, sizeof(piece) - 1);
@@ -53,10 +56,11 @@ static void take_output(struct plumbing *plumbing, int stream)
         frame_add(&plumbing->duplex.outgoing, FRAME_DATA, piece, (size_t)count + 1);
     else if (count == 0)
         drop_fd(&plumbing->fds[stream]);
+    return count > 0 ? (int)count : 0;
 }
 
 /* False when the caller has gone. */
-static bool turn(struct plumbing *plumbing, bool *ended)
+static bool turn(struct plumbing *plumbing, int64_t deadline)
 {
     struct duplex *duplex = &plumbing->duplex;
     bool has_room = duplex->outgoing.size == 0;
@@ -64,16 +68,16 @@ static bool turn(struct plumbing *plumbing, bool *ended)
         { .fd = duplex->typed.size ? plumbing->fds[STDIN_FILENO] : -1, .events = POLLOUT },
         { .fd = has_room ? plumbing->fds[STDOUT_FILENO] : -1, .events = POLLIN },
         { .fd = has_room ? plumbing->fds[STDERR_FILENO] : -1, .events = POLLIN },
-        { .fd = *ended ? -1 : plumbing->process.channel, .events = POLLIN },
+        { .fd = plumbing->ended ? -1 : plumbing->process.channel, .events = POLLIN },
         duplex_watch(duplex),
     };
-    poll(watched, COUNT_OF(watched), -1);
+    poll(watched, COUNT_OF(watched), deadline_timeout(deadline));
 
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         if (watched[stream].revents)
             take_output(plumbing, stream);
     }
-    *ended |= watched[3].revents != 0;
+    plumbing->ended |= watched[3].revents != 0;
 
     json_auto_t *control = NULL;
     bool present = duplex_serve(duplex, watched[4].revents, &control);
@@ -81,6 +85,23 @@ static bool turn(struct plumbing *plumbing, bool *ended)
     if (text_equal(json_get_text(control, "type"), "eof"))
         drop_fd(&plumbing->fds[STDIN_FILENO]);
     return present;
+}
+
+/* Takes all that was written before the end, however long a surviving child goes on writing. */
+static void drain(struct plumbing *plumbing)
+{
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        int waiting = 0;
+        ioctl(plumbing->fds[stream], FIONREAD, &waiting);
+        for (int count = 1; waiting > 0 && count > 0; waiting -= count)
+            count = take_output(plumbing, stream);
+    }
+
+    int64_t deadline = clock_ms() + STRAGGLER_MS;
+    while ((plumbing->fds[STDOUT_FILENO] >= 0 || plumbing->fds[STDERR_FILENO] >= 0) &&
+           clock_ms() < deadline && turn(plumbing, deadline))
+        continue;
+    job_discard_output(plumbing->fds + STDOUT_FILENO);
 }
 
 static int serve_pipe(struct task *task, json_t *result, struct error *err)
@@ -93,12 +114,11 @@ static int serve_pipe(struct task *task, json_t *result, struct error *err)
     if (start(&plumbing, task, err) < 0)
         return error_result(err);
 
-    /* As with ssh, the end comes when the command has ended and nothing holds its output open. */
-    for (bool ended = false;
-         !ended || plumbing.fds[STDOUT_FILENO] >= 0 || plumbing.fds[STDERR_FILENO] >= 0;) {
-        if (!turn(&plumbing, &ended))
+    while (!plumbing.ended) {
+        if (!turn(&plumbing, NO_DEADLINE))
             return error_set(err, ECANCELED, "cancelled");
     }
+    drain(&plumbing);
 
     json_t *exit = json_pack("{ss si}", "type", "exit", "exitCode",
                              process_collect(&plumbing.process).exit_code);

@@ -8,6 +8,9 @@ const readline = require('node:readline');
 const { inspect } = require('node:util');
 const { Worker, isMainThread, parentPort } = require('node:worker_threads');
 
+// A cell may declare these names for itself.
+const { JSON, String, console, process } = globalThis;
+
 const CONTROL_FD = 3;
 const PATIENCE_MS = 200;
 
@@ -80,14 +83,23 @@ class Cells {
     pointStreams(`${folder}/stdout`, `${folder}/stderr`);
     const expression = `${rewriteImports(fs.readFileSync(`${folder}/code`, 'utf8'))}\n//# sourceURL=[cell]`;
     const request = { expression, replMode: true, awaitPromise: true, objectGroup: 'cell' };
-    this.inspector.post('Runtime.evaluate', request, (error, outcome) => {
-      if (!error && this.folder === folder) this.report(outcome);
-    });
+    const settle = (error, outcome) => {
+      if (error || this.folder !== folder) return;
+      if (outcome.exceptionDetails || outcome.result.subtype !== 'promise')
+        return this.report(outcome);
+      // As when the last line is `main()`.
+      this.inspector.post(
+        'Runtime.awaitPromise',
+        { promiseObjectId: outcome.result.objectId },
+        settle,
+      );
+    };
+    this.inspector.post('Runtime.evaluate', request, settle);
   }
 
   report({ result, exceptionDetails }) {
     if (exceptionDetails) {
-      printError(this.valueOf(exceptionDetails.exception));
+      printError(this.valueOf(exceptionDetails.exception ?? result));
     } else if (result.type !== 'undefined') {
       const output = { mimeType: 'text/plain', data: inspect(this.valueOf(result), { depth: 4 }) };
       fs.writeFileSync(`${this.folder}/outputs`, `${JSON.stringify(output)}\n`);
@@ -138,6 +150,8 @@ function serveCells() {
   const worker = new Worker(__filename).on('message', (line) => {
     if (line !== 'interrupt') return cells.run(line);
     worker.postMessage('interrupted');
+    if (cells.folder)
+      console.error('Interrupted. Timers and promises that the cell began live on.');
     cells.finish(130);
   });
   fs.writeSync(greeting, 'ready\n');

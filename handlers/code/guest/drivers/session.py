@@ -4,6 +4,7 @@ Being in one process, the client can point descriptors 1 and 2 at each cell's FI
 exact, includes that of child processes, and never passes through the kernel's messages.
 """
 
+import contextlib
 import functools
 import importlib
 import json
@@ -16,8 +17,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+import zmq
 from ipykernel.kernelapp import IPKernelApp
 from jupyter_client.blocking import BlockingKernelClient
+from jupyter_client.jsonutil import json_default
 from tornado.ioloop import IOLoop
 from traitlets.config import Config
 
@@ -29,11 +32,20 @@ TEXT_TYPES = ("text/plain", "text/html", "text/markdown", "image/svg+xml")
 
 def point_streams(stdout: Path | str, stderr: Path | str) -> None:
     for stream, fd, path in ((sys.__stdout__, 1, stdout), (sys.__stderr__, 2, stderr)):
-        if stream and not stream.closed:
-            stream.flush()
+        with contextlib.suppress(ValueError, AttributeError):  # a cell may have closed it
+            stream.flush()  # type: ignore[union-attr]
         opened = os.open(path, os.O_WRONLY)
         os.dup2(opened, fd)
         os.close(opened)
+
+
+def mend_streams(_result: object) -> None:
+    """The kernel flushes them after each cell, and would not answer if that failed."""
+    for name, fd in (("stdout", 1), ("stderr", 2)):
+        try:
+            getattr(sys, name).flush()
+        except (ValueError, AttributeError):
+            setattr(sys, name, open(fd, "w", buffering=1, encoding="utf-8", closefd=False))
 
 
 def save_outputs(folder: Path, bundle: dict[str, Any]) -> None:
@@ -53,6 +65,12 @@ def take_message(folder: Path, message: dict[str, Any]) -> None:
         os.write(2, "\n".join([*content["traceback"], ""]).encode(errors="replace"))
 
 
+def exit_code(reply: dict[str, Any]) -> int:
+    if reply.get("ename") == "SystemExit" and reply["evalue"].isdecimal():
+        return int(reply["evalue"]) % 256
+    return int(reply["status"] != "ok")
+
+
 def run_cell(client: BlockingKernelClient, folder: Path) -> None:
     importlib.invalidate_caches()  # packages may have been installed since the last cell
     point_streams(folder / "stdout", folder / "stderr")
@@ -69,12 +87,13 @@ def run_cell(client: BlockingKernelClient, folder: Path) -> None:
         if payload["source"] == "ask_exit":
             os._exit(0)
     point_streams(os.devnull, os.devnull)
-    (folder / "status").write_text("0" if reply["status"] == "ok" else "1")
+    (folder / "status").write_text(str(exit_code(reply)))
 
 
 def serve(connection: dict[str, Any]) -> None:
     try:
         client = BlockingKernelClient()
+        client.context.setsockopt(zmq.RCVHWM, 0)  # or a burst of output loses the cell's end
         client.load_connection_info(connection)
         client.start_channels(hb=False)
         client.wait_for_ready()
@@ -93,7 +112,8 @@ def interrupt(_number: int, frame: FrameType | None) -> None:
     """The kernel's own SIGINT cancels a cell that awaits, but not one busy between awaits."""
     if any(caller.f_code.co_name == "run_code" for caller, _ in traceback.walk_stack(frame)):
         raise KeyboardInterrupt
-    signal.raise_signal(signal.SIGINT)
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        signal.raise_signal(signal.SIGINT)
 
 
 def main() -> None:
@@ -117,6 +137,10 @@ def main() -> None:
     os.environ.update(environment)
     for name in ("CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR"):
         os.environ.pop(name, None)
+
+    app.shell.events.register("post_run_cell", mend_streams)
+    # As ASCII, because a string may hold what UTF-8 cannot.
+    app.session.pack = lambda message: json.dumps(message, default=json_default).encode()
 
     # Any handler makes the event loop wake for signals.
     IOLoop.current().asyncio_loop.add_signal_handler(signal.SIGURG, lambda: None)
