@@ -32,6 +32,8 @@ static const struct failure {
     { ENODATA, 422, "no_match" },
     { EILSEQ, 422, "not_text" },
     { ENOEXEC, 422, "cannot_run" },
+    { EDOM, 422, "script_failed" },
+    { EHOSTUNREACH, 422, "navigation_failed" },
     { ECANCELED, 499, "cancelled" },
     { EPROTO, 502, "sandbox_failed" },
     { ECONNRESET, 502, "sandbox_failed" },

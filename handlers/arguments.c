@@ -207,6 +207,9 @@ static json_t *convert_object(const struct field *field, const json_t *value, st
 
     if (!json_is_object(given))
         error_format(err, EINVAL, "must be an object");
+    else if (field->most > 0 && (double)json_dumpb(given, NULL, 0, JSON_COMPACT) > field->most)
+        error_format(err, EINVAL, "must be at most %s as JSON",
+                     size_text((uint64_t)field->most).text);
     else if (!field->fields)
         object = json_incref(given);
     else if (arguments_convert(field->fields, given, &object, err) < 0)

@@ -3,7 +3,7 @@
 #include "lib/text.h"
 
 static const struct operation *const families[] = {
-    shell_operations,   file_operations,  code_operations,
+    shell_operations,   file_operations,  code_operations,   browser_operations,
     sandbox_operations, event_operations, system_operations,
 };
 

@@ -1,4 +1,11 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+export default [
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: ['**/guest/page/*.js'],
+    languageOptions: { sourceType: 'script', globals: globals.browser },
+  },
+];

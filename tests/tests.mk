@@ -1,16 +1,17 @@
 # Included by the Makefile. `make e2e E2E=tests/e2e/files.test.js` runs one file.
 
 E2E ?= $(sort $(wildcard tests/e2e/*.test.js))
+BENCH ?= $(sort $(wildcard tests/bench/*.js))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 FUZZERS = $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*.c))
 NODE_MODULES = tests/node_modules/.package-lock.json
 
 SANITIZED = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 FUZZING = $(MAKE) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g' CC=clang
-node_test = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
-	HUTCH_WRITE_DOCS=$(filter docs,$@) node --test $(E2E)
+node = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
+	HUTCH_WRITE_DOCS=$(filter docs,$@) node
 
-.PHONY: test test-packages unit e2e e2e-sanitized docs fuzz lint format run-unit-tests run-fuzzers
+.PHONY: test test-packages unit e2e e2e-sanitized bench docs fuzz lint format run-unit-tests run-fuzzers
 
 # One after another, because the end-to-end tests want the machine to themselves.
 test: test-packages
@@ -27,11 +28,14 @@ $(NODE_MODULES): tests/package-lock.json | test-packages
 
 docs: E2E = tests/e2e/reference.test.js
 e2e docs: all image $(NODE_MODULES)
-	@$(call node_test,$(BUILD))
+	@$(call node,$(BUILD)) --test $(E2E)
 
 e2e-sanitized: image $(NODE_MODULES)
 	+@$(SANITIZED) all
-	@$(call node_test,$(BUILD)/sanitized)
+	@$(call node,$(BUILD)/sanitized) --test $(E2E)
+
+bench: all image $(NODE_MODULES)
+	@status=0; for file in $(BENCH); do $(call node,$(BUILD)) $$file || status=1; done; exit $$status
 
 unit: test-packages
 	+@$(SANITIZED) run-unit-tests

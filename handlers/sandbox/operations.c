@@ -22,6 +22,7 @@ static const struct field sandbox_fields[] = {
     { .name = "shmSize", .type = FIELD_INTEGER },
     { .name = "network", .type = FIELD_OBJECT,
       .fields = FIELDS({ .name = "mode", .choices = CHOICES("none") }) },
+    { .name = "browserPolicies", .type = FIELD_OBJECT },
     { .name = "createdAt" },
     { 0 },
 };
@@ -46,6 +47,8 @@ const struct operation sandbox_operations[] = {
             { .name = "shmSize", .type = FIELD_SIZE, .least = SANDBOX_SHM_MIN,
               .most = SANDBOX_MEMORY_MAX, .help = "Size of /dev/shm. Default: half of memory." },
             { .name = "env", .type = FIELD_ENV, .help = "Variables for every command." },
+            { .name = "browserPolicies", .type = FIELD_OBJECT, .most = 32 * KIB,
+              .help = "Chromium policies, such as URLBlocklist." },
             { .name = "network", .type = FIELD_OBJECT, .help = "Only loopback is available.",
               .fields = FIELDS({ .name = "mode", .choices = CHOICES("none"), .help = "none" }) }),
         .result = sandbox_fields,

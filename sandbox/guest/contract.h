@@ -11,5 +11,8 @@
 /* A small tmpfs for scripts and FIFOs. It works when the disk is full, and ends with the guest. */
 #define GUEST_SCRATCH_DIR "/dev/hutch"
 
-/* How long programs get between SIGTERM and SIGKILL when their sandbox stops. */
-#define GUEST_STOP_SECONDS 2
+/* When a sandbox stops, its browser gets so long to close, and then programs so long after SIGTERM.
+ */
+#define GUEST_BROWSER_SECONDS 4
+#define GUEST_TERM_SECONDS 2
+#define GUEST_STOP_SECONDS (GUEST_BROWSER_SECONDS + GUEST_TERM_SECONDS)

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "handlers/browser/guest/chromium.h"
 #include "lib/archiver.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
@@ -33,11 +34,12 @@ static bool reap(void)
 static void stop_sandbox(void)
 {
     events_silence();
+    chromium_shut_down();
     process_stop_spawners();
     kill(-1, SIGTERM);
     kill(-1, SIGHUP); /* interactive shells ignore the first */
 
-    for (int64_t deadline = deadline_in(GUEST_STOP_SECONDS); reap() && clock_ms() < deadline;)
+    for (int64_t deadline = deadline_in(GUEST_TERM_SECONDS); reap() && clock_ms() < deadline;)
         sleep_ms(2);
     _exit(EXIT_SUCCESS);
 }

@@ -1,0 +1,119 @@
+/* browser_eval, which runs in the page's own world. */
+#include "handlers/browser/guest/message.h"
+#include "handlers/browser/guest/visit.h"
+#include "lib/embed.h"
+#include "lib/text.h"
+
+EMBED(as_json_script, "handlers/browser/guest/page/value.js");
+
+#define GROUP "hutch-eval"
+
+guest_handler browser_eval;
+
+static int check_exception(const json_t *reply, struct error *err)
+{
+    const json_t *details = json_object_get(reply, "exceptionDetails");
+    const json_t *thrown = json_object_get(details, "exception");
+    if (!details)
+        return 0;
+
+    owned_buffer struct buffer value = { 0 };
+    json_add(&value, json_object_get(thrown, "value") ?: json_null());
+    return error_set(err, EDOM, "the script threw %s",
+                     json_get_text(thrown, "description") ?: value.data);
+}
+
+/* In REPL mode, as in a console, `await` works at the top and a name may be declared again. */
+static int run(struct visit *visit, const char *before, const char *after, json_t **reply,
+               struct error *err)
+{
+    json_t *params = json_pack("{ss++}", "expression", before,
+                               json_get_text(visit->arguments, "expression"), after);
+    json_set_flag(params, "replMode", true);
+    json_set_flag(params, "userGesture", true);
+    json_set_text(params, "objectGroup", GROUP);
+
+    json_decref(take_ptr(*reply));
+    return tab_call(visit, "Runtime.evaluate", params, reply, err) ?: check_exception(*reply, err);
+}
+
+/* Besides statements it takes an object, a function to call, and a function's body. */
+static int run_in_any_form(struct visit *visit, json_t **reply, struct error *err)
+{
+    const char *code = json_get_text(visit->arguments, "expression");
+    code += strspn(code, " \t\r\n");
+    const char *function = text_after(text_after(code, "async ") ?: code, "function");
+
+    if (code[0] == '{' || (function && function[strspn(function, " ")] == '(')) {
+        int status = run(visit, "(", "\n)", reply, err);
+        if (status != -EDOM || !strstr(err->text, "threw SyntaxError"))
+            return status;
+    }
+    int status = run(visit, "", "", reply, err);
+    if (status == -EDOM && strstr(err->text, "threw SyntaxError: Illegal return"))
+        return run(visit, "async () => {", "\n}", reply, err);
+    return status;
+}
+
+static void report_text(const char *text, size_t size, size_t budget, json_t *result)
+{
+    json_object_set_new(result, "value",
+                        json_lossy(text, size > budget ? utf8_whole_prefix(text, budget) : size));
+    if (size <= budget)
+        return;
+    json_set_flag(result, "truncated", true);
+    json_add_message(result, "The value is too large, so this is the start of its text.");
+}
+
+static int report_object(struct visit *visit, json_t *id, json_t *result, struct error *err)
+{
+    size_t budget = visit->task->budget;
+    json_t *params = json_pack("{sO ss}", "objectId", id, "functionDeclaration", as_json_script);
+    json_object_set_new(params, "arguments", json_pack("[{sI}]", "value", (json_int_t)budget));
+    json_set_flag(params, "awaitPromise", true);
+    json_set_flag(params, "userGesture", true);
+
+    json_auto_t *reply = NULL;
+    if (tab_call(visit, "Runtime.callFunctionOn", params, &reply, err) < 0 ||
+        check_exception(reply, err) < 0)
+        return error_result(err);
+
+    const char *text = json_get_text(json_object_get(reply, "result"), "value") ?: "null";
+    json_t *value = strlen(text) <= budget ? message_parse(text, strlen(text)) : NULL;
+    if (value)
+        return json_object_set_new(result, "value", value);
+    report_text(text, strlen(text), budget, result);
+    return 0;
+}
+
+static int evaluate(struct visit *visit, json_t *result, struct error *err)
+{
+    json_auto_t *reply = NULL;
+    int status = run_in_any_form(visit, &reply, err);
+
+    const json_t *outcome = json_object_get(reply, "result");
+    json_t *value =
+        json_object_get(outcome, "value") ?: json_object_get(outcome, "unserializableValue");
+    if (status == 0 && json_object_get(outcome, "objectId"))
+        status = report_object(visit, json_object_get(outcome, "objectId"), result, err);
+    else if (json_is_string(value))
+        report_text(json_string_value(value), json_string_length(value), visit->task->budget,
+                    result);
+    else if (value)
+        json_object_set(result, "value", value);
+
+    if (json_object_get(outcome, "objectId"))
+        cdp_post(visit->tab->session, "Runtime.releaseObjectGroup",
+                 json_pack("{ss}", "objectGroup", GROUP));
+    if (status == -ETIMEDOUT)
+        return error_set(err, ETIMEDOUT, "the script's promise did not settle within the timeout");
+    if (status == -ESTALE)
+        return error_set(err, EBUSY, "the script gave no value: %s", err->text);
+    return status;
+}
+
+int browser_eval(struct task *task, json_t *result, struct error *err)
+{
+    json_object_set_new(result, "value", json_null());
+    return visit_tab(task, 0, evaluate, result, err);
+}

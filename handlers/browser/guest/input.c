@@ -1,0 +1,110 @@
+#include "handlers/browser/guest/input.h"
+
+#include "handlers/browser/guest/keys.h"
+#include "lib/text.h"
+
+/* Longer text goes in at once, as a paste does. */
+#define KEYSTROKE_LIMIT 200
+
+guest_handler browser_click, browser_type;
+
+json_t *mouse_event(const char *type, const char *button, double x, double y)
+{
+    return json_pack("{ss ss sf sf}", "type", type, "button", button, "x", x, "y", y);
+}
+
+/* Chromium keeps their order, so only the last event is waited for. */
+int input_click(struct visit *visit, const struct element *element, struct error *err)
+{
+    const char *session = visit->tab->session,
+               *button = json_get_text(visit->arguments, "button") ?: "left";
+    cdp_post(session, "Input.dispatchMouseEvent",
+             mouse_event("mouseMoved", "none", element->x, element->y));
+
+    for (int count = 1; count <= (json_get_flag(visit->arguments, "double") ? 2 : 1); count++) {
+        json_t *press = mouse_event("mousePressed", button, element->x, element->y);
+        json_t *release = mouse_event("mouseReleased", button, element->x, element->y);
+        json_set_integer(press, "clickCount", count);
+        json_set_integer(release, "clickCount", count);
+        cdp_post(session, "Input.dispatchMouseEvent", press);
+        if (tab_call(visit, "Input.dispatchMouseEvent", release, NULL, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+static int strike(struct visit *visit, json_t *key, struct error *err)
+{
+    json_t *down = json_copy(key);
+    json_set_text(down, "type", json_object_get(key, "text") ? "keyDown" : "rawKeyDown");
+    cdp_post(visit->tab->session, "Input.dispatchKeyEvent", down);
+
+    json_set_text(key, "type", "keyUp");
+    json_object_del(key, "text");
+    return tab_call(visit, "Input.dispatchKeyEvent", key, NULL, err);
+}
+
+int input_press(struct visit *visit, const char *key, struct error *err)
+{
+    json_t *event;
+    return key_parse(key, &event, err) < 0 ? error_result(err) : strike(visit, event, err);
+}
+
+static bool has_key(char character)
+{
+    return character >= ' ' && character <= '~';
+}
+
+/* What no key makes goes in as an input method would put it. */
+static int type_text(struct visit *visit, const char *text, struct error *err)
+{
+    bool as_keys = strlen(text) <= KEYSTROKE_LIMIT;
+    int status = *text ? 0 : input_press(visit, "Delete", err);
+
+    while (status == 0 && *text) {
+        size_t size = 0;
+        while (text[size] && !(as_keys && has_key(text[size])))
+            size++;
+        status = size == 0 ? strike(visit, key_of_character(*text), err)
+                           : tab_call(visit, "Input.insertText",
+                                      json_pack("{ss%}", "text", text, size), NULL, err);
+        text += size ?: 1;
+    }
+    return status;
+}
+
+static int click(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    struct element element;
+    return page_find(visit, page_target(visit), "enabled", &element, err) < 0
+               ? error_result(err)
+               : input_click(visit, &element, err);
+}
+
+static int type(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    const char *text = json_get_text(visit->arguments, "text");
+    if (!text)
+        return error_set(err, EINVAL, "\"text\" must not contain a NUL character");
+
+    struct element element;
+    json_auto_t *field = NULL;
+    if (page_find(visit, page_target(visit), "enabled", &element, err) < 0 ||
+        page_step(visit, element.frame, "beginTyping", json_pack("{ss}", "text", text), &field,
+                  err) < 0 ||
+        (!json_get_flag(field, "done") && type_text(visit, text, err) < 0))
+        return error_result(err);
+    return json_get_flag(visit->arguments, "submit") ? input_press(visit, "Enter", err) : 0;
+}
+
+int browser_click(struct task *task, json_t *result, struct error *err)
+{
+    return visit_tab(task, VISIT_ACTS, click, result, err);
+}
+
+int browser_type(struct task *task, json_t *result, struct error *err)
+{
+    return visit_tab(task, VISIT_ACTS, type, result, err);
+}

@@ -1,0 +1,9 @@
+/* Real input events. */
+#pragma once
+
+#include "handlers/browser/guest/page.h"
+
+/* `type` is mouseMoved, mousePressed or mouseReleased, and `button` may be "none". */
+json_t *mouse_event(const char *type, const char *button, double x, double y);
+int input_click(struct visit *visit, const struct element *element, struct error *err);
+int input_press(struct visit *visit, const char *key, struct error *err);

@@ -1,0 +1,34 @@
+#!/bin/bash
+# Becomes Chromium, with the DevTools protocol on descriptor 3. $1 is its policies, as JSON.
+set -eu
+
+profile=/root/.config/hutch-browser
+mkdir -p "$profile" /etc/chromium/policies/managed
+printf '%s\n' "$1" >/etc/chromium/policies/managed/hutch.json
+# The lock names a pid, which after a restart may be anything's.
+rm -f "$profile"/Singleton*
+
+# Chromium's own sandbox needs user namespaces. Without it, a process for each site would protect
+# nothing, so a page and all its frames share one.
+flags=(--no-sandbox --no-zygote --disable-site-isolation-trials --remote-debugging-pipe)
+# On a desktop, these two are what changes.
+flags+=(--headless --hide-scrollbars)
+flags+=(--disable-gpu --mute-audio --no-startup-window --no-first-run --no-default-browser-check)
+# Restoring the session is what keeps cookies that have no expiry.
+flags+=(--user-data-dir="$profile" --password-store=basic --restore-last-session)
+flags+=(--disable-background-networking --disable-component-update --disable-sync --no-pings)
+# Some components are fetched even so. Chromium refuses this port without dialling it.
+flags+=(--component-updater=url-source=http://localhost:1)
+flags+=(--disable-breakpad --disable-default-apps --disable-component-extensions-with-background-pages)
+flags+=(--disable-background-timer-throttling --disable-renderer-backgrounding)
+flags+=(--disable-backgrounding-occluded-windows --disable-ipc-flooding-protection)
+flags+=(--disable-popup-blocking --disable-prompt-on-repost --disable-hang-monitor)
+flags+=(--disable-back-forward-cache --allow-pre-commit-input --enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies)
+
+disabled=(IsolateSandboxedIframes PaintHolding HttpsUpgrades MediaRouter OptimizationHints Translate)
+disabled+=(AutofillServerCommunication NetworkTimeServiceQuerying AimEnabled PreconnectToSearch)
+# These draw the window's own controls with a renderer, even when there is no window.
+disabled+=(WebUIOmniboxPopup WebUIOmniboxAimPopup PreloadTopChromeWebUI InitialWebUI WebUIReloadButton)
+flags+=(--disable-features="$(IFS=, && echo "${disabled[*]}")")
+
+exec /usr/lib/chromium/chromium "${flags[@]}" 4>&3

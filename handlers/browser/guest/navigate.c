@@ -1,0 +1,221 @@
+/* Going to pages, and between tabs. */
+#include "handlers/browser/guest/navigate.h"
+
+#include <ctype.h>
+
+#include "handlers/browser/guest/settle.h"
+#include "lib/codec.h"
+#include "lib/text.h"
+
+guest_handler browser_navigate, browser_tabs, browser_dialog;
+
+static const char *const causes[][2] = {
+    { "CONNECTION_REFUSED",
+      "nothing listens on that port; start the server with shell_background" },
+    { "NAME_NOT_RESOLVED", "the sandbox reaches only its own localhost" },
+    { "INTERNET_DISCONNECTED", "the sandbox reaches only its own localhost" },
+    { "ADDRESS_UNREACHABLE", "the sandbox reaches only its own localhost" },
+    { "FILE_NOT_FOUND", "there is no such file" },
+    { "UNSAFE_PORT", "Chromium never uses that port; serve on another" },
+    { "CERT_", "the site's certificate is not trusted" },
+    { "SSL_PROTOCOL_ERROR", "the server does not speak TLS; try http://" },
+    { "EMPTY_RESPONSE", "the server closed the connection without an answer" },
+    { "BLOCKED_BY_ADMINISTRATOR", "the sandbox's browserPolicies block it" },
+};
+
+static int explain_failure(const char *url, const char *failure, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        if (strstr(failure, causes[i][0]))
+            return error_set(err, EHOSTUNREACH, "%.300s did not load: %s (%.100s)", url,
+                             causes[i][1], failure);
+    }
+    return error_set(err, EHOSTUNREACH, "%.300s did not load: %.100s", url, failure);
+}
+
+/* As an address bar would: "localhost:3000", "example.com" and "/workspace/a.html" all work. */
+static char *whole_url(const char *given)
+{
+    const char *after_host = given + strcspn(given, ":/?#");
+    if (*after_host == ':' && given[0] != '[' && !isdigit((unsigned char)after_host[1]))
+        return xstrdup(given);
+
+    struct buffer url = { 0 };
+    if (given[0] == '/' || text_after(given, "./")) {
+        buffer_add_text(&url, given[0] == '/' ? "file://" : "file:///workspace/");
+        url_add_encoded(&url, given, "/");
+    } else {
+        bool local =
+            *after_host == ':' || text_after(given, "localhost") || text_after(given, "127.");
+        buffer_printf(&url, "%s://%s", local ? "http" : "https", given);
+    }
+    return url.data;
+}
+
+static int answer_dialog(struct visit *visit, bool accept, const char *text, struct error *err)
+{
+    json_decref(take_ptr(visit->tab->dialog));
+    return tab_call(visit, "Page.handleJavaScriptDialog",
+                    json_pack("{sb ss*}", "accept", accept, "promptText", text), NULL, err);
+}
+
+/* Takes the reference to `params`. */
+static int leave_page(struct visit *visit, const char *method, json_t *params, json_t **reply,
+                      struct error *err)
+{
+    struct tab *tab = visit->tab;
+    if (tab->dialog)
+        answer_dialog(visit, false, NULL, err);
+    if (!tab->crashed && !text_equal(json_get_text(tab->summary, "url"), "about:blank"))
+        visit_free_page(visit);
+
+    tab->crashed = false;
+    tab->status = 0;
+    tab->leaving = true;
+    visit->navigating = true;
+    int status = tab_call(visit, method, params, reply, err);
+    if (status != -ETIMEDOUT)
+        return status;
+
+    cdp_post(tab->session, "Page.stopLoading", NULL);
+    return error_set(err, ETIMEDOUT, "the server did not answer within the timeout");
+}
+
+static int go_to(struct visit *visit, json_t *result, struct error *err)
+{
+    owned_mem char *url = whole_url(json_get_text(visit->arguments, "url"));
+    json_auto_t *outcome = NULL;
+    int status = leave_page(visit, "Page.navigate", json_pack("{ss}", "url", url), &outcome, err);
+    if (status == -ESTALE)
+        return error_set(err, EINVAL, "\"%.300s\" cannot be opened: %s", url, err->text);
+    if (status < 0)
+        return status;
+
+    /* An error status with an empty body counts as a failure to Chromium, but is an answer. */
+    const char *failure = json_get_text(outcome, "errorText");
+    visit->expects_download = json_get_flag(outcome, "isDownload");
+    if (failure && *failure && !visit->expects_download && !strstr(failure, "HTTP_RESPONSE_CODE"))
+        return explain_failure(url, failure, err);
+
+    status = settle(visit, result, err);
+    if (status == 0 && visit->tab->status > 0)
+        json_set_integer(result, "status", visit->tab->status);
+    return status;
+}
+
+int browser_navigate(struct task *task, json_t *result, struct error *err)
+{
+    return visit_tab(task, VISIT_ANYWAY, go_to, result, err);
+}
+
+static int go_through_history(struct visit *visit, int step, struct error *err)
+{
+    json_auto_t *history = NULL;
+    if (tab_call(visit, "Page.getNavigationHistory", NULL, &history, err) < 0)
+        return error_result(err);
+
+    size_t index = (size_t)json_get_integer(history, "currentIndex") + (size_t)step;
+    const json_t *entry = json_array_get(json_object_get(history, "entries"), index);
+    if (!entry)
+        return error_set(err, EBUSY, "there is no page to go %s to", step < 0 ? "back" : "forward");
+    json_t *params = json_pack("{sI}", "entryId", (json_int_t)json_get_integer(entry, "id"));
+    return leave_page(visit, "Page.navigateToHistoryEntry", params, NULL, err);
+}
+
+int navigate_back(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    return go_through_history(visit, -1, err);
+}
+
+int navigate_forward(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    return go_through_history(visit, 1, err);
+}
+
+int navigate_reload(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    return leave_page(visit, "Page.reload", NULL, NULL, err);
+}
+
+static int close_tab(struct visit *visit, const struct tab *tab, struct error *err)
+{
+    int number = tab->number;
+    if (browser_call(visit, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target), NULL,
+                     err) < 0)
+        return error_result(err);
+    while (tab->number == number &&
+           task_wait(visit->task, &browser_changed, &browser_mutex, visit->deadline))
+        continue;
+    return visit_enter(visit, err);
+}
+
+static int change_tabs(struct visit *visit, const char *action, struct error *err)
+{
+    if (text_equal(action, "new")) {
+        json_auto_t *loaded = json_object();
+        if (visit_switch(visit, NULL, err) < 0)
+            return error_result(err);
+        return json_get_text(visit->arguments, "url") && go_to(visit, loaded, err) < 0
+                   ? error_result(err)
+                   : 0;
+    }
+
+    const char *id = json_get_text(visit->arguments, "id");
+    struct tab *named = id ? NULL : visit->tab;
+    each_tab (tab) {
+        const char *own = json_get_text(tab->summary, "id");
+        if (text_equal(own, id) || text_equal(own + 1, id))
+            named = tab;
+    }
+    if (!named)
+        return error_set(err, ENOENT,
+                         "there is no tab \"%s\"; browser_tabs without an action lists them", id);
+    if (text_equal(action, "close"))
+        return close_tab(visit, named, err);
+
+    cdp_post(NULL, "Target.activateTarget", json_pack("{ss}", "targetId", named->target));
+    return visit_switch(visit, named, err);
+}
+
+static int manage_tabs(struct visit *visit, json_t *result, struct error *err)
+{
+    const char *implied = json_get_text(visit->arguments, "id") ? "select" : "list";
+    const char *action = json_get_text(visit->arguments, "action") ?: implied;
+    if (!text_equal(action, "list") && change_tabs(visit, action, err) < 0)
+        return error_result(err);
+
+    json_auto_t *targets = NULL;
+    if (browser_call(visit, "Target.getTargets", NULL, &targets, err) < 0)
+        return error_result(err);
+    tabs_refresh(json_object_get(targets, "targetInfos"));
+
+    json_t *list = json_array();
+    each_tab (tab) {
+        json_t *entry = json_deep_copy(tab->summary);
+        json_set_flag(entry, "active", tab == visit->tab);
+        json_array_append_new(list, entry);
+    }
+    return json_object_set_new(result, "tabs", list);
+}
+
+int browser_tabs(struct task *task, json_t *result, struct error *err)
+{
+    return visit_tab(task, VISIT_ANYWAY, manage_tabs, result, err);
+}
+
+static int close_dialog(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    if (!visit->tab->dialog)
+        return error_set(err, EBUSY, "no dialog is open in this tab");
+    return answer_dialog(visit, json_get_flag(visit->arguments, "accept"),
+                         json_get_text(visit->arguments, "text"), err);
+}
+
+int browser_dialog(struct task *task, json_t *result, struct error *err)
+{
+    return visit_tab(task, VISIT_ANYWAY | VISIT_ACTS, close_dialog, result, err);
+}

@@ -1,0 +1,188 @@
+#include "handlers/browser/guest/outsiders.h"
+
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+
+#include "handlers/browser/guest/journal.h"
+#include "handlers/browser/guest/message.h"
+#include "handlers/browser/guest/visit.h"
+#include "lib/text.h"
+#include "sandbox/guest/tickets.h"
+
+/* Chromium cannot wait for one client, so one that falls this far behind is cut off. */
+#define BACKLOG_LIMIT (64 * MIB)
+#define SESSION_LIMIT 4096
+
+guest_handler browser_cdp, browser_cdp_version;
+
+struct outsider {
+    LIST_ENTRY(outsider) entry;
+    char root[CDP_ID_SIZE];
+    json_t *sessions; /* a set */
+    struct buffer backlog;
+    int bell;
+    bool dismissed;
+};
+
+static LIST_HEAD(, outsider) outsiders;
+
+static void deliver(struct outsider *outsider, const char *text, size_t size)
+{
+    outsider->dismissed |= outsider->backlog.size > BACKLOG_LIMIT ||
+                           json_object_size(outsider->sessions) > SESSION_LIMIT;
+    if (!outsider->dismissed)
+        frame_add(&outsider->backlog, FRAME_TEXT, text, size);
+    eventfd_write(outsider->bell, 1);
+}
+
+static void follow_sessions(struct outsider *outsider, const char *text, size_t size)
+{
+    bool attached = text_after(text, "{\"method\":\"Target.attachedToTarget\"");
+    if (!attached && !text_after(text, "{\"method\":\"Target.detachedFromTarget\""))
+        return;
+
+    json_auto_t *message = message_parse(text, size);
+    const char *session = json_get_text(json_object_get(message, "params"), "sessionId") ?: "";
+    if (attached)
+        json_set_flag(outsider->sessions, session, true);
+    else
+        json_object_del(outsider->sessions, session);
+}
+
+bool outsiders_take(char *text, size_t size)
+{
+    char session[SESSION_DIGITS + 1];
+    char *member = LIST_EMPTY(&outsiders) ? NULL : message_session(text, size, session);
+
+    for (struct outsider *each = LIST_FIRST(&outsiders); member && each;
+         each = LIST_NEXT(each, entry)) {
+        if (!json_object_get(each->sessions, session))
+            continue;
+        follow_sessions(each, text, size);
+        if (text_equal(session, each->root)) {
+            *member = '}';
+            size = (size_t)(member + 1 - text);
+        }
+        deliver(each, text, size);
+        return true;
+    }
+    return false;
+}
+
+void outsiders_dismiss_all(void)
+{
+    for (struct outsider *each = LIST_FIRST(&outsiders); each; each = LIST_NEXT(each, entry)) {
+        each->dismissed = true;
+        eventfd_write(each->bell, 1);
+    }
+}
+
+static void take_command(struct outsider *outsider, struct buffer *text)
+{
+    json_auto_t *command = message_parse(text->data, text->size);
+    const char *session = json_get_text(command, "sessionId");
+
+    hold_mutex(&browser_mutex);
+    if (outsider->dismissed)
+        return;
+    if (!json_get_text(command, "method") ||
+        (session && !json_object_get(outsider->sessions, session))) {
+        json_auto_t *refusal = json_pack(
+            "{sI ss*}", "id", (json_int_t)json_get_integer(command, "id"), "sessionId", session);
+        json_object_set_new(
+            refusal, "error",
+            json_pack("{si ss}", "code", -32001, "message", "Not a command, or no such session"));
+        buffer_truncate(text, 0);
+        json_add(text, refusal);
+        deliver(outsider, text->data, text->size);
+        return;
+    }
+
+    if (!session) {
+        buffer_truncate(text, (size_t)(strrchr(text->data, '}') - text->data));
+        buffer_printf(text, ",\"sessionId\":\"%s\"}", outsider->root);
+    }
+    cdp_write(text->data, text->size);
+}
+
+static bool take_backlog(struct outsider *outsider, struct buffer *into)
+{
+    hold_mutex(&browser_mutex);
+    eventfd_read(outsider->bell, &(eventfd_t){ 0 });
+    *into = outsider->backlog;
+    outsider->backlog = (struct buffer){ 0 };
+    return !outsider->dismissed;
+}
+
+static void converse(struct outsider *outsider, const struct task *task)
+{
+    for (bool present = true; present;) {
+        struct pollfd watched[] = { { .fd = task->peer, .events = POLLIN },
+                                    { .fd = outsider->bell, .events = POLLIN } };
+        poll(watched, COUNT_OF(watched), -1);
+
+        owned_frame struct frame frame = { 0 };
+        owned_buffer struct buffer backlog = { 0 };
+        struct error ignored;
+        if (watched[0].revents && frame_receive(task->peer, &frame, NO_DEADLINE, &ignored) < 0)
+            return;
+        if (frame.kind == FRAME_TEXT)
+            take_command(outsider, &frame.data);
+        if (watched[1].revents)
+            present = take_backlog(outsider, &backlog);
+        present &= write_all(task->peer, backlog.data, backlog.size) == 0;
+    }
+}
+
+static int admit(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)result;
+    struct outsider *outsider = visit->context;
+    json_auto_t *attached = NULL;
+    if (browser_call(visit, "Target.attachToBrowserTarget", NULL, &attached, err) < 0)
+        return error_result(err);
+
+    snprintf(outsider->root, sizeof(outsider->root), "%s",
+             json_get_text(attached, "sessionId") ?: "");
+    outsider->sessions = json_pack("{sb}", outsider->root, true);
+    LIST_INSERT_HEAD(&outsiders, outsider, entry);
+    return 0;
+}
+
+static int serve_outsider(struct task *task, json_t *result, struct error *err)
+{
+    owned_fd int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct outsider outsider = { .bell = bell };
+    if (visit_browser(task, admit, &outsider, result, err) < 0)
+        return error_result(err);
+    converse(&outsider, task);
+
+    hold_mutex(&browser_mutex);
+    LIST_REMOVE(&outsider, entry);
+    cdp_post(NULL, "Target.detachFromTarget", json_pack("{ss}", "sessionId", outsider.root));
+    journal_direct_downloads();
+    json_decref(outsider.sessions);
+    buffer_free(&outsider.backlog);
+    return 0;
+}
+
+int browser_cdp(struct task *task, json_t *result, struct error *err)
+{
+    return ticket_issue(task, serve_outsider, result, err);
+}
+
+static int read_version(struct visit *visit, json_t *result, struct error *err)
+{
+    json_auto_t *version = NULL;
+    if (browser_call(visit, "Browser.getVersion", NULL, &version, err) < 0)
+        return error_result(err);
+    json_object_set_new(result, "Browser", clipped(version, "product", 100));
+    json_object_set_new(result, "Protocol-Version", clipped(version, "protocolVersion", 100));
+    json_object_set_new(result, "User-Agent", clipped(version, "userAgent", 300));
+    return 0;
+}
+
+int browser_cdp_version(struct task *task, json_t *result, struct error *err)
+{
+    return visit_browser(task, read_version, NULL, result, err);
+}

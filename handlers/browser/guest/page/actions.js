@@ -1,0 +1,204 @@
+// What the guest calls. A step that is not `ready` says why, and the guest tries it again.
+/* global Outline, Refusal, closest, describe, find, isDisabled, isVisible, plainText, squeeze, walk */
+
+const FRAME_WAIT_MS = 100; // a frame that is out of sight is not drawn
+const UNTYPED = ['color', 'date', 'datetime-local', 'month', 'range', 'time', 'week'];
+const NOT_TEXT = ['button', 'checkbox', 'file', 'image', 'radio', 'reset', 'submit'];
+
+let current; // the element that `locate` found last
+let frames = [];
+
+const nextFrame = () =>
+  new Promise((resolve) => {
+    requestAnimationFrame(resolve);
+    setTimeout(resolve, FRAME_WAIT_MS);
+  });
+
+async function isStill(element) {
+  const place = () => JSON.stringify(element.getBoundingClientRect());
+  const before = place();
+  await nextFrame();
+  if (document.getAnimations().length > 0) await nextFrame();
+  return place() === before;
+}
+
+// Over text that is slotted into a shadow root, only the list of elements names the one beneath.
+function elementAt(x, y, root = document) {
+  const top = root.elementFromPoint(x, y);
+  const hit = top === root.host ? root.elementsFromPoint(x, y)[0] : top;
+  return (hit?.shadowRoot && hit !== root.host && elementAt(x, y, hit.shadowRoot)) || hit;
+}
+
+// The middle of what shows of it, or failing that another spot that nothing covers.
+function pointOn(element) {
+  const control = closest(element, (node) => node.matches?.('a[href], button')) ?? element;
+  const boxed = element.getClientRects().length ? element : [...element.children].find(isVisible);
+  let cover;
+  for (const box of boxed.getClientRects()) {
+    const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
+    const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
+    for (const share of right > left && bottom > top ? [0.5, 0.2, 0.8] : []) {
+      const [x, y] = [left + (right - left) * share, top + (bottom - top) * share];
+      const hit = elementAt(x, y);
+      if (closest(hit, (node) => node === control || node.control === control))
+        return { state: 'ready', x, y };
+      cover ??= hit;
+    }
+  }
+  return { state: cover ? `is covered by ${describe(cover)}` : 'is outside the window' };
+}
+
+async function reach(element) {
+  const scroll = () =>
+    element.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
+  if (window !== window.top || pointOn(element).state !== 'ready') scroll();
+  if (!(await isStill(element)) || !isVisible(element)) return { state: 'keeps moving' };
+  return { ...pointOn(element), downloads: Boolean(element.closest('a[download]')) };
+}
+
+function announceChange(element) {
+  element.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
+  element.dispatchEvent(new Event('change', { bubbles: true }));
+}
+
+const steps = {
+  // `need` is "present", "visible", "reachable" or "enabled", each asking more than the last.
+  async locate({ target, need }) {
+    current = find(target);
+    if (!current) return { state: 'missing' };
+    if (need === 'present') return { state: 'ready' };
+
+    // A control that a page hides and draws for itself is worked through its label.
+    const face = [current, ...(current.labels ?? [])].find(isVisible);
+    if (!face) return { state: 'is not visible' };
+    if (
+      need === 'enabled' &&
+      closest(current, (node) => node.matches && isDisabled(node) && node.localName !== 'fieldset')
+    )
+      return { state: 'is disabled' };
+    return need === 'visible' ? { state: 'ready' } : reach(face);
+  },
+
+  // Selects what the field holds, so that typing replaces it. Some kinds take no typing.
+  beginTyping({ text }) {
+    const fields = 'input, textarea, [contenteditable]';
+    const field =
+      current.control ??
+      (current.isContentEditable || current.matches(fields)
+        ? current
+        : (current.shadowRoot ?? current).querySelector(fields));
+    if (!field || field.localName === 'select' || NOT_TEXT.includes(field.type))
+      throw new Refusal(
+        `${describe(current)} takes no text; use browser_click, or browser_act with select, upload or press`,
+      );
+    if (field.readOnly) throw new Refusal(`${describe(field)} is read-only`);
+
+    field.focus();
+    if (!UNTYPED.includes(field.type)) {
+      if (field.select) field.select();
+      else getSelection().selectAllChildren(field);
+      return {};
+    }
+
+    const before = field.value;
+    field.value = text;
+    if (text && !field.value) {
+      field.value = before;
+      throw new Refusal(
+        `an input of type ${field.type} does not take that; dates are like 2026-12-31, and times like 23:59`,
+      );
+    }
+    announceChange(field);
+    return { done: true };
+  },
+
+  choose({ values }) {
+    const select = current.control ?? current;
+    if (select.localName !== 'select')
+      throw new Refusal(`${describe(select)} is not a <select>; click it, and then the option`);
+
+    const options = [...select.options].filter((option) => !option.disabled);
+    const optionFor = (wanted) =>
+      options.find(({ value }) => value === wanted) ??
+      options.find(({ label }) => squeeze(label) === squeeze(wanted));
+    const chosen = values.map(optionFor);
+    if (chosen.includes(undefined))
+      throw new Refusal(
+        `there is no such option among: ${squeeze(options.map(({ label }) => label).join(' | '), 500)}`,
+      );
+
+    for (const option of select.options) option.selected = chosen.includes(option);
+    announceChange(select);
+    return {};
+  },
+
+  findFileInput() {
+    const input = [current, current.control, ...walk(current)].find(
+      (each) => each?.type === 'file',
+    );
+    current = input ?? current;
+    return { found: Boolean(input) };
+  },
+
+  focus: () => current.focus() ?? {},
+  nextFrame: () => nextFrame().then(() => ({})),
+  place: () => ({ url: location.href.slice(0, 2000), title: squeeze(document.title, 300) }),
+
+  box() {
+    current.scrollIntoView({ block: 'nearest', inline: 'nearest', behavior: 'instant' });
+    return current.getBoundingClientRect().toJSON();
+  },
+
+  // Moves a point of the frame that `current` holds into this frame.
+  fromFrame({ x, y }) {
+    const box = current.getBoundingClientRect();
+    const style = getComputedStyle(current);
+    const scale = box.width / current.offsetWidth;
+    x = box.left + (current.clientLeft + parseFloat(style.paddingLeft) + x) * scale;
+    y = box.top + (current.clientTop + parseFloat(style.paddingTop) + y) * scale;
+
+    const hit = elementAt(x, y);
+    return {
+      x,
+      y,
+      state:
+        hit === current
+          ? 'ready'
+          : hit
+            ? `is covered by ${describe(hit)}`
+            : 'is outside the window',
+    };
+  },
+
+  read({ plain, scoped, limit, nextRef }) {
+    const root = scoped ? current : (document.body ?? document.documentElement);
+    const counter = { next: nextRef };
+    frames = [];
+    const text = !root
+      ? ''
+      : plain
+        ? plainText(root, frames)
+        : new Outline(limit, counter, frames).of(root);
+    return { text: text.slice(0, limit + 1).replaceAll('\0', ''), nextRef: counter.next };
+  },
+
+  // After one turn of the page's own tasks, which is when a navigation that it asked for shows.
+  async settle() {
+    await new Promise((resolve) => setTimeout(resolve));
+    return steps.place();
+  },
+};
+
+globalThis.hutch = {
+  current: () => current,
+  frame: (index) => frames[index],
+  adopt: (element) => (current = element),
+  async run(step, args) {
+    try {
+      return await steps[step](args);
+    } catch (error) {
+      if (error instanceof Refusal) return { refusal: error.message };
+      throw error;
+    }
+  },
+};

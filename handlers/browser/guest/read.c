@@ -1,0 +1,163 @@
+/* A page as an outline or as text, with its frames in their places; and the logs. */
+#include "handlers/browser/guest/journal.h"
+#include "handlers/browser/guest/page.h"
+#include "lib/text.h"
+
+#define FRAME_MARK '\1'
+#define FRAME_LIMIT 50
+
+guest_handler browser_snapshot, browser_get_text, browser_logs;
+
+static int64_t next_ref = 1;
+
+struct reading {
+    bool plain;
+    size_t limit; /* reading stops once `text` is longer */
+    int frames;
+    struct buffer text;
+};
+
+static int read_frame(struct visit *visit, struct reading *reading, const char *frame, bool scoped,
+                      int indent, struct error *err);
+
+static int read_inner_frame(struct visit *visit, struct reading *reading, const char *outer,
+                            long index, int indent, struct error *err)
+{
+    owned_mem char *expression = xformat("hutch.frame(%ld)", index);
+    json_auto_t *handle = NULL;
+    json_auto_t *described = NULL;
+    int status = page_handle(visit, outer, expression, &handle, err)
+                     ?: tab_call(visit, "DOM.describeNode", json_incref(handle), &described, err);
+
+    const char *frame = json_get_text(json_object_get(described, "node"), "frameId");
+    if (status == 0)
+        status = frame && ++reading->frames <= FRAME_LIMIT
+                     ? read_frame(visit, reading, frame, false, indent, err)
+                     : -ESTALE;
+    if (status != -ESTALE)
+        return status;
+    buffer_printf(&reading->text, "%*s(this frame could not be read)\n", indent, "");
+    return 0;
+}
+
+static int read_frame(struct visit *visit, struct reading *reading, const char *frame, bool scoped,
+                      int indent, struct error *err)
+{
+    json_t *request = json_pack("{sb sb}", "plain", reading->plain, "scoped", scoped);
+    json_set_integer(request, "limit", (int64_t)reading->limit);
+    json_set_integer(request, "nextRef", next_ref);
+
+    json_auto_t *answer = NULL;
+    if (page_step(visit, frame, "read", request, &answer, err) < 0)
+        return error_result(err);
+    next_ref = json_get_integer(answer, "nextRef");
+
+    for (const char *line = json_get_text(answer, "text") ?: "";
+         *line && reading->text.size <= reading->limit;) {
+        int size = (int)strcspn(line, "\n"), spaces = (int)strspn(line, " ");
+        if (line[spaces] != FRAME_MARK)
+            buffer_printf(&reading->text, "%*s%.*s\n", indent, "", size, line);
+        else if (read_inner_frame(visit, reading, frame, strtol(line + spaces + 1, NULL, 10),
+                                  indent + spaces, err) < 0)
+            return error_result(err);
+        line += size + (line[size] == '\n');
+    }
+    return 0;
+}
+
+/* One page of the text, which ends with a whole line if it can. */
+static void report_page(const struct buffer *text, size_t offset, size_t budget, const char *key,
+                        json_t *result)
+{
+    const char *start = buffer_text(text) + (offset < text->size ? offset : text->size);
+    size_t size = strlen(start);
+    bool truncated = size > budget;
+
+    if (truncated) {
+        const char *newline = memrchr(start + budget / 2, '\n', budget / 2);
+        size = newline ? (size_t)(newline + 1 - start) : utf8_whole_prefix(start, budget);
+        json_set_integer(result, "nextOffset", (int64_t)(offset + size));
+    }
+    json_object_set_new(result, key, json_lossy(start, size - (!truncated && size > 0)));
+    json_set_flag(result, "truncated", truncated);
+}
+
+static int read_page(struct visit *visit, bool plain, const char *key, json_t *result,
+                     struct error *err)
+{
+    struct element element;
+    json_auto_t *place = NULL;
+    const char *target = page_target(visit);
+    if ((target && page_find(visit, target, "present", &element, err) < 0) ||
+        page_step(visit, visit->tab->target, "place", NULL, &place, err) < 0)
+        return error_result(err);
+    json_object_set_new(result, "url", clipped(place, "url", 2000));
+    json_object_set_new(result, "title", clipped(place, "title", 1000));
+
+    size_t offset = (size_t)json_get_integer(visit->arguments, "offset");
+    struct reading reading = { .plain = plain, .limit = offset + visit->task->budget };
+    int status =
+        read_frame(visit, &reading, target ? element.frame : visit->tab->target, target, 0, err);
+    report_page(&reading.text, offset, visit->task->budget, key, result);
+    buffer_free(&reading.text);
+    return status;
+}
+
+static int read_outline(struct visit *visit, json_t *result, struct error *err)
+{
+    return read_page(visit, false, "snapshot", result, err);
+}
+
+static int read_text(struct visit *visit, json_t *result, struct error *err)
+{
+    return read_page(visit, true, "text", result, err);
+}
+
+int browser_snapshot(struct task *task, json_t *result, struct error *err)
+{
+    json_set_text(result, "snapshot", "");
+    return visit_tab(task, VISIT_READS, read_outline, result, err);
+}
+
+int browser_get_text(struct task *task, json_t *result, struct error *err)
+{
+    json_set_text(result, "text", "");
+    return visit_tab(task, VISIT_READS, read_text, result, err);
+}
+
+/* The newest that fit. */
+static int read_logs(struct visit *visit, json_t *result, struct error *err)
+{
+    (void)err;
+    const size_t overhead = 60;
+    json_t *entries = journal_entries(json_get_text(visit->arguments, "kind"));
+    json_t *shown = json_array();
+
+    for (size_t i = json_array_size(entries), used = 0; i-- > 0;) {
+        json_t *entry = json_array_get(entries, i), *copy = json_object(), *value;
+        const char *key;
+        json_object_foreach (entry, key, value) {
+            if (key[0] != '_')
+                json_object_set_new(copy, key, json_deep_copy(value));
+        }
+        json_array_insert_new(shown, 0, copy);
+
+        used += overhead + json_string_length(json_object_get(copy, "text")) +
+                json_string_length(json_object_get(copy, "url"));
+        if (used > visit->task->budget)
+            break;
+    }
+
+    json_set_flag(result, "truncated",
+                  json_array_size(shown) < json_array_size(entries) ||
+                      json_array_size(entries) == JOURNAL_SIZE);
+    if (json_get_flag(visit->arguments, "clear") &&
+        !text_equal(json_get_text(visit->arguments, "kind"), "downloads"))
+        json_array_clear(entries);
+    return json_object_set_new(result, "entries", shown);
+}
+
+int browser_logs(struct task *task, json_t *result, struct error *err)
+{
+    return visit_tab(task, VISIT_ANYWAY, read_logs, result, err);
+}

@@ -1,0 +1,92 @@
+#include "handlers/browser/guest/settle.h"
+
+#include <sys/param.h>
+
+#include "handlers/browser/guest/journal.h"
+#include "handlers/browser/guest/page.h"
+
+#define LOAD_SECONDS 30
+#define SIDE_EFFECT_SECONDS 1
+#define DOWNLOAD_SECONDS 10
+#define REDIRECT_LIMIT 10
+
+static int64_t loads_until(const struct tab *tab)
+{
+    int64_t latest = 0;
+    const char *frame;
+    json_t *until;
+    json_object_foreach (tab->loading, frame, until)
+        latest = MAX(latest, json_integer_value(until));
+    return latest;
+}
+
+/* A page may go on to another as soon as it has loaded. */
+static int await_page(struct visit *visit, json_t *result, struct error *err)
+{
+    for (int page = 0; page < REDIRECT_LIMIT; page++) {
+        while (clock_ms() < loads_until(visit->tab)) {
+            if (visit_wait(visit, loads_until(visit->tab), err) < 0)
+                return error_result(err);
+        }
+
+        json_auto_t *place = NULL;
+        int status = page_step(visit, visit->tab->target, "settle", NULL, &place, err);
+        if (status < 0 && status != -ESTALE)
+            return status;
+        if (status == 0 && clock_ms() >= loads_until(visit->tab)) {
+            json_object_set_new(result, "url", clipped(place, "url", 2000));
+            return json_object_set_new(result, "title", clipped(place, "title", 1000));
+        }
+    }
+    return 0;
+}
+
+static int64_t side_effects_until(const struct visit *visit, int64_t began)
+{
+    int64_t until = 0, opened = 0;
+    each_tab (tab) {
+        opened += !tab->announced;
+        if (!tab->announced)
+            until = MAX(until, MIN(loads_until(tab), began + 3000));
+    }
+
+    bool download_due =
+        visit->expects_download && journal_downloads_begun() == visit->downloads_before;
+    if (opened < visit->tab->popups_expected || download_due)
+        until = MAX(until, began + SIDE_EFFECT_SECONDS * 1000L);
+    if (journal_downloads_running(visit->downloads_before) > 0)
+        until = began + DOWNLOAD_SECONDS * 1000L;
+    return until;
+}
+
+int settle(struct visit *visit, json_t *result, struct error *err)
+{
+    struct tab *tab = visit->tab;
+    if (!visit->navigating)
+        visit->deadline = MAX(visit->deadline, deadline_in(LOAD_SECONDS));
+
+    int status = await_page(visit, result, err);
+    if (status == -ETIMEDOUT && loads_until(tab) > 0) {
+        cdp_post(tab->session, "Page.stopLoading", NULL);
+        return error_set(err, ETIMEDOUT, "the page did not load in time, and was stopped");
+    }
+    if (status < 0 && status != -EDIALOG && status != -ECHILD)
+        return status;
+
+    for (int64_t began = clock_ms(); status == 0 && clock_ms() < side_effects_until(visit, began);)
+        status = visit_wait(visit, side_effects_until(visit, began), err);
+
+    if (tab->number != visit->tab_number) {
+        json_add_message(result, "The tab closed.");
+        return 0;
+    }
+    if (tab->failure || !json_object_get(result, "url")) {
+        json_object_set_new(result, "url", clipped(tab->summary, "url", 2000));
+        json_object_set_new(result, "title", clipped(tab->summary, "title", 1000));
+    }
+    if (tab->failure)
+        json_add_message(result, "The page did not load: %s.", json_text(tab->failure));
+    if (journal_downloads_running(visit->downloads_before) > 0)
+        json_add_message(result, "A download is still running; browser_logs shows it.");
+    return 0;
+}

@@ -1,0 +1,224 @@
+#include "handlers/browser/guest/tabs.h"
+
+#include "handlers/browser/guest/journal.h"
+#include "handlers/field.h"
+#include "lib/clock.h"
+#include "lib/text.h"
+
+#define WIDTH 1280
+#define HEIGHT 720
+/* A navigation that a page asks for may never begin, as for mailto:. */
+#define REQUEST_MS 1000
+/* Once a document is parsed, an image that never comes should not hold the call up. */
+#define SUBRESOURCES_MS 5000
+
+struct tab tabs[TAB_LIMIT];
+static int last_number;
+
+json_t *clipped(const json_t *object, const char *key, size_t limit)
+{
+    const char *text = json_string_value(json_object_get(object, key)) ?: "";
+    return json_lossy(text, utf8_whole_prefix(text, strnlen(text, limit)));
+}
+
+struct tab *tabs_next(const struct tab *tab)
+{
+    struct tab *next = NULL;
+    for (struct tab *each = tabs; each < tabs + TAB_LIMIT; each++) {
+        if (each->number > (tab ? tab->number : 0) && (!next || each->number < next->number))
+            next = each;
+    }
+    return next;
+}
+
+struct tab *tabs_by_target(const char *target)
+{
+    for (struct tab *tab = tabs; tab < tabs + TAB_LIMIT; tab++) {
+        if (tab->number && text_equal(tab->target, target))
+            return tab;
+    }
+    return NULL;
+}
+
+static struct tab *by_session(const char *session)
+{
+    for (struct tab *tab = tabs; tab < tabs + TAB_LIMIT; tab++) {
+        if (tab->number && text_equal(tab->session, session))
+            return tab;
+    }
+    return NULL;
+}
+
+static void forget(struct tab *tab)
+{
+    json_t *owned[] = { tab->summary, tab->dialog, tab->loading,
+                        tab->failure, tab->drag,   tab->file_chooser };
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        json_decref(owned[i]);
+    *tab = (struct tab){ 0 };
+}
+
+void tabs_forget_all(void)
+{
+    for (struct tab *tab = tabs; tab < tabs + TAB_LIMIT; tab++)
+        forget(tab);
+}
+
+void tab_resize(struct tab *tab, int width, int height)
+{
+    tab->width = width;
+    tab->height = height;
+
+    json_t *metrics = json_pack("{si si}", "width", width, "height", height);
+    json_set_integer(metrics, "deviceScaleFactor", 1);
+    json_set_flag(metrics, "mobile", false);
+    cdp_post(tab->session, "Emulation.setDeviceMetricsOverride", metrics);
+}
+
+static void describe(struct tab *tab, const json_t *info)
+{
+    json_object_set_new(tab->summary, "url", clipped(info, "url", 2000));
+    json_object_set_new(tab->summary, "title", clipped(info, "title", 300));
+}
+
+void tabs_refresh(const json_t *infos)
+{
+    size_t index;
+    json_t *info;
+    json_array_foreach (infos, index, info) {
+        struct tab *tab = tabs_by_target(json_get_text(info, "targetId"));
+        if (tab)
+            describe(tab, info);
+    }
+}
+
+/* A new tab waits for us, so that nothing of its first page is missed. */
+static void open_tab(const json_t *params)
+{
+    const json_t *info = json_object_get(params, "targetInfo");
+    const char *session = json_get_text(params, "sessionId"),
+               *target = json_get_text(info, "targetId");
+    if (!session || !target || !text_equal(json_get_text(info, "type"), "page"))
+        return;
+
+    struct tab *tab = tabs;
+    while (tab->number && tab + 1 < tabs + TAB_LIMIT)
+        tab++;
+    if (tab->number) {
+        cdp_post(NULL, "Target.closeTarget", json_pack("{ss}", "targetId", target));
+        return;
+    }
+
+    *tab = (struct tab){ .number = ++last_number, .loading = json_object() };
+    tab->summary = json_pack("{so}", "id", json_sprintf("t%d", tab->number));
+    snprintf(tab->target, sizeof(tab->target), "%s", target);
+    snprintf(tab->session, sizeof(tab->session), "%s", session);
+    describe(tab, info);
+    if (json_get_text(info, "openerId"))
+        json_set_integer(tab->loading, target, clock_ms() + REQUEST_MS);
+
+    cdp_post(session, "Page.enable", NULL);
+    cdp_post(session, "Runtime.enable", NULL);
+    cdp_post(session, "Log.enable", NULL);
+    cdp_post(session, "Network.enable",
+             json_pack("{si si}", "maxTotalBufferSize", 0, "maxPostDataSize", 1));
+    cdp_post(session, "Emulation.setFocusEmulationEnabled", json_pack("{sb}", "enabled", true));
+    tab_resize(tab, WIDTH, HEIGHT);
+    cdp_post(session, "Runtime.runIfWaitingForDebugger", NULL);
+}
+
+static void take_browser_event(const char *method, const json_t *params)
+{
+    const json_t *info = json_object_get(params, "targetInfo");
+    struct tab *tab;
+
+    if (text_equal(method, "Target.attachedToTarget"))
+        open_tab(params);
+    else if (text_equal(method, "Target.detachedFromTarget") &&
+             (tab = by_session(json_get_text(params, "sessionId"))))
+        forget(tab);
+    else if (text_equal(method, "Target.targetInfoChanged") &&
+             (tab = tabs_by_target(json_get_text(info, "targetId"))))
+        describe(tab, info);
+}
+
+static void replace(json_t **slot, json_t *value)
+{
+    json_decref(*slot);
+    *slot = value;
+}
+
+static void take_loading_event(struct tab *tab, const char *event, const json_t *params)
+{
+    const size_t frames_followed = 256;
+    const char *frame = json_get_text(params, "frameId") ?: tab->target;
+    bool known = json_object_get(tab->loading, frame), is_main = text_equal(frame, tab->target);
+
+    if (text_equal(event, "frameRequestedNavigation")) {
+        if (text_equal(json_get_text(params, "disposition"), "currentTab") && !known &&
+            json_object_size(tab->loading) < frames_followed)
+            json_set_integer(tab->loading, frame, clock_ms() + REQUEST_MS);
+    } else if (text_equal(event, "frameStartedLoading") && (known || is_main)) {
+        json_set_integer(tab->loading, frame, is_main ? NO_DEADLINE : clock_ms() + SUBRESOURCES_MS);
+    } else if (text_equal(event, "domContentEventFired") && known) {
+        json_set_integer(tab->loading, frame, clock_ms() + SUBRESOURCES_MS);
+    } else if (text_in(event, CHOICES("frameStoppedLoading", "frameDetached"))) {
+        json_object_del(tab->loading, frame);
+    }
+}
+
+static void take_page_event(struct tab *tab, const char *event, const json_t *params)
+{
+    bool opens_dialog = text_equal(event, "javascriptDialogOpening");
+
+    if (opens_dialog && tab->leaving && text_equal(json_get_text(params, "type"), "beforeunload"))
+        cdp_post(tab->session, "Page.handleJavaScriptDialog", json_pack("{sb}", "accept", true));
+    else if (opens_dialog)
+        replace(&tab->dialog, json_pack("{so so}", "type", clipped(params, "type", 20), "message",
+                                        clipped(params, "message", 1000)));
+    else if (text_equal(event, "javascriptDialogClosed"))
+        replace(&tab->dialog, NULL);
+    else if (text_equal(event, "fileChooserOpened"))
+        replace(&tab->file_chooser, json_incref((json_t *)params));
+    else if (text_equal(event, "windowOpen"))
+        tab->popups_expected++;
+    else
+        take_loading_event(tab, event, params);
+}
+
+static void take_document_event(struct tab *tab, const char *method, const json_t *params)
+{
+    const char *request = json_get_text(params, "requestId");
+
+    if (text_equal(method, "Network.requestWillBeSent") && request &&
+        text_equal(json_get_text(params, "frameId"), tab->target)) {
+        snprintf(tab->document, sizeof(tab->document), "%s", request);
+        replace(&tab->failure, NULL);
+    } else if (text_equal(method, "Network.responseReceived") &&
+               text_equal(request, tab->document)) {
+        tab->status = json_get_integer(json_object_get(params, "response"), "status");
+    } else if (text_equal(method, "Network.loadingFailed") && text_equal(request, tab->document) &&
+               !json_get_flag(params, "canceled")) {
+        replace(&tab->failure, clipped(params, "errorText", 100));
+    }
+}
+
+void tabs_take_event(const char *session, const char *method, const json_t *params)
+{
+    struct tab *tab = by_session(session);
+    if (tab || !session)
+        journal_take_event(tab, method, params);
+
+    if (!session)
+        take_browser_event(method, params);
+    else if (!tab)
+        return;
+    else if (text_after(method, "Page."))
+        take_page_event(tab, method + strlen("Page."), params);
+    else if (text_after(method, "Inspector.target"))
+        tab->crashed = text_equal(method, "Inspector.targetCrashed");
+    else if (text_equal(method, "Input.dragIntercepted"))
+        replace(&tab->drag, json_incref(json_object_get(params, "data")));
+    else if (text_equal(json_get_text(params, "type"), "Document"))
+        take_document_event(tab, method, params);
+}

@@ -1,0 +1,40 @@
+/* The open tabs, as Chromium's events describe them. */
+#pragma once
+
+#include "handlers/browser/guest/cdp.h"
+
+#define TAB_LIMIT 64
+
+struct tab {
+    int number;               /* never used again; 0 in a free slot */
+    char target[CDP_ID_SIZE]; /* also the id of its main frame */
+    char session[CDP_ID_SIZE];
+    json_t *summary; /* id, url and title */
+    json_t *dialog;  /* while one is open */
+    bool announced, crashed;
+    bool leaving; /* we asked it to navigate, so the page may not ask whether to stay */
+    int width, height;
+
+    json_t *loading; /* by frame: until when a load that began during this call is waited for */
+    char document[CDP_ID_SIZE]; /* the request for it */
+    int64_t status;             /* of its document */
+    json_t *failure;            /* why its last navigation failed */
+    int64_t popups_expected;
+    json_t *drag, *file_chooser; /* the events, for whoever awaits one */
+};
+
+extern struct tab tabs[TAB_LIMIT];
+#define each_tab(tab) for (struct tab *tab = NULL; ((tab) = tabs_next(tab));)
+/* In the order in which they opened. */
+struct tab *tabs_next(const struct tab *tab);
+
+struct tab *tabs_by_target(const char *target);
+/* Takes the urls and titles from Target.getTargets. */
+void tabs_refresh(const json_t *infos);
+void tab_resize(struct tab *tab, int width, int height);
+
+void tabs_take_event(const char *session, const char *method, const json_t *params);
+void tabs_forget_all(void);
+
+/* At most `limit` bytes of a string from Chromium, or "". */
+json_t *clipped(const json_t *object, const char *key, size_t limit);

@@ -1,0 +1,57 @@
+/* One call's turn with the browser. Calls take turns, and each has the mutex except as it waits. */
+#pragma once
+
+#include "handlers/browser/guest/tabs.h"
+#include "sandbox/guest/task.h"
+
+/* What a wait returns when a dialog opened. The page can do nothing more until that is answered. */
+#define EDIALOG EINPROGRESS
+
+struct visit {
+    struct task *task;
+    const json_t *arguments;
+    int64_t deadline;
+    void *context;
+
+    struct tab *tab;
+    int tab_number; /* `tab` is gone once it has another */
+    int64_t downloads_before;
+    bool expects_download;
+    bool navigating; /* the deadline covers loading too */
+};
+
+typedef int visitor(struct visit *visit, json_t *result, struct error *err);
+
+/* Starts Chromium if need be, and runs `body`. */
+int visit_browser(struct task *task, visitor *body, void *context, json_t *result,
+                  struct error *err);
+
+enum visit_flags {
+    VISIT_ACTS = 1,   /* what it sets off is awaited, and the result gets the url and title */
+    VISIT_READS = 2,  /* with a dialog open it is skipped, where another would be refused */
+    VISIT_ANYWAY = 4, /* it runs even then, and in a tab that has crashed */
+};
+
+/* The same in the current tab. The result gets `dialog`, `newTabs` and `downloads`. */
+int visit_tab(struct task *task, int flags, visitor *body, json_t *result, struct error *err);
+
+/* Goes to the current tab; if that has closed, to the newest; if none is left, to a new one. */
+int visit_enter(struct visit *visit, struct error *err);
+/* Makes it the current tab, of this visit and of later ones. With NULL, opens a new one. */
+int visit_switch(struct visit *visit, struct tab *tab, struct error *err);
+
+/* Waits for news from Chromium, at most `until`. Fails at the visit's deadline, or if the tab does.
+ */
+int visit_wait(struct visit *visit, int64_t until, struct error *err);
+
+/*
+ * A command to the browser or to the tab. Both take the reference to `params`, and `reply` may be
+ * NULL. A command that Chromium refuses is ESTALE.
+ */
+int browser_call(struct visit *visit, const char *method, json_t *params, json_t **reply,
+                 struct error *err);
+int tab_call(struct visit *visit, const char *method, json_t *params, json_t **reply,
+             struct error *err);
+
+/* Ends a script that holds the page. Returns whether there was one. */
+bool visit_free_page(struct visit *visit);
