@@ -41,7 +41,9 @@ FIELDS := $(filter-out handlers/operation.c,$(wildcard handlers/*.c))
 DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
 
 CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,cgroup.c ids.c protocol.c)
-WORKER := $(call sources,fcgi) $(DECLARATIONS) $(wildcard handlers/*/worker/*.c)
+WORKER := $(filter-out fcgi/clerk/%,$(call sources,fcgi)) $(DECLARATIONS) \
+	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c protocol.c)
+CLERK := $(call sources,fcgi/clerk) $(filter-out fcgi/main.c,$(WORKER))
 SUPERVISOR := $(call sources,sandbox/supervisor)
 RELAY := $(call sources,sandbox/relay) $(FIELDS) $(wildcard handlers/*/fields.c) \
 	$(addprefix fcgi/store/,redis.c jobs.c events.c) sandbox/supervisor/protocol.c
@@ -49,17 +51,18 @@ GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/gue
 
 COMMON_LIBS = -ljansson -lunistring -lnettle
 GUEST_LIBS = -larchive -lacl -llzma -lzstd -llz4 -lbz2 -lz $(COMMON_LIBS)
-HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_core -lwslay -lseccomp -lcap -lcurl -lcrypto -linih \
-	-larchive -lz $(COMMON_LIBS) -lm
+HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_openssl -levent_extra -levent_core -lwslay -ljwt \
+	-lseccomp -lcap -lcurl -lssl -lcrypto -linih -larchive -lz $(COMMON_LIBS) -lm
 
 LIBEXEC = $(BUILD)/libexec/hutch
-HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker supervisor relay)
+HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker clerk supervisor relay)
 
 .PHONY: all run image images packages clean
 all: $(HOST_PROGRAMS) $(LIBEXEC)/hutch-guest
 
 run: all image
-	@exec $(SUDO) $(BUILD)/bin/hutch up --image-dir $(IMAGE_DIR) $(ARGS)
+	@exec $(SUDO) $(if $(SUDO),--preserve-env) $(BUILD)/bin/hutch up --image-dir $(IMAGE_DIR) \
+		--allow @packages $(ARGS)
 
 packages:
 	@scripts/install-packages.sh build
@@ -72,6 +75,7 @@ clean:
 
 $(BUILD)/bin/hutch: $(call objects,$(CLI))
 $(LIBEXEC)/hutch-worker: $(call objects,$(WORKER))
+$(LIBEXEC)/hutch-clerk: $(call objects,$(CLERK))
 $(LIBEXEC)/hutch-supervisor: $(call objects,$(SUPERVISOR))
 $(LIBEXEC)/hutch-relay: $(call objects,$(RELAY))
 

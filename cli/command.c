@@ -7,7 +7,7 @@
 
 #define OPTION_LIMIT 32
 #define FIRST_LONG_OPTION 256
-#define HELP_COLUMN 26
+#define HELP_COLUMN 30
 
 struct option_table {
     struct option longs[OPTION_LIMIT + 2];

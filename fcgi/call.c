@@ -3,13 +3,14 @@
 #include <sys/param.h>
 
 #include "fcgi/guest.h"
+#include "fcgi/http.h"
 #include "fcgi/streams.h"
 #include "fcgi/tools.h"
 #include "handlers/sandbox/worker/target.h"
 #include "lib/io.h"
-#include "lib/log.h"
 
 #define TICK_MS 250
+#define CHECK_MS 1000
 
 static worker_handler *const forwarders[] = {
     [FLOW_JSON] = guest_forward,
@@ -31,7 +32,11 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
     const struct operation *operation = call->operation;
 
     if (!caller_may(call->caller, operation->access))
-        return error_set(err, EACCES, "this key may not call %s", operation->name);
+        return error_set(err, EACCES, "%s needs the key of %s", operation->name,
+                         operation->access == ACCESS_ADMIN ? "an admin" : "the operator");
+    if (!tools_permitted(operation, call->caller->tools))
+        return error_set(err, EACCES, "this key may not call %s; it is limited to %.300s",
+                         operation->name, call->caller->tools);
     if (!tools_enabled(operation))
         return error_set(err, EACCES, "%s is turned off on this server; see `hutch up --tools`",
                          operation->name);
@@ -49,15 +54,13 @@ int call_run(const struct operation *operation, const struct caller *caller, str
         .caller = caller,
         .client = client,
         .guest = -1,
+        .span = span_begin(client->traceparent, http_request_id(client->http)),
+        .checked = clock_ms(),
     };
     json_auto_t *outcome = json_object();
-    int64_t began = clock_ms();
 
     int status = dispatch(&call, given, outcome, err);
-    log_at(status == -EIO || status == -EPROTO ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
-           "%s in %s, %d ms: %s", operation->name, call.sandbox.id ?: "no sandbox",
-           (int)(clock_ms() - began), status < 0 ? err->text : "done");
-
+    trail_call(&call, outcome, status < 0 ? err : NULL);
     if (status < 0)
         return call.restarted ? error_set(err, err->code, "%.500s. %s", err->text, call.restarted)
                               : status;
@@ -65,6 +68,20 @@ int call_run(const struct operation *operation, const struct caller *caller, str
         json_add_message(outcome, "%s", call.restarted);
     *result = json_incref(outcome);
     return 0;
+}
+
+int call_check_now(struct call *call, struct error *err)
+{
+    call->checked = clock_ms();
+    if (!call->caller || !call->caller->key_id)
+        return 0;
+    return identity_check_again(call->caller, err) < 0 ? error_result(err)
+                                                       : target_check_again(call, err);
+}
+
+int call_check(struct call *call, struct error *err)
+{
+    return clock_ms() < call->checked + CHECK_MS ? 0 : call_check_now(call, err);
 }
 
 int call_wait(struct call *call, int fd, int64_t deadline, struct error *err)
@@ -76,11 +93,14 @@ int call_wait(struct call *call, int fd, int64_t deadline, struct error *err)
             { .fd = fd, .events = POLLIN },
             { .fd = client->hangup, .events = POLLRDHUP },
         };
-        int64_t until = client->tick ? MIN(deadline, clock_ms() + TICK_MS) : deadline;
+        int64_t until =
+            MIN(deadline, client->tick ? clock_ms() + TICK_MS : call->checked + CHECK_MS);
         poll(watched, COUNT_OF(watched), deadline_timeout(until));
 
         if (watched[1].revents)
             return error_set(err, ECANCELED, "the client has gone");
+        if (call_check(call, err) < 0)
+            return error_result(err);
         if (watched[0].revents)
             return 0;
         if (clock_ms() >= deadline)

@@ -3,13 +3,16 @@
 
 #include "fcgi/identity.h"
 #include "fcgi/store/sandboxes.h"
+#include "fcgi/trail.h"
 
 /* The other end of a call, whatever protocol it speaks. */
 struct client {
-    size_t budget;      /* how many bytes of output it wants in one result */
-    const char *pinned; /* its sandbox, when the arguments name none */
-    struct http *http;  /* for fcgi/streams.c and links */
-    int hangup;         /* POLLRDHUP here cancels the call; may be -1 */
+    size_t budget;           /* how many bytes of output it wants in one result */
+    const char *pinned;      /* its sandbox, when the arguments name none */
+    struct http *http;       /* for fcgi/streams.c and links */
+    const char *traceparent; /* may be NULL */
+    bool is_model; /* it speaks MCP, so even an operator's key stays within the tenant's network */
+    int hangup;    /* POLLRDHUP here cancels the call; may be -1 */
     /* Called a few times a second while the call waits. An error cancels it. May be NULL. */
     int (*tick)(struct client *client, struct error *err);
 };
@@ -22,11 +25,18 @@ struct call {
     struct sandbox sandbox; /* unless the operation has no target */
     int guest;              /* a fresh connection, for TARGET_GUEST */
     char *restarted;        /* says so, if the sandbox had to be started for this call */
+    struct span span;
+    int64_t checked; /* when the caller's rights last were */
 };
 
 /* Checks access and arguments, finds the sandbox, and runs the handler. */
 int call_run(const struct operation *operation, const struct caller *caller, struct client *client,
              const json_t *given, json_t **result, struct error *err);
+
+/* For a call that lasts. Fails once its key, or its share in the sandbox, has gone. */
+int call_check_now(struct call *call, struct error *err);
+/* The same, at most once a second. */
+int call_check(struct call *call, struct error *err);
 
 /*
  * Waits until `fd` is readable while looking after the client. ETIMEDOUT at the deadline, and

@@ -1,6 +1,8 @@
 #include "fcgi/guest.h"
 
+#include "fcgi/http.h"
 #include "fcgi/settings.h"
+#include "handlers/secret/worker/secrets.h"
 #include "handlers/shell/fields.h"
 #include "lib/layout.h"
 #include "lib/socket.h"
@@ -23,12 +25,24 @@ int guest_dial(const char *sandbox, struct error *err)
     }
 }
 
+/* So that a command's logs and spans can be tied to the call. */
+static void add_trace(const struct call *call, json_t *env)
+{
+    owned_mem char *traceparent = span_traceparent(&call->span);
+    json_set_text(env, "HUTCH_REQUEST_ID", http_request_id(call->client->http));
+    json_set_text(env, "TRACEPARENT", traceparent);
+}
+
 /* The guest keeps no settings: each call brings them. */
 static json_t *request_for(const struct call *call, const struct operation *operation,
                            const json_t *arguments)
 {
     json_t *sandbox = json_copy(call->sandbox.settings);
     json_t *env = json_pack("{ss}", "TZ", settings.timezone);
+    if (call->caller && operation->effect != EFFECT_NONE) {
+        add_trace(call, env);
+        json_object_set_new(sandbox, "gitconfig", secrets_furnish(&call->sandbox, env));
+    }
     json_object_update(env, json_object_get(sandbox, "env"));
     json_object_set_new(sandbox, "env", env);
 

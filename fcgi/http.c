@@ -18,6 +18,7 @@ static const struct failure {
     { EACCES, 403, "forbidden" },
     { EPERM, 403, "forbidden" },
     { EROFS, 403, "forbidden" },
+    { EOVERFLOW, 403, "quota_exceeded" },
     { ENOENT, 404, "not_found" },
     { ENOPKG, 404, "not_found" },
     { EOPNOTSUPP, 405, "method_not_allowed" },
@@ -65,6 +66,11 @@ const char *http_request_header(const struct http *http, const char *name)
     for (char *at = parameter; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper(*at));
     return http_parameter(http, parameter);
+}
+
+const char *http_request_id(const struct http *http)
+{
+    return http_parameter(http, "HUTCH_REQUEST_ID");
 }
 
 const char *http_public_url(const struct http *http)
@@ -148,6 +154,11 @@ void http_send_json(struct http *http, int status, const json_t *body)
 int http_status_of(const struct error *err)
 {
     return failure_of(err)->status;
+}
+
+const char *http_error_name(const struct error *err)
+{
+    return failure_of(err)->name;
 }
 
 json_t *http_error_json(const struct error *err)

@@ -18,6 +18,8 @@ struct http {
 /* NULL when it is absent or empty. */
 const char *http_parameter(const struct http *http, const char *name);
 const char *http_request_header(const struct http *http, const char *name);
+/* 32 hexadecimal digits, from nginx. */
+const char *http_request_id(const struct http *http);
 /* The scheme, host and port by which others reach this server. */
 const char *http_public_url(const struct http *http);
 bool http_accepts(const struct http *http, const char *type);
@@ -37,6 +39,7 @@ void http_send_json(struct http *http, int status, const json_t *body);
 /* Sends {"code", "message"} with the status that the error's code stands for. */
 void http_send_error(struct http *http, const struct error *err);
 int http_status_of(const struct error *err);
+const char *http_error_name(const struct error *err);
 json_t *http_error_json(const struct error *err);
 
 /* A response of unknown length. Writes are flushed, and fail once the client has gone. */

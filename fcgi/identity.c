@@ -1,14 +1,12 @@
 #include "fcgi/identity.h"
 
-#include "fcgi/store/sql.h"
+#include "fcgi/briefs.h"
+#include "fcgi/store/keys.h"
+#include "fcgi/store/tenants.h"
+#include "fcgi/token.h"
 #include "lib/codec.h"
-#include "lib/io.h"
 #include "lib/key.h"
-#include "lib/layout.h"
 #include "lib/text.h"
-
-#define FIRST_TENANT_ID "tn_first"
-#define OPERATOR_ID "us_operator"
 
 void caller_free(struct caller *caller)
 {
@@ -16,47 +14,86 @@ void caller_free(struct caller *caller)
     *caller = (struct caller){ 0 };
 }
 
+enum access role_access(const char *role)
+{
+    if (text_equal(role, "operator"))
+        return ACCESS_OPERATOR;
+    if (text_equal(role, "admin"))
+        return ACCESS_ADMIN;
+    return text_equal(role, "member") ? ACCESS_MEMBER : ACCESS_PUBLIC;
+}
+
+const char *role_lesser(const char *one, const char *other)
+{
+    return role_access(one) < role_access(other) ? one : other;
+}
+
+bool caller_may(const struct caller *caller, enum access access)
+{
+    return access != ACCESS_NOBODY && role_access(caller->role) >= access;
+}
+
+bool caller_oversees(const struct caller *caller, const char *tenant_id)
+{
+    return caller_may(caller,
+                      text_equal(caller->tenant_id, tenant_id) ? ACCESS_ADMIN : ACCESS_OPERATOR);
+}
+
 static int refuse(struct error *err)
 {
     return error_set(err, EKEYREJECTED, "that key is not valid; ask the server's operator for one");
 }
 
-#define SELECT_CALLER                                                                              \
-    "SELECT users.id, users.name, keys.role, keys.id AS key_id, keys.sha256 FROM keys "            \
-    "JOIN users ON users.id = keys.user_id "
-
-static int find_caller(const char *statement, const char *value, struct caller *caller,
-                       struct error *err)
+static int check_expiry(const struct caller *caller, struct error *err)
 {
-    json_auto_t *rows = NULL;
-    if (sql_select(&rows, err, statement, "[s]", value) < 0)
-        return error_result(err);
-    if (json_array_size(rows) == 0)
-        return refuse(err);
-
-    json_t *row = json_incref(json_array_get(rows, 0));
-    *caller = (struct caller){
-        .row = row,
-        .user_id = json_get_text(row, "id"),
-        .user = json_get_text(row, "name"),
-        .role = json_get_text(row, "role"),
-        .key_id = json_get_text(row, "key_id"),
-        .key_secret = json_get_text(row, "sha256"),
-    };
+    if (caller->expires && caller->expires <= time(NULL))
+        return error_set(err, EKEYREJECTED, "that key or token has expired; get a new one");
     return 0;
 }
 
-/* Found by its hash, so the time that the search takes says nothing about any key. */
-static int find_key(const char *key, struct caller *caller, struct error *err)
+/* Takes the row, which `status` says whether a search found. */
+static int take_key(int status, json_t *row, struct caller *caller, struct error *err)
 {
-    if (!key_well_formed(key))
-        return refuse(err);
-    return find_caller(SELECT_CALLER "WHERE keys.sha256 = $1", sha256_of(key).text, caller, err);
+    if (status < 0)
+        return status == -ENOENT ? refuse(err) : status;
+
+    *caller = (struct caller){
+        .row = row,
+        .tenant_id = json_get_text(row, "tenant_id"),
+        .tenant = json_get_text(row, "tenant_name"),
+        .user_id = json_get_text(row, "user_id"),
+        .user = json_get_text(row, "user_name"),
+        .role = role_lesser(json_get_text(row, "role"), json_get_text(row, "user_role")),
+        .tools = json_get_text(row, "tools"),
+        .key_id = json_get_text(row, "id"),
+        .key_name = json_get_text(row, "name"),
+        .key_secret = json_get_text(row, "sha256"),
+        .expires = json_get_integer(row, "expires"),
+    };
+    return check_expiry(caller, err);
+}
+
+/* Found by its hash, so the time that the search takes says nothing about any key. */
+static int check_key(const char *key, struct caller *caller, struct error *err)
+{
+    json_t *row = NULL;
+    int status = key_well_formed(key) ? keys_find_by_hash(sha256_of(key).text, &row, err) : -ENOENT;
+    return take_key(status, row, caller, err);
 }
 
 int identity_of_key_id(const char *id, struct caller *caller, struct error *err)
 {
-    return find_caller(SELECT_CALLER "WHERE keys.id = $1", id, caller, err);
+    json_t *row = NULL;
+    int status = keys_find_by_id(id, &row, err);
+    return take_key(status, row, caller, err);
+}
+
+int identity_check_again(const struct caller *caller, struct error *err)
+{
+    owned_caller struct caller now = { 0 };
+    if (identity_of_key_id(caller->key_id, &now, err) < 0)
+        return error_result(err);
+    return check_expiry(caller, err);
 }
 
 /* nginx has checked the password. It is read again only to learn which key it was. */
@@ -69,13 +106,51 @@ static int check_basic(const char *encoded, const char *basic_user, struct calle
                             : NULL;
     if (!colon)
         return refuse(err);
-    if (find_key(colon + 1, caller, err) < 0)
+    if (check_key(colon + 1, caller, err) < 0)
         return error_result(err);
-    if (text_equal(caller->user, basic_user))
+    return text_equal(caller->user, basic_user) ? 0 : refuse(err);
+}
+
+/* Several first calls may race here, and then all but one find the row made. */
+static int find_token_key(const struct token *token, json_t **key, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    json_auto_t *user = NULL;
+    if (tenants_find(token->tenant, &tenant, err) < 0)
+        return error_set(err, EKEYREJECTED,
+                         "the token names a tenant that this server does not have");
+
+    const char *tenant_id = json_get_text(tenant, "id");
+    if (users_find(tenant_id, token->user, &user, err) == -ENOENT)
+        users_insert(tenant_id, token->user, "member", token->email, err);
+    if (!user && users_find(tenant_id, token->user, &user, err) < 0)
+        return error_result(err);
+    if (role_access(json_get_text(user, "role")) == ACCESS_OPERATOR)
+        return error_set(err, EKEYREJECTED, "an operator signs in with a key, never with a token");
+
+    const char *user_id = json_get_text(user, "id");
+    if (keys_find_by_name(user_id, TOKEN_KEY_NAME, key, err) == 0)
         return 0;
 
-    caller_free(caller);
-    return refuse(err);
+    char unused[KEY_SIZE];
+    key_generate(unused);
+    const struct new_key wanted = { user_id, token->user, TOKEN_KEY_NAME, "admin" };
+    if ((keys_insert(&wanted, unused, err) < 0 && err->code != EEXIST) ||
+        briefs_publish_tenant(tenant_id, err) < 0)
+        return error_result(err);
+    return keys_find_by_name(user_id, TOKEN_KEY_NAME, key, err);
+}
+
+/* A user's tokens all act through one key that nobody holds, so links and revoking work as ever. */
+static int check_token(const char *text, struct caller *caller, struct error *err)
+{
+    owned_by(token_free) struct token token = { 0 };
+    json_t *key = NULL;
+    if (token_check(text, &token, err) < 0 || find_token_key(&token, &key, err) < 0 ||
+        take_key(0, key, caller, err) < 0)
+        return error_result(err);
+    caller->expires = token.expires;
+    return check_expiry(caller, err);
 }
 
 int identity_check(const char *authorization, const char *basic_user, struct caller *caller,
@@ -85,80 +160,11 @@ int identity_check(const char *authorization, const char *basic_user, struct cal
     const char *basic = text_after_nocase(authorization, "Basic ");
 
     if (bearer)
-        return find_key(bearer + strspn(bearer, " "), caller, err);
+        return (strchr(bearer, '.') ? check_token : check_key)(bearer + strspn(bearer, " "), caller,
+                                                               err);
     if (basic)
         return check_basic(basic, basic_user, caller, err);
     return error_set(err, EKEYREJECTED,
                      "send a key, as \"Authorization: Bearer <key>\" or as the "
                      "password of Basic authentication; `hutch up` prints one");
-}
-
-bool caller_may(const struct caller *caller, enum access access)
-{
-    switch (access) {
-    case ACCESS_PUBLIC:
-        return true;
-    case ACCESS_MEMBER:
-        return caller->user_id != NULL;
-    case ACCESS_OPERATOR:
-        return text_equal(caller->role, "operator");
-    case ACCESS_NOBODY:
-        break;
-    }
-    return false;
-}
-
-/* A new key replaces the old one of its name, which is how these two are rotated. */
-static int put_operator_key(const char *name, const char *role, const char *key, struct error *err)
-{
-    if (!key_well_formed(key))
-        return error_set(err, EINVAL, "secrets/%s.key is damaged; delete it to get a new key",
-                         name);
-
-    owned_mem char *file = key_basic_file(OPERATOR_NAME, key);
-    owned_mem char *line = key_basic_line(OPERATOR_NAME, key);
-    return sql_change(
-        err,
-        "INSERT INTO keys (id, user_id, name, role, sha256, basic_file, basic_line, created_at) "
-        "VALUES ($1, '" OPERATOR_ID "', $2, $3, $4, $5, $6, $7) "
-        "ON CONFLICT (user_id, name) DO UPDATE "
-        "SET id = $1, sha256 = $4, basic_file = $5, basic_line = $6, created_at = $7 "
-        "WHERE keys.sha256 <> $4",
-        "[sssssss]", key_id(key), name, role, sha256_of(key).text, file, line,
-        timestamp_now().text);
-}
-
-int identity_bootstrap(const char *operator_key, const char *agent_key, struct error *err)
-{
-    struct timestamp now = timestamp_now();
-
-    if (sql_change(err,
-                   "INSERT INTO tenants (id, name, created_at) "
-                   "VALUES ('" FIRST_TENANT_ID "', 'default', $1) ON CONFLICT DO NOTHING",
-                   "[s]", now.text) < 0 ||
-        sql_change(err,
-                   "INSERT INTO users (id, tenant_id, name, role, created_at) "
-                   "VALUES ('" OPERATOR_ID "', '" FIRST_TENANT_ID "', $1, 'operator', $2) "
-                   "ON CONFLICT DO NOTHING",
-                   "[ss]", OPERATOR_NAME, now.text) < 0 ||
-        put_operator_key("operator", "operator", operator_key, err) < 0 ||
-        put_operator_key("agent", "member", agent_key, err) < 0)
-        return error_result(err);
-    return 0;
-}
-
-int identity_publish_keys(struct error *err)
-{
-    json_auto_t *rows = NULL;
-    if (sql_select(&rows, err, "SELECT basic_file, basic_line FROM keys", "[]") < 0)
-        return error_result(err);
-
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        owned_mem char *path = xformat(BASIC_AUTH_DIR "/%s", json_get_text(row, "basic_file"));
-        if (file_store(path, json_get_text(row, "basic_line"), 0644, err) < 0)
-            return error_result(err);
-    }
-    return 0;
 }

@@ -1,12 +1,18 @@
 /* Who is calling. */
 #pragma once
 
+#include <time.h>
+
 #include "handlers/operation.h"
 
 struct caller {
     json_t *row; /* owns the strings below */
-    const char *user_id, *user, *role;
-    const char *key_id, *key_secret; /* the second signs its links, and never leaves the server */
+    const char *tenant_id, *tenant, *user_id, *user;
+    const char *role;  /* the lesser of its key's and its user's */
+    const char *tools; /* a selection, or NULL for all */
+    const char *key_id, *key_name;
+    const char *key_secret; /* signs its links, and never leaves the server */
+    time_t expires;         /* 0 for never */
 };
 
 void caller_free(struct caller *caller);
@@ -20,9 +26,12 @@ int identity_check(const char *authorization, const char *basic_user, struct cal
                    struct error *err);
 /* Proves nothing by itself: a key's id is public. */
 int identity_of_key_id(const char *id, struct caller *caller, struct error *err);
-bool caller_may(const struct caller *caller, enum access access);
+/* For a call that lasts: whether its key has been revoked, or has expired, since it began. */
+int identity_check_again(const struct caller *caller, struct error *err);
 
-/* Makes the first tenant and its operator, and gives that user these two keys. */
-int identity_bootstrap(const char *operator_key, const char *agent_key, struct error *err);
-/* Writes the password file of each key for nginx. */
-int identity_publish_keys(struct error *err);
+/* The access that a role gives. Each includes those before it. */
+enum access role_access(const char *role);
+const char *role_lesser(const char *one, const char *other);
+bool caller_may(const struct caller *caller, enum access access);
+/* Whether it is an operator, or an admin of that tenant. */
+bool caller_oversees(const struct caller *caller, const char *tenant_id);

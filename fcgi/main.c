@@ -8,28 +8,15 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "fcgi/identity.h"
 #include "fcgi/pool.h"
+#include "fcgi/prepare.h"
 #include "fcgi/settings.h"
 #include "fcgi/store/sql.h"
-#include "fcgi/tools.h"
-#include "handlers/sandbox/worker/lifecycle.h"
+#include "lib/audit.h"
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/syscalls.h"
 #include "lib/text.h"
-
-#define DATABASE DATABASE_DIR "/hutch.db"
-
-static int prepare(struct error *err)
-{
-    if (tools_check_selection(settings.tools, err) < 0 || sql_open(DATABASE, true, err) < 0 ||
-        identity_bootstrap(getenv("HUTCH_OPERATOR_KEY"), getenv("HUTCH_AGENT_KEY"), err) < 0 ||
-        identity_publish_keys(err) < 0 || lifecycle_recover(err) < 0)
-        return error_result(err);
-    sql_close();
-    return 0;
-}
 
 static int serve(struct error *err)
 {
@@ -38,8 +25,8 @@ static int serve(struct error *err)
     sigaddset(&stop, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 
-    if (sql_open(DATABASE, false, err) < 0 || syscalls_confine_service(err) < 0 ||
-        pool_start(LISTEN_FD, err) < 0)
+    if (sql_open(DATABASE, false, err) < 0 || audit_open(err) < 0 ||
+        syscalls_confine_service(UNIX_SOCKETS_ONLY, err) < 0 || pool_start(LISTEN_FD, err) < 0)
         return error_result(err);
 
     int received;
@@ -49,7 +36,6 @@ static int serve(struct error *err)
 int main(int argc, char **argv)
 {
     log_init("worker", getenv("HUTCH_LOG_LEVEL"));
-    settings_load();
     signal(SIGPIPE, SIG_IGN);
     umask(077);
 
@@ -59,7 +45,7 @@ int main(int argc, char **argv)
 
     struct error err = { 0 };
     bool preparing = argc > 1 && text_equal(argv[1], "--prepare");
-    if ((preparing ? prepare(&err) : serve(&err)) == 0)
+    if (settings_load(&err) == 0 && (preparing ? prepare_server(&err) : serve(&err)) == 0)
         return EXIT_SUCCESS;
     fprintf(stderr, "%s\n", err.text);
     return EXIT_FAILURE;

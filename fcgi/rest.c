@@ -92,6 +92,7 @@ int rest_serve(struct http *http, const struct rest_route *route, const struct c
         .budget = REST_BUDGET,
         .pinned = http->pinned,
         .http = http,
+        .traceparent = http_request_header(http, "traceparent"),
         .hangup = http_connection(http),
     };
 

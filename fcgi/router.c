@@ -2,7 +2,11 @@
 
 #include "fcgi/mcp/endpoint.h"
 #include "fcgi/rest.h"
+#include "fcgi/trail.h"
 #include "fcgi/url.h"
+#include "lib/clock.h"
+#include "lib/key.h"
+#include "lib/log.h"
 #include "lib/text.h"
 
 static void http_free(struct http *http)
@@ -35,8 +39,17 @@ static int parse_target(struct http *http, char *target, struct error *err)
 
 static int identify(struct http *http, struct caller *caller, struct error *err)
 {
-    return identity_check(http_parameter(http, "HTTP_AUTHORIZATION"),
-                          http_parameter(http, "HUTCH_BASIC_USER"), caller, err);
+    const char *authorization = http_parameter(http, "HTTP_AUTHORIZATION");
+    int status =
+        identity_check(authorization, http_parameter(http, "HUTCH_BASIC_USER"), caller, err);
+    if (status != -EKEYREJECTED)
+        return status;
+
+    /* Nothing is locked, so nobody can shut a valid key out by guessing. */
+    trail_failed_login(http);
+    if (authorization)
+        sleep_ms(FAILED_LOGIN_DELAY_MS);
+    return status;
 }
 
 static int serve_rest(struct http *http, struct error *err)
@@ -72,6 +85,8 @@ void router_serve(FCGX_Request *request)
     http.method = http_parameter(&http, "REQUEST_METHOD");
     owned_mem char *target = xstrdup(http_parameter(&http, "REQUEST_URI") ?: "/");
 
+    log_set_request(http_request_id(&http));
+
     struct error err;
     int status = parse_target(&http, target, &err);
     if (status == 0)
@@ -81,6 +96,7 @@ void router_serve(FCGX_Request *request)
         http_abort(&http);
     else if (status < 0)
         http_send_error(&http, &err);
+    log_set_request(NULL);
 }
 
 void router_turn_away(FCGX_Request *request)

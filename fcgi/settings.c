@@ -4,11 +4,20 @@
 
 struct settings settings = { .timezone = "UTC" };
 
-void settings_load(void)
+int settings_load(struct error *err)
 {
     settings.timezone = getenv("HUTCH_TIMEZONE") ?: settings.timezone;
     settings.tools = getenv("HUTCH_TOOLS");
     settings.public_url = getenv("HUTCH_PUBLIC_URL");
+    settings.seal_key = getenv("HUTCH_SEAL_KEY");
+    settings.packages = json_loads(getenv("HUTCH_PACKAGES"), 0, NULL);
     parse_count(getenv("HUTCH_RATE_LIMIT") ?: "", &settings.rate_limit);
-    parse_count(getenv("HUTCH_CGROUP_VERSION") ?: "", &settings.cgroup_version);
+
+    settings.jwt.public_key = getenv("HUTCH_JWT_PUBLIC_KEY");
+    settings.jwt.algorithm = getenv("HUTCH_JWT_ALGORITHM");
+    settings.jwt.issuer = getenv("HUTCH_JWT_ISSUER");
+    settings.jwt.audience = getenv("HUTCH_JWT_AUDIENCE");
+    settings.jwt.tenant_claim = getenv("HUTCH_JWT_TENANT_CLAIM");
+    settings.jwt.user_claim = getenv("HUTCH_JWT_USER_CLAIM");
+    return cgroups_recall(&settings.cgroups, err);
 }

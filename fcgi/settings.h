@@ -1,15 +1,23 @@
 /* What `hutch up` tells a worker, through its environment. */
 #pragma once
 
-#include <stdint.h>
+#include "lib/json.h"
+#include "sandbox/supervisor/cgroup.h"
 
 struct settings {
     const char *timezone;
     const char *tools; /* NULL for all */
     const char *public_url;
-    int64_t rate_limit, cgroup_version;
+    const char *seal_key;
+    json_t *packages; /* the rules that @packages stands for */
+    int64_t rate_limit;
+    struct cgroups cgroups;
+    struct {
+        const char *public_key; /* PEM, or NULL when tokens are not taken */
+        const char *algorithm, *issuer, *audience, *tenant_claim, *user_claim;
+    } jwt;
 };
 
 extern struct settings settings;
 
-void settings_load(void);
+int settings_load(struct error *err);

@@ -14,6 +14,8 @@
 int stream_event(struct call *call, const char *name, const char *id, const json_t *data,
                  struct error *err)
 {
+    if (call_check_now(call, err) < 0)
+        return error_result(err);
     return http_send_event(call->client->http, name, id, data, err);
 }
 
@@ -31,7 +33,7 @@ int stream_upload(struct call *call, json_t *result, struct error *err)
     owned_mem char *piece = xrealloc(NULL, UPLOAD_PIECE);
     for (ssize_t size = 1; size > 0;) {
         size = http_read(call->client->http, piece, UPLOAD_PIECE, err);
-        if (size < 0)
+        if (size < 0 || call_check(call, err) < 0)
             return error_result(err);
         if (frame_send_data(call->guest, piece, (size_t)size, deadline_in(STALL_SECONDS), err) < 0)
             break;
@@ -110,8 +112,9 @@ int stream_socket(struct call *call, json_t *result, struct error *err)
     if (guest_forward(call, result, err) < 0)
         return error_result(err);
 
-    http_header(http, "X-Accel-Redirect", "/.relay/%s/%s", call->sandbox.id,
-                json_get_text(result, "ticket"));
+    http_header(http, "X-Accel-Redirect", "/.relay/%s/%s/%s/%jd", call->sandbox.id,
+                json_get_text(result, "ticket"), call->caller->key_id,
+                (intmax_t)call->caller->expires);
     http_send(http, 200, NULL, "", 0);
     return 0;
 }

@@ -46,6 +46,12 @@ bool tools_enabled(const struct operation *operation)
     return !governing || is_selected(governing, settings.tools);
 }
 
+bool tools_permitted(const struct operation *operation, const char *selection)
+{
+    return text_after(operation->name, "system_") ||
+           is_selected(operation->follows ?: operation->name, selection);
+}
+
 static bool is_offered(const struct operation *operation, const char *selection)
 {
     return operation->tool && tools_enabled(operation) && is_selected(operation->name, selection);
@@ -75,11 +81,11 @@ static json_t *describe(const struct operation *operation)
     return tool;
 }
 
-json_t *tools_describe(const char *selection)
+json_t *tools_describe(const char *selection, const char *key_selection)
 {
     json_t *tools = json_array();
     each_operation (operation) {
-        if (is_offered(operation, selection))
+        if (is_offered(operation, selection) && tools_permitted(operation, key_selection))
             json_array_append_new(tools, describe(operation));
     }
     return tools;

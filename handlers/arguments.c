@@ -68,6 +68,8 @@ static json_t *convert_text(const struct field *field, const json_t *value, stru
         error_format(err, EINVAL, "must not contain a NUL character");
     else if (field->type == FIELD_NAME && !text_is_name(json_text(string)))
         error_format(err, EINVAL, "must be " NAME_RULE);
+    else if (field->type == FIELD_USER && !text_is_user_name(json_text(string)))
+        error_format(err, EINVAL, "must be " USER_NAME_RULE);
     else if (field->choices)
         return convert_choice(field, json_text(string), err);
     else
@@ -223,6 +225,7 @@ static json_t *convert(const struct field *field, const json_t *value, struct er
     switch (field->type) {
     case FIELD_TEXT:
     case FIELD_NAME:
+    case FIELD_USER:
         return convert_text(field, value, err);
     case FIELD_INTEGER:
     case FIELD_NUMBER:

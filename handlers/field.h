@@ -6,6 +6,7 @@
 enum field_type {
     FIELD_TEXT,
     FIELD_NAME, /* text that follows NAME_RULE */
+    FIELD_USER, /* text that follows USER_NAME_RULE */
     FIELD_INTEGER,
     FIELD_NUMBER,
     FIELD_FLAG,

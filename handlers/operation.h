@@ -34,6 +34,7 @@ enum access {
     ACCESS_NOBODY, /* a forgotten field denies; also for what only Hutch itself asks of a guest */
     ACCESS_PUBLIC,
     ACCESS_MEMBER,
+    ACCESS_ADMIN,
     ACCESS_OPERATOR,
 };
 
@@ -85,7 +86,8 @@ struct operation {
 
 /* Each ends with { 0 }. */
 extern const struct operation shell_operations[], file_operations[], code_operations[],
-    browser_operations[], sandbox_operations[], event_operations[], system_operations[];
+    browser_operations[], sandbox_operations[], tenant_operations[], secret_operations[],
+    audit_operations[], event_operations[], system_operations[];
 
 /* In a stable order. NULL gives the first, and follows the last. */
 const struct operation *operation_next(const struct operation *operation);
@@ -101,6 +103,10 @@ const struct operation *operation_find(const char *name);
 
 #define MESSAGE_RESULT                                                                             \
     { .name = "message", .most = 4 * KIB, .help = "What else to know, such as a limit reached." }
+
+/* The guest fills this in for any operation that declares it. */
+#define NETWORK_RESULT                                                                             \
+    { .name = "networkDenied", .type = FIELD_WORDS, .help = "Hosts that the proxy refused." }
 
 /* What a FLOW_SOCKET operation's guest answers; see sandbox/guest/tickets.h. */
 #define TICKET_RESULT FIELDS({ .name = "ticket", .type = FIELD_NAME, .required = true })

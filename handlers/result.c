@@ -9,6 +9,7 @@ static bool matches(const struct field *field, const json_t *value)
 
     switch (field->type) {
     case FIELD_TEXT:
+    case FIELD_USER:
         if (field->choices)
             return text_in(json_text(value), field->choices);
         return json_is_string(value) && (field->verbatim || json_text(value)) &&

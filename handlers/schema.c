@@ -6,6 +6,7 @@ static json_t *type_schema(const struct field *field)
     switch (field->type) {
     case FIELD_TEXT:
     case FIELD_NAME:
+    case FIELD_USER:
     case FIELD_SIZE:
     case FIELD_MODE:
         return json_pack("{ss}", "type", "string");

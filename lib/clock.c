@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 int64_t clock_ms(void)
@@ -57,4 +58,26 @@ struct timestamp timestamp_now(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return timestamp_of(now);
+}
+
+bool timestamp_parse(const char *text, struct timespec *time)
+{
+    struct tm parts = { 0 };
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    long nanoseconds = 0;
+
+    if (rest && *rest) {
+        rest = strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
+        if (rest && *rest == '.') {
+            for (long worth = 100000000; *++rest >= '0' && *rest <= '9'; worth /= 10)
+                nanoseconds += (*rest - '0') * worth;
+        }
+        rest = rest ? strptime(rest, "%z", &parts) : NULL;
+    }
+    if (!rest || *rest)
+        return false;
+
+    long offset = parts.tm_gmtoff;
+    *time = (struct timespec){ timegm(&parts) - offset, nanoseconds };
+    return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -22,3 +23,5 @@ struct timestamp {
 /* RFC 3339 in UTC, to the millisecond. */
 struct timestamp timestamp_of(struct timespec time);
 struct timestamp timestamp_now(void);
+/* Takes any RFC 3339 time, or a date alone, which means its start in UTC. */
+bool timestamp_parse(const char *text, struct timespec *time);

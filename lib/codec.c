@@ -17,17 +17,28 @@ void base64_add(struct buffer *into, const void *bytes, size_t size)
     buffer_commit(into, encoded);
 }
 
+static bool add_decoded(struct base64_decode_ctx *context, struct buffer *into, const char *text,
+                        size_t size)
+{
+    size_t decoded = BASE64_DECODE_LENGTH(size);
+    uint8_t *end = (uint8_t *)buffer_reserve(into, decoded);
+    bool valid = base64_decode_update(context, &decoded, end, size, text);
+    buffer_commit(into, valid ? decoded : 0);
+    return valid;
+}
+
 bool base64_add_decoded(struct buffer *into, const char *text, size_t size)
 {
     struct base64_decode_ctx context;
     base64_decode_init(&context);
+    return add_decoded(&context, into, text, size) && base64_decode_final(&context);
+}
 
-    size_t decoded = BASE64_DECODE_LENGTH(size);
-    uint8_t *end = (uint8_t *)buffer_reserve(into, decoded);
-    bool valid =
-        base64_decode_update(&context, &decoded, end, size, text) && base64_decode_final(&context);
-    buffer_commit(into, valid ? decoded : 0);
-    return valid;
+bool base64url_add_decoded(struct buffer *into, const char *text, size_t size)
+{
+    struct base64_decode_ctx context;
+    base64url_decode_init(&context);
+    return add_decoded(&context, into, text, size);
 }
 
 void url_add_encoded(struct buffer *into, const char *text, const char *keep)

@@ -6,6 +6,8 @@
 void base64_add(struct buffer *into, const void *bytes, size_t size);
 /* Accepts line breaks, as `base64` writes them. */
 bool base64_add_decoded(struct buffer *into, const char *text, size_t size);
+/* With "-" and "_", and without padding. */
+bool base64url_add_decoded(struct buffer *into, const char *text, size_t size);
 
 /* Escapes all but letters, digits, "-._~" and the bytes in `keep`. */
 void url_add_encoded(struct buffer *into, const char *text, const char *keep);

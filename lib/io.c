@@ -102,17 +102,31 @@ int file_load(int dir, const char *path, struct buffer *into, struct error *err)
     return 0;
 }
 
-int file_store(const char *path, const char *text, mode_t mode, struct error *err)
+static int replace_file(const char *path, const char *text, mode_t mode, bool durably,
+                        struct error *err)
 {
     owned_mem char *draft = xformat("%s.new", path);
     unlink(draft);
 
     owned_fd int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0 || fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 ||
-        rename(draft, path) < 0)
+    if (fd < 0 || fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0 ||
+        (durably && fsync(fd) < 0) || rename(draft, path) < 0)
         return error_errno(err, "write %s", path);
+    return 0;
+}
 
-    owned_fd int parent = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+int file_publish(const char *path, const char *text, mode_t mode, struct error *err)
+{
+    return replace_file(path, text, mode, false, err);
+}
+
+int file_store(const char *path, const char *text, mode_t mode, struct error *err)
+{
+    if (replace_file(path, text, mode, true, err) < 0)
+        return error_result(err);
+
+    owned_mem char *copy = xstrdup(path);
+    owned_fd int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent < 0 || fsync(parent) < 0)
         return error_errno(err, "sync the folder of %s", path);
     return 0;

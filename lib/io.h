@@ -27,6 +27,8 @@ int descriptors_arrange(int *sources, int count);
 int file_load(int dir, const char *path, struct buffer *into, struct error *err);
 /* Replaces `path` atomically and durably. */
 int file_store(const char *path, const char *text, mode_t mode, struct error *err);
+/* Atomically but not durably, for the run folder. */
+int file_publish(const char *path, const char *text, mode_t mode, struct error *err);
 /* One write to a file that exists, as /proc and cgroup files want. */
 int file_poke(int dir, const char *path, const char *text, struct error *err);
 

@@ -10,10 +10,15 @@
 #include "lib/buffer.h"
 
 #define OPERATOR_NAME "operator"
+/* That user's two keys which `hutch up` keeps in secrets/. */
+#define OPERATOR_KEY_NAME "operator"
+#define AGENT_KEY_NAME "agent"
 
 #define KEY_SIZE (sizeof("hutch_") + 64 + 1 + 20)
 /* nginx/nginx.conf has the same number. */
 #define KEY_BASIC_TAIL 24
+
+#define FAILED_LOGIN_DELAY_MS 250
 
 void key_generate(char key[KEY_SIZE]);
 bool key_well_formed(const char *key);

@@ -11,10 +11,14 @@
 #define ID_CLAIMS_DIR HOST_RUN_DIR "/ids"
 
 #define DEFAULT_STATE_DIR "/var/lib/hutch"
+#define DEFAULT_IMAGE_DIR "/var/lib/hutch-images"
 #define STATE_DIR HOST_RUN_DIR "/state"
 #define STATE_FORMAT 1
 
 #define DATABASE_DIR STATE_DIR "/db"
+#define DATABASE DATABASE_DIR "/hutch.db"
+/* By this file a worker asks `hutch up` for a new key of that name at the next start. */
+#define REVOKED_KEY_FORMAT DATABASE_DIR "/%s.revoked"
 #define REDIS_DIR STATE_DIR "/redis"
 #define SANDBOXES_DIR STATE_DIR "/sandboxes"
 #define TRASH_DIR STATE_DIR "/trash"
@@ -25,17 +29,26 @@
 #define NGINX_DIR RUN_DIR "/nginx"
 #define BASIC_AUTH_DIR RUN_DIR "/basic"
 #define GUESTS_DIR RUN_DIR "/guests" /* a socket for each running sandbox, named by its id */
-#define METER_DIR RUN_DIR "/meter"   /* a link for each, whose text is its disk limit */
+#define METER_DIR RUN_DIR "/meter"   /* a link for each, whose text is its tenant and disk limit */
 #define STAGING_DIR RUN_DIR "/staging"
 #define WORKER_DIR RUN_DIR "/worker"
+#define RELAY_DIR RUN_DIR "/relay"
+#define PROXY_CA_CERTIFICATE RELAY_DIR "/ca.crt"
+#define PROXY_CA_KEY RELAY_DIR "/ca.key"
+#define BRIEFS_DIR RUN_DIR "/briefs" /* from the workers to the relay; see sandbox/relay/briefs.h  \
+                                      */
+#define EGRESS_DIR RUN_DIR "/egress" /* every sandbox sees it */
 #define REDIS_RUN_DIR RUN_DIR "/redis"
 #define REDIS_SOCKET REDIS_RUN_DIR "/redis.sock"
 #define FASTCGI_SOCKET RUN_DIR "/fastcgi.sock"
 #define SUPERVISOR_SOCKET RUN_DIR "/supervisor.sock"
 #define RELAY_SOCKET RUN_DIR "/relay.sock"
+#define CLERK_SOCKET RUN_DIR "/clerk.sock"
+#define AUDIT_PIPE RUN_DIR "/audit.pipe"
 
 /* A part's listening socket is made by `hutch up` and inherited, so it outlives restarts. */
 #define LISTEN_FD 3
+#define AUDIT_FD 4 /* the clerk's end of AUDIT_PIPE */
 
 /*
  * Host ids come from a block that Debian and systemd leave unused, so no account has to exist.

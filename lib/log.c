@@ -8,6 +8,12 @@ const char *const log_level_names[] = { "error", "warn", "info", "debug", NULL }
 
 static const char *log_component = "hutch";
 static enum log_level log_threshold = LOG_LEVEL_INFO;
+static __thread const char *log_request;
+
+void log_set_request(const char *id)
+{
+    log_request = id;
+}
 
 void log_init(const char *component, const char *level_name)
 {
@@ -32,6 +38,8 @@ void log_at(enum log_level level, const char *format, ...)
     json_set_text(entry, "time", timestamp_now().text);
     json_set_text(entry, "level", log_level_names[level]);
     json_set_text(entry, "component", log_component);
+    if (log_request)
+        json_set_text(entry, "requestId", log_request);
     json_set_text(entry, "message", message);
 
     owned_buffer struct buffer line = { 0 };

@@ -7,6 +7,8 @@ enum log_level { LOG_LEVEL_ERROR, LOG_LEVEL_WARN, LOG_LEVEL_INFO, LOG_LEVEL_DEBU
 extern const char *const log_level_names[];
 
 void log_init(const char *component, const char *level_name);
+/* Later lines of this thread carry the id, which is borrowed until NULL takes its place. */
+void log_set_request(const char *id);
 void log_at(enum log_level level, const char *format, ...) printf_like(2, 3);
 
 #define log_error(...) log_at(LOG_LEVEL_ERROR, __VA_ARGS__)

@@ -1,5 +1,6 @@
 #include "lib/syscalls.h"
 
+#include <linux/netlink.h>
 #include <sched.h>
 #include <sys/socket.h>
 
@@ -31,10 +32,24 @@ int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, str
     return 0;
 }
 
-static int load_service_filter(scmp_filter_ctx filter, struct error *err)
+/* Netlink lists the host's own addresses. */
+static int allow_network(scmp_filter_ctx filter, struct error *err)
+{
+    const int call = SCMP_SYS(socket);
+    if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A0(SCMP_CMP_EQ, AF_INET)) < 0 ||
+        seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 1, SCMP_A0(SCMP_CMP_EQ, AF_INET6)) < 0 ||
+        seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 2, SCMP_A0(SCMP_CMP_EQ, AF_NETLINK),
+                         SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE)) < 0)
+        return error_set(err, EIO, "add the seccomp rules for the network");
+    return syscalls_add(filter, SCMP_ACT_ALLOW, "bind sendmmsg socketpair", err);
+}
+
+static int load_service_filter(scmp_filter_ctx filter, enum reach reach, struct error *err)
 {
     const uint32_t allow = SCMP_ACT_ALLOW;
     if (syscalls_add(filter, allow, service_calls, err) < 0)
+        return error_result(err);
+    if (reach == NETWORK_TOO && allow_network(filter, err) < 0)
         return error_result(err);
 #ifdef __SANITIZE_ADDRESS__
     /* The leak checker stops and inspects the other threads from a helper process. */
@@ -51,12 +66,12 @@ static int load_service_filter(scmp_filter_ctx filter, struct error *err)
     return 0;
 }
 
-int syscalls_confine_service(struct error *err)
+int syscalls_confine_service(enum reach reach, struct error *err)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     if (!filter)
         return error_set(err, ENOMEM, "start a seccomp filter");
-    int status = load_service_filter(filter, err);
+    int status = load_service_filter(filter, reach, err);
     seccomp_release(filter);
     return status;
 }

@@ -9,8 +9,7 @@
  * skipped. */
 int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, struct error *err);
 
-/*
- * Confines this process, a worker or the relay, to files, Unix sockets and threads: it can no
- * longer run a program, start a process or reach the network.
- */
-int syscalls_confine_service(struct error *err);
+enum reach { UNIX_SOCKETS_ONLY, NETWORK_TOO };
+
+/* Confines this process to files, sockets and threads: it can no longer run or start another. */
+int syscalls_confine_service(enum reach reach, struct error *err);

@@ -78,6 +78,12 @@ bool text_is_name(const char *text)
     return text[size] == '\0' && size <= NAME_MAX_SIZE && isalnum((unsigned char)text[0]);
 }
 
+bool text_is_user_name(const char *text)
+{
+    size_t size = strspn(text, LETTERS DIGITS "._-@+|");
+    return text[size] == '\0' && size <= 128 && isalnum((unsigned char)text[0]);
+}
+
 bool parse_count(const char *text, int64_t *count)
 {
     size_t digits = strspn(text, DIGITS);

@@ -27,6 +27,10 @@ void shell_add_quoted(struct buffer *into, const char *text);
 /* Whether `text` follows NAME_RULE, which makes it safe in paths, keys, headers and logs. */
 bool text_is_name(const char *text);
 
+#define USER_NAME_RULE "1 to 128 letters, digits and \"._-@+|\", starting with a letter or digit"
+/* Wider, because identity providers name users by e-mail addresses and ids such as "auth0|12". */
+bool text_is_user_name(const char *text);
+
 /* Decimal digits and nothing else. */
 bool parse_count(const char *text, int64_t *count);
 /* Bytes, or a number with k, m, g or t (then optionally "i" and "b"): all powers of 1024. */

@@ -6,9 +6,11 @@ build=(
     gcc libc6-dev mmdebstrap debian-archive-keyring nginx redis-server
     libfcgi-dev libjansson-dev libseccomp-dev libcap-dev libhiredis-dev libsqlite3-dev
     libevent-dev libssl-dev libcurl4-openssl-dev libinih-dev libunistring-dev nettle-dev tzdata
-    libwslay-dev libarchive-dev libacl1-dev liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
+    libjwt-dev libwslay-dev
+    libarchive-dev libacl1-dev liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
 )
-test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3 git python3 bsdutils)
+test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3 git python3 bsdutils
+    iproute2 prometheus)
 lint=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 case ${1:-} in
@@ -44,10 +46,10 @@ echo "Installing ${missing[*]}"
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
 
-# Hutch runs its own nginx and Redis. System-wide ones that nobody asked for should not listen.
+# Hutch and its tests run their own servers. System-wide ones that nobody asked for should not listen.
 # In a chroot systemd is not running, but would start them at the next boot.
 for package in "${missing[@]}"; do
-    if [[ $package == nginx || $package == redis-server ]] && command -v systemctl >/dev/null; then
+    if [[ $package =~ ^(nginx|redis-server|prometheus)$ ]] && command -v systemctl >/dev/null; then
         "${as_root[@]}" systemctl disable "$package"
         [[ ! -d /run/systemd/system ]] || "${as_root[@]}" systemctl stop "$package"
     fi

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "cli/client/api.h"
+#include "lib/network.h"
 #include "lib/text.h"
 
 static struct size_text size_of(const json_t *object, const char *key)
@@ -12,16 +13,17 @@ static struct size_text size_of(const json_t *object, const char *key)
 
 static void print_sandboxes(const json_t *sandboxes)
 {
-    printf("%-20s %-20s %-8s %5s %9s %9s  %s\n", "NAME", "ID", "STATE", "CPUS", "MEMORY", "DISK",
-           "CREATED");
+    printf("%-20s %-20s %-8s %5s %9s %9s  %-20s  %s\n", "NAME", "ID", "STATE", "CPUS", "MEMORY",
+           "DISK", "CREATED", "USER");
 
     size_t index;
     json_t *each;
     json_array_foreach (sandboxes, index, each) {
-        printf("%-20s %-20s %-8s %5g %9s %9s  %.19sZ\n", json_get_text(each, "name"),
+        printf("%-20s %-20s %-8s %5g %9s %9s  %.19sZ  %s\n", json_get_text(each, "name"),
                json_get_text(each, "id"), json_get_text(each, "state"),
                json_get_number(each, "cpus"), size_of(each, "memory").text,
-               size_of(each, "disk").text, json_get_text(each, "createdAt"));
+               size_of(each, "disk").text, json_get_text(each, "createdAt"),
+               json_get_text(each, "user"));
     }
 }
 
@@ -68,9 +70,19 @@ static int run_ls(const struct invocation *invocation, struct error *err)
 static int run_create(const struct invocation *invocation, struct error *err)
 {
     json_auto_t *settings = json_pack("{ss?}", "name", invocation->operands[0]);
-    const char *const passed[] = { "image", "cpus", "memory", "pids", "disk", "env" };
+    const char *const passed[] = { "image", "cpus", "memory", "pids",   "disk",
+                                   "env",   "ttl",  "noexec", "protect" };
     for (size_t i = 0; i < COUNT_OF(passed); i++)
         json_object_set(settings, passed[i], json_object_get(invocation->options, passed[i]));
+    json_object_set(settings, "readOnlyRoot",
+                    json_object_get(invocation->options, "read-only-root"));
+    json_object_set(settings, "dropCapabilities",
+                    json_object_get(invocation->options, "drop-capabilities"));
+
+    json_t *allow = json_object_get(invocation->options, "allow"), *policy = NULL;
+    if (allow && policy_of_words(allow, &policy, err) < 0)
+        return error_result(err);
+    json_object_set_new(settings, "network", policy);
 
     owned_api struct api api = { 0 };
     json_auto_t *created = NULL;
@@ -128,6 +140,12 @@ const struct command create_command = {
         { .name = "pids", .type = FIELD_INTEGER, .help = "Most processes and threads." },
         { .name = "disk", .help = "Limit on what it writes, such as 20g." },
         { .name = "env", .aliases = "e", .type = FIELD_ENV, .help = "NAME=VALUE; may be repeated." },
+        { .name = "allow", .type = FIELD_WORDS, .help = "Its network: hosts, open or none." },
+        { .name = "ttl", .type = FIELD_INTEGER, .help = "Seconds until it is deleted." },
+        { .name = "read-only-root", .type = FIELD_FLAG, .help = "But for /workspace, /tmp and caches." },
+        { .name = "noexec", .type = FIELD_FLAG, .help = "No program runs from those." },
+        { .name = "drop-capabilities", .type = FIELD_FLAG, .help = "Root has no special powers." },
+        { .name = "protect", .type = FIELD_WORDS, .help = "Paths to keep read-only." },
         JSON_OPTION,
         SERVER_OPTIONS),
     .most_operands = 1,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/up/ports.h"
+#include "lib/keypair.h"
 
 #define CA_FILE_NAME "ca.crt"
 
@@ -9,3 +10,7 @@
  * CA, which is made at the first start and then lasts.
  */
 int certificates_install(const struct config *config, const struct port *port, struct error *err);
+
+/* Loads a CA of the state folder, or makes it. */
+int certificates_find_ca(const char *certificate_path, const char *key_path, const char *title,
+                         struct keypair *ca, struct error *err);

@@ -1,13 +1,16 @@
 #include "cli/up/config.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <ini.h>
 #include <sys/param.h>
 
+#include "cli/up/tokens.h"
+#include "cli/up/url.h"
+#include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
+#include "lib/network.h"
 #include "lib/text.h"
 
 #define LINE_LIMIT 8192
@@ -25,13 +28,34 @@ const struct field config_fields[] = {
     { .name = "public-url", .help = "The URL that other machines use." },
     { .name = "tls-cert", .help = "Your own certificate chain, as a PEM file." },
     { .name = "tls-key", .help = "Its private key, as a PEM file." },
+    { .name = "tls-client-ca", .help = "HTTPS clients must have a certificate from this CA." },
+    { .name = "trusted-proxies", .type = FIELD_WORDS,
+      .help = "Addresses or ranges whose X-Forwarded-For counts." },
     { .name = "rate-limit", .type = FIELD_INTEGER, .fallback = "500", .most = 1000000,
       .help = "Requests a second for each key; 0 lifts it." },
     { .name = "tools", .help = "Offer only these tools or families, such as shell,file." },
+    { .name = "allow", .type = FIELD_WORDS,
+      .help = "The first tenant's network: hosts, @packages, open or none." },
+    { .name = "proxy-server", .help = "An HTTP proxy for sandboxes' traffic. $PROXY_SERVER" },
+    { .name = "egress-ca", .help = "A company's CA for sandboxes to trust, as a PEM file." },
+    { .name = "jwt-public-key", .help = "Take tokens that it signs: PEM, or a file. $JWT_PUBLIC_KEY" },
+    { .name = "jwt-algorithm", .help = "The only one taken; by default the key's usual one.",
+      .choices = CHOICES("RS256", "RS384", "RS512", "ES256", "ES384", "ES512") },
+    { .name = "jwt-issuer", .fallback = "hutch", .help = "Their iss. $JWT_ISSUER" },
+    { .name = "jwt-audience", .fallback = "hutch", .help = "Their aud. $JWT_AUDIENCE" },
+    { .name = "jwt-tenant-claim", .fallback = "tenant", .help = "The claim with the tenant." },
+    { .name = "jwt-user-claim", .fallback = "sub", .help = "The claim with the user." },
+    { .name = "audit-days", .type = FIELD_INTEGER, .fallback = "90", .least = 1, .most = 36500,
+      .help = "How long audit entries are kept." },
+    { .name = "audit-entries", .type = FIELD_INTEGER, .fallback = "1000000", .least = 1,
+      .help = "The most that are kept for each tenant." },
+    { .name = "otlp-endpoint", .help = "Where to send spans. $OTEL_EXPORTER_OTLP_ENDPOINT" },
+    { .name = "disk-reserve", .type = FIELD_SIZE, .fallback = "1g", .most = 1048576 * GIB,
+      .help = "Free space that sandboxes must leave." },
     { .name = "timezone", .fallback = "UTC", .help = "TZ in sandboxes, such as Europe/Paris." },
     { .name = "workers", .type = FIELD_INTEGER, .least = 1, .most = 64,
       .help = "Worker processes; by default one a core, from 2 to 8." },
-    { .name = "image-dir", .fallback = "/var/lib/hutch-images",
+    { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR,
       .help = "Holds the images that `make images` builds." },
     { .name = "log-level", .fallback = "info", .choices = log_level_names,
       .help = "One of error, warn, info and debug." },
@@ -40,9 +64,33 @@ const struct field config_fields[] = {
 };
 /* clang-format on */
 
+static const char *const from_variables[][2] = {
+    { "proxy-server", "PROXY_SERVER" },
+    { "jwt-public-key", "JWT_PUBLIC_KEY" },
+    { "jwt-issuer", "JWT_ISSUER" },
+    { "jwt-audience", "JWT_AUDIENCE" },
+    { "otlp-endpoint", "OTEL_EXPORTER_OTLP_ENDPOINT" },
+};
+
+/* Those that workers get as they are. */
+static const char *const passed_on[][2] = {
+    { "timezone", "HUTCH_TIMEZONE" },
+    { "tools", "HUTCH_TOOLS" },
+    { "rate-limit", "HUTCH_RATE_LIMIT" },
+    { "jwt-issuer", "HUTCH_JWT_ISSUER" },
+    { "jwt-audience", "HUTCH_JWT_AUDIENCE" },
+    { "jwt-tenant-claim", "HUTCH_JWT_TENANT_CLAIM" },
+    { "jwt-user-claim", "HUTCH_JWT_USER_CLAIM" },
+    { "audit-days", "HUTCH_AUDIT_DAYS" },
+    { "audit-entries", "HUTCH_AUDIT_ENTRIES" },
+    { "otlp-endpoint", "HUTCH_OTLP_ENDPOINT" },
+};
+
 void config_free(struct config *config)
 {
     json_decref(config->values);
+    json_decref(config->for_workers);
+    json_decref(config->for_relay);
     free(config->public_url);
     free(config->public_host);
 }
@@ -110,33 +158,91 @@ bool host_name_valid(const char *name)
     return name[size] == '\0' && size < 254 && isalnum((unsigned char)name[0]);
 }
 
-static char *url_part(CURLU *url, CURLUPart part)
+static int take_public_url(struct config *config, struct error *err)
 {
-    char *text = NULL;
-    curl_url_get(url, part, &text, CURLU_NO_DEFAULT_PORT);
-    char *copy = text ? xstrdup(text) : NULL;
-    curl_free(text);
-    return copy;
-}
-
-static int take_public_url(const char *given, struct config *config, struct error *err)
-{
-    CURLU *url = curl_url();
-    curl_url_set(url, CURLUPART_URL, given, 0);
-    owned_mem char *scheme = url_part(url, CURLUPART_SCHEME);
-    owned_mem char *port = url_part(url, CURLUPART_PORT);
-    owned_mem char *path = url_part(url, CURLUPART_PATH);
-    char *host = config->public_host = url_part(url, CURLUPART_HOST);
-    curl_url_cleanup(url);
-
-    /* curl has checked what stands in brackets to be an IPv6 address. */
-    if (!text_in(scheme, CHOICES("https", "http")) || !text_equal(path, "/") || !host ||
-        !(host_name_valid(host) || host[0] == '['))
+    const char *given = json_get_text(config->values, "public-url");
+    owned_url struct url url = { 0 };
+    if (!given)
+        return 0;
+    if (!url_parse(given, &url) || !text_equal(url.path, "/"))
         return error_set(
             err, EINVAL,
             "--public-url must look like https://hutch.example.com:8443, with no path");
 
-    config->public_url = xformat("%s://%s%s%s", scheme, host, port ? ":" : "", port ?: "");
+    config->public_host = xstrdup(url.endpoint.host);
+    config->public_url = take_ptr(url.origin);
+    json_set_text(config->for_workers, "HUTCH_PUBLIC_URL", config->public_url);
+    return 0;
+}
+
+static int take_proxy_server(struct config *config, struct error *err)
+{
+    const char *given = json_get_text(config->values, "proxy-server");
+    if (!given)
+        return 0;
+
+    owned_mem char *whole = xformat("%s%s", strstr(given, "://") ? "" : "http://", given);
+    owned_url struct url url = { 0 };
+    if (!url_parse(whole, &url) || url.secure)
+        return error_set(err, EINVAL,
+                         "PROXY_SERVER must look like http://[user:password@]host:port");
+
+    url.endpoint.port = url.endpoint.port ?: 80;
+    json_set_text(config->for_relay, "HUTCH_PROXY_SERVER", endpoint_text(&url.endpoint).text);
+    if (url.login) {
+        owned_buffer struct buffer header = { 0 };
+        buffer_add_text(&header, "Basic ");
+        base64_add(&header, url.login, strlen(url.login));
+        json_set_text(config->for_relay, "HUTCH_PROXY_AUTHORIZATION", header.data);
+    }
+    return 0;
+}
+
+static int take_allow(struct config *config, struct error *err)
+{
+    json_auto_t *policy = NULL;
+    if (policy_of_words(json_object_get(config->values, "allow"), &policy, err) < 0)
+        return error_prefix(err, "--allow");
+
+    owned_mem char *text = json_dumps(policy, 0);
+    json_set_text(config->for_workers, "HUTCH_NETWORK", text);
+    return 0;
+}
+
+static int take_trusted_proxies(struct config *config, struct error *err)
+{
+    json_auto_t *ranges = NULL;
+    bool valid =
+        rules_normalize(json_object_get(config->values, "trusted-proxies"), &ranges, err) == 0;
+
+    json_t *written = json_array();
+    json_object_set_new(config->values, "trusted-proxies", written);
+    for (size_t i = 0; i < json_array_size(ranges) && valid; i++) {
+        struct rule rule;
+        valid = rule_parse(json_text(json_array_get(ranges, i)), &rule) &&
+                rule.endpoint.address.family && !rule.endpoint.port;
+        json_array_append_new(written, rule.prefix < 0 ? json_string(rule.endpoint.host)
+                                                       : json_copy(json_array_get(ranges, i)));
+    }
+    return valid ? 0
+                 : error_set(err, EINVAL,
+                             "--trusted-proxies takes addresses or ranges, such as 10.0.0.0/8,::1");
+}
+
+static int pass_on(struct config *config, struct error *err)
+{
+    const char *collector = json_get_text(config->values, "otlp-endpoint");
+    owned_url struct url url = { 0 };
+    if (collector && !url_parse(collector, &url))
+        return error_set(err, EINVAL, "--otlp-endpoint must look like http://collector:4318");
+
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
+        json_t *value = json_object_get(config->values, passed_on[i][0]);
+        json_object_set_new(config->for_workers, passed_on[i][1],
+                            json_is_integer(value)
+                                ? json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(value))
+                                : json_incref(value));
+    }
     return 0;
 }
 
@@ -155,6 +261,8 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
 {
     json_auto_t *given = json_object();
     json_set_integer(given, "workers", MAX(2, MIN(sysconf(_SC_NPROCESSORS_ONLN), 8)));
+    for (size_t i = 0; i < COUNT_OF(from_variables); i++)
+        json_set_text(given, from_variables[i][0], getenv(from_variables[i][1]) ?: "");
 
     const char *path = json_get_text(flags, "config");
     json_auto_t *from_file = json_object();
@@ -172,6 +280,11 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
     if (!json_get_text(config->values, "tls-cert") != !json_get_text(config->values, "tls-key"))
         return error_set(err, EINVAL, "give both --tls-cert and --tls-key, or neither");
 
-    const char *public_url = json_get_text(config->values, "public-url");
-    return public_url ? take_public_url(public_url, config, err) : 0;
+    config->for_workers = json_object();
+    config->for_relay = json_object();
+    if (take_public_url(config, err) < 0 || take_proxy_server(config, err) < 0 ||
+        take_allow(config, err) < 0 || take_trusted_proxies(config, err) < 0 ||
+        tokens_configure(config, err) < 0)
+        return error_result(err);
+    return pass_on(config, err);
 }

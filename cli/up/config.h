@@ -1,4 +1,5 @@
-/* The server's settings: flags first, then the configuration file, then defaults. */
+/* The server's settings: flags first, then the configuration file, then variables, then defaults.
+ */
 #pragma once
 
 #include "handlers/field.h"
@@ -9,6 +10,7 @@ struct config {
     json_t *values;   /* by the names of config_fields */
     char *public_url; /* "https://host[:port]", or NULL */
     char *public_host;
+    json_t *for_workers, *for_relay; /* their environment variables */
 };
 
 void config_free(struct config *config);

@@ -1,5 +1,6 @@
 #include "cli/up/homes.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -7,12 +8,14 @@
 #include <sys/vfs.h>
 
 #include "lib/io.h"
+#include "lib/json.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/ids.h"
 
 /* On v2 the server's own processes move here, beside the sandboxes. */
 #define SERVER_GROUP "server"
+#define PLACES TENANT_ID_PREFIX "*/" SANDBOX_ID_PREFIX "*"
 
 static bool is_unified(void)
 {
@@ -137,7 +140,7 @@ static int hand_controllers_down(struct homes *homes, struct error *err)
     if (mkdir(server, 0755) < 0 && errno != EEXIST)
         return error_errno(err, "make the cgroup %s", server);
 
-    for (int i = 0; i < CONTROLLER_COUNT; i++) {
+    for (int i = 0; i < CONTROLLER_CPU_TIME; i++) {
         if (!group_lists(homes->own, "cgroup.controllers", controller_names[i]))
             return refuse_controller(controller_names[i], err);
         if (!group_lists(homes->own, "cgroup.subtree_control", controller_names[i]))
@@ -186,15 +189,29 @@ int homes_make(struct homes *homes, struct error *err)
     return found.unified ? hand_controllers_down(homes, err) : 0;
 }
 
+/* The groups that match `pattern` beneath the home of one hierarchy, without the home. */
+static json_t *find_groups(const struct cgroups *cgroups, enum controller controller,
+                           const char *pattern)
+{
+    const char *home = cgroups->home[controller];
+    owned_mem char *whole = xformat("%s/%s", home, pattern);
+    json_t *groups = json_array();
+
+    glob_t found = { 0 };
+    glob(whole, GLOB_NOESCAPE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        json_array_append_new(groups, json_string(found.gl_pathv[i] + strlen(home) + 1));
+    globfree(&found);
+    return groups;
+}
+
 /* Returns how many guests there are. */
 static int signal_guests(const struct cgroups *cgroups, int signal)
 {
     int count = 0;
-    owned_dir DIR *home = dir_open(AT_FDCWD, cgroups->home[CONTROLLER_MEMORY]);
-    for (struct dirent *entry; home && (entry = dir_next(home));) {
-        if (sandbox_id_valid(entry->d_name))
-            count += cgroup_signal(cgroups, entry->d_name, "guest", signal);
-    }
+    json_auto_t *places = find_groups(cgroups, CONTROLLER_MEMORY, PLACES);
+    for (size_t i = 0; i < json_array_size(places); i++)
+        count += cgroup_signal(cgroups, json_text(json_array_get(places, i)), "guest", signal);
     return count;
 }
 
@@ -207,9 +224,9 @@ static int remove_sandboxes(const struct cgroups *cgroups, struct error *err)
     signal_guests(cgroups, SIGKILL);
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
-        owned_dir DIR *home = dir_open(AT_FDCWD, cgroups->home[i]);
-        for (struct dirent *entry; home && (entry = dir_next(home));) {
-            if (sandbox_id_valid(entry->d_name) && cgroup_destroy(cgroups, entry->d_name, err) < 0)
+        json_auto_t *places = find_groups(cgroups, i, PLACES);
+        for (size_t place = 0; place < json_array_size(places); place++) {
+            if (cgroup_destroy(cgroups, json_text(json_array_get(places, place)), err) < 0)
                 return error_result(err);
         }
     }
@@ -220,8 +237,9 @@ static int remove_sandboxes(const struct cgroups *cgroups, struct error *err)
 static void remove_folders(const struct cgroups *cgroups)
 {
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
-        owned_mem char *server = xformat("%s/" SERVER_GROUP, cgroups->home[i]);
-        rmdir(server);
+        owned_dir DIR *home = dir_open(AT_FDCWD, cgroups->home[i]);
+        for (struct dirent *entry; home && (entry = dir_next(home));)
+            unlinkat(dirfd(home), entry->d_name, AT_REMOVEDIR);
         rmdir(cgroups->home[i]);
     }
 }
@@ -248,6 +266,7 @@ int homes_remove(struct homes *homes, struct error *err)
 
     if (homes->own) {
         struct error ignored;
+        remove_folders(&homes->cgroups); /* the tenants', which still use the controllers */
         poke(homes->cgroups.home[0], "cgroup.subtree_control", "-memory -cpu -pids", &ignored);
         poke(homes->own, "cgroup.subtree_control", buffer_text(&homes->enabled), &ignored);
         poke(homes->own, "cgroup.procs", "0", &ignored);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
+#include "cli/up/state.h"
 #include "handlers/operation.h"
 #include "lib/embed.h"
 #include "lib/io.h"
@@ -28,10 +29,7 @@ static const struct {
 int nginx_store(const char *name, const char *text, struct error *err)
 {
     owned_mem char *path = xformat(NGINX_DIR "/%s", name);
-    owned_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || fchown(fd, NGINX_UID, NGINX_GID) < 0)
-        return error_errno(err, "write %s in the state folder", path + sizeof(STATE_DIR));
-    return 0;
+    return state_hand_over(path, text, NGINX_UID, err);
 }
 
 static json_t *known_hosts(const struct config *config)
@@ -61,7 +59,17 @@ static void add_rates(json_t *values, long rate)
                                                  rate * KEYS_PER_ADDRESS * BURST_SECONDS));
 }
 
-/* Each is a constant, a number, an address from the kernel, or a checked host name. */
+static json_t *trusted_proxies(const struct config *config)
+{
+    owned_buffer struct buffer lines = { 0 };
+    size_t index;
+    json_t *range;
+    json_array_foreach (json_object_get(config->values, "trusted-proxies"), index, range)
+        buffer_printf(&lines, "set_real_ip_from %s; ", json_text(range));
+    return json_string(buffer_text(&lines));
+}
+
+/* Each is a constant, a number, or a checked address or host name. */
 static json_t *template_values(const struct config *config, const struct ports *ports)
 {
     bool debug = text_equal(json_get_text(config->values, "log-level"), "debug");
@@ -80,6 +88,14 @@ static json_t *template_values(const struct config *config, const struct ports *
         values, "nginxWorkers",
         json_sprintf("%d", (int)(json_get_integer(config->values, "workers") + 1) / 2));
     json_object_set_new(values, "knownHosts", known_hosts(config));
+    json_object_set_new(values, "trustedProxies", trusted_proxies(config));
+    json_object_set_new(values, "loginDelay", json_sprintf("%dms", FAILED_LOGIN_DELAY_MS));
+    json_set_text(values, "auditPipe", AUDIT_PIPE);
+    json_set_text(
+        values, "clientCertificates",
+        json_get_text(config->values, "tls-client-ca")
+            ? "ssl_client_certificate client-ca.crt; ssl_verify_client on; ssl_verify_depth 4;"
+            : "");
     add_rates(values, json_get_integer(config->values, "rate-limit"));
     return values;
 }

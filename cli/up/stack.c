@@ -1,5 +1,6 @@
 #include "cli/up/stack.h"
 
+#include <inttypes.h>
 #include <libgen.h>
 #include <sys/param.h>
 #include <sys/wait.h>
@@ -12,12 +13,15 @@
 
 /* A part that keeps dying is started this often, and no more. */
 #define RESTART_MS 500
+#define AUDIT_PIPE_SIZE (4 * MIB)
 
 /* What the parts are made from. The descriptors stay open for as long as we run. */
 struct kit {
-    int supervisor, worker, relay, nginx, redis;
-    int supervisor_socket, worker_socket, relay_socket;
+    int supervisor, worker, clerk, relay, nginx, redis;
+    int supervisor_socket, worker_socket, clerk_socket, relay_socket, audit_pipe;
     json_t *env;
+    const struct config *config;
+    const struct keys *keys;
 };
 
 static void kit_free(struct kit *kit)
@@ -58,8 +62,7 @@ static void set(json_t *env, const char *name, const char *value)
         json_array_append_new(env, json_pack("s++", name, "=", value));
 }
 
-static int make_environment(const struct config *config, bool unified, json_t *env,
-                            struct error *err)
+static int make_environment(const struct config *config, json_t *env, struct error *err)
 {
     const char *given = json_get_text(config->values, "image-dir");
     owned_mem char *images = realpath(given, NULL);
@@ -68,22 +71,43 @@ static int make_environment(const struct config *config, bool unified, json_t *e
                          "there are no sandbox images in %s; build them with `make images`", given);
 
     owned_mem char *guest = own_program("guest");
-    owned_mem char *rate = xformat("%d", (int)json_get_integer(config->values, "rate-limit"));
+    owned_mem char *reserve = xformat("%" PRId64, json_get_integer(config->values, "disk-reserve"));
     set(env, "HUTCH_GUEST", guest);
     set(env, "HUTCH_IMAGE_DIR", images);
-    set(env, "HUTCH_RATE_LIMIT", rate);
-    set(env, "HUTCH_CGROUP_VERSION", unified ? "2" : "1");
+    set(env, "HUTCH_DISK_RESERVE", reserve);
     set(env, "HUTCH_LOG_LEVEL", json_get_text(config->values, "log-level"));
-    set(env, "HUTCH_TIMEZONE", json_get_text(config->values, "timezone"));
-    set(env, "HUTCH_PUBLIC_URL", config->public_url);
-    set(env, "HUTCH_TOOLS", json_get_text(config->values, "tools"));
     return 0;
+}
+
+/* What all parts get, the key to secrets, and `own`. */
+static json_t *environment_with(const struct kit *kit, json_t *own)
+{
+    json_t *env = json_copy(kit->env), *value;
+    const char *name;
+    json_object_foreach (own, name, value)
+        set(env, name, json_text(value));
+    set(env, "HUTCH_SEAL_KEY", kit->keys->seal_key);
+    return env;
+}
+
+/* We hold it open, so what is in it outlasts the clerk. */
+static int open_audit_pipe(struct error *err)
+{
+    int fd = mkfifo(AUDIT_PIPE, 0) < 0 ? -1 : open(AUDIT_PIPE, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || fchown(fd, NGINX_UID, BACKEND_GID) < 0 || fchmod(fd, 0220) < 0)
+        return error_errno(err, "make the pipe for the audit trail");
+
+    /* In a container root may be held to a smaller one. */
+    for (size_t size = AUDIT_PIPE_SIZE; size > 64 * KIB && fcntl(fd, F_SETPIPE_SZ, size) < 0;)
+        size /= 2;
+    return fd;
 }
 
 static int gather(struct kit *kit, struct error *err)
 {
     if ((kit->supervisor = open_own("supervisor", err)) < 0 ||
         (kit->worker = open_own("worker", err)) < 0 || (kit->relay = open_own("relay", err)) < 0 ||
+        (kit->clerk = open_own("clerk", err)) < 0 || (kit->audit_pipe = open_audit_pipe(err)) < 0 ||
         (kit->nginx = open_installed("nginx", err)) < 0 ||
         (kit->redis = open_installed("redis-server", err)) < 0)
         return error_result(err);
@@ -91,7 +115,9 @@ static int gather(struct kit *kit, struct error *err)
     kit->supervisor_socket = socket_listen(SUPERVISOR_SOCKET, SOCK_SEQPACKET, WORKER_UID, 0, err);
     kit->worker_socket = socket_listen(FASTCGI_SOCKET, SOCK_STREAM, NGINX_UID, 0, err);
     kit->relay_socket = socket_listen(RELAY_SOCKET, SOCK_STREAM, WORKER_UID, NGINX_GID, err);
-    return kit->supervisor_socket < 0 || kit->worker_socket < 0 || kit->relay_socket < 0
+    kit->clerk_socket = socket_listen(CLERK_SOCKET, SOCK_STREAM, WORKER_UID, 0, err);
+    return kit->clerk_socket < 0 || kit->supervisor_socket < 0 || kit->worker_socket < 0 ||
+                   kit->relay_socket < 0
                ? error_result(err)
                : 0;
 }
@@ -111,19 +137,31 @@ static struct part worker(const struct kit *kit, const char *mode)
     return (struct part){
         .program = kit->worker,
         .argv = json_pack("[ss*]", "hutch-worker", mode),
-        .env = json_copy(kit->env),
+        .env = environment_with(kit, kit->config->for_workers),
         .uid = WORKER_UID,
         .gid = BACKEND_GID,
         .sockets = { kit->worker_socket },
     };
 }
 
-static struct part preparation(const struct kit *kit, const struct keys *keys)
+static struct part preparation(const struct kit *kit)
 {
     struct part part = worker(kit, "--prepare");
-    set(part.env, "HUTCH_OPERATOR_KEY", keys->operator_key);
-    set(part.env, "HUTCH_AGENT_KEY", keys->agent_key);
+    set(part.env, "HUTCH_OPERATOR_KEY", kit->keys->operator_key);
+    set(part.env, "HUTCH_AGENT_KEY", kit->keys->agent_key);
     return part;
+}
+
+static struct part clerk(const struct kit *kit)
+{
+    return (struct part){
+        .program = kit->clerk,
+        .argv = json_pack("[s]", "hutch-clerk"),
+        .env = environment_with(kit, kit->config->for_workers),
+        .uid = WORKER_UID,
+        .gid = BACKEND_GID,
+        .sockets = { kit->clerk_socket, kit->audit_pipe },
+    };
 }
 
 static struct part relay(const struct kit *kit)
@@ -131,7 +169,7 @@ static struct part relay(const struct kit *kit)
     return (struct part){
         .program = kit->relay,
         .argv = json_pack("[s]", "hutch-relay"),
-        .env = json_copy(kit->env),
+        .env = environment_with(kit, kit->config->for_relay),
         .uid = RELAY_UID,
         .gid = BACKEND_GID,
         .sockets = { kit->relay_socket },
@@ -194,18 +232,18 @@ static int run_once(const char *name, struct part part, struct error *err)
 }
 
 int stack_start(struct stack *stack, const struct config *config, const struct ports *ports,
-                const struct keys *keys, bool unified, struct error *err)
+                const struct keys *keys, struct error *err)
 {
-    owned_by(kit_free) struct kit kit = { .env = json_array() };
-    if (make_environment(config, unified, kit.env, err) < 0 || gather(&kit, err) < 0)
+    owned_by(kit_free) struct kit kit = { .env = json_array(), .config = config, .keys = keys };
+    if (make_environment(config, kit.env, err) < 0 || gather(&kit, err) < 0)
         return error_result(err);
 
     if (add(stack, "redis", redis(&kit), err) < 0 ||
         run_once("the probe", supervisor(&kit, "--probe"), err) < 0 ||
         add(stack, "supervisor", supervisor(&kit, NULL), err) < 0 ||
         add(stack, "meter", supervisor(&kit, "--meter"), err) < 0 ||
-        add(stack, "relay", relay(&kit), err) < 0 ||
-        run_once("the migration", preparation(&kit, keys), err) < 0)
+        run_once("the migration", preparation(&kit), err) < 0 ||
+        add(stack, "clerk", clerk(&kit), err) < 0 || add(stack, "relay", relay(&kit), err) < 0)
         return error_result(err);
 
     for (int i = 0; i < json_get_integer(config->values, "workers"); i++) {

@@ -9,6 +9,7 @@
 
 struct keys {
     char operator_key[KEY_SIZE], agent_key[KEY_SIZE];
+    char seal_key[KEY_SIZE]; /* see lib/seal.h */
 };
 
 struct stack {
@@ -18,7 +19,7 @@ struct stack {
 
 /* After a failure too, stack_stop() must follow. */
 int stack_start(struct stack *stack, const struct config *config, const struct ports *ports,
-                const struct keys *keys, bool unified, struct error *err);
+                const struct keys *keys, struct error *err);
 /* Reaps all that has ended, orphans included. Returns the name of a part among them, or NULL. */
 const char *stack_reap(struct stack *stack);
 /* Starts the parts that are down. Returns when to call again, or NO_DEADLINE. */

@@ -27,6 +27,9 @@ static const struct folder {
     { METER_DIR, 0700, 0, 0 },
     { STAGING_DIR, 0755, 0, 0 },
     { WORKER_DIR, 0700, WORKER_UID, BACKEND_GID },
+    { RELAY_DIR, 0700, RELAY_UID, BACKEND_GID },
+    { BRIEFS_DIR, 0750, WORKER_UID, BACKEND_GID },
+    { EGRESS_DIR, 0755, 0, 0 },
     { REDIS_RUN_DIR, 0750, REDIS_UID, BACKEND_GID },
 };
 
@@ -154,15 +157,29 @@ int state_furnish(struct error *err)
     return 0;
 }
 
+int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err)
+{
+    owned_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || fchown(fd, owner, (gid_t)-1) < 0)
+        return error_errno(err, "write %s in the state folder", path + sizeof(STATE_DIR));
+    return 0;
+}
+
 int state_key(const char *name, char key[KEY_SIZE], struct error *err)
 {
     owned_mem char *path = xformat(SECRETS_DIR "/%s.key", name);
+    owned_mem char *revoked = xformat(REVOKED_KEY_FORMAT, name);
+    bool revocable = text_equal(name, OPERATOR_KEY_NAME) || text_equal(name, AGENT_KEY_NAME);
     owned_buffer struct buffer text = { 0 };
 
-    if (file_load(AT_FDCWD, path, &text, err) == -ENOENT) {
+    if (file_load(AT_FDCWD, path, &text, err) == -ENOENT ||
+        (revocable && access(revoked, F_OK) == 0)) {
         key_generate(key);
-        buffer_printf(&text, "%s\n", key);
-        return file_store(path, text.data, 0600, err);
+        owned_mem char *line = xformat("%s\n", key);
+        if (file_store(path, line, 0600, err) < 0)
+            return error_result(err);
+        unlink(revoked);
+        return 0;
     }
 
     buffer_truncate(&text, strcspn(buffer_text(&text), "\r\n"));

@@ -1,6 +1,8 @@
 /* The state folder. lib/layout.h says what is in it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "lib/error.h"
 #include "lib/key.h"
 
@@ -14,5 +16,7 @@ int state_open(const char *given, char **path, struct error *err);
 /* Empties the run folder, and gives each part its own folders. */
 int state_furnish(struct error *err);
 
-/* Reads the key of that name, or makes it. */
+/* Writes a new file that only one part can read. */
+int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err);
+/* Reads the key of that name, or makes one if it is missing or was revoked. */
 int state_key(const char *name, char key[KEY_SIZE], struct error *err);

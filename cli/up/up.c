@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/up/announce.h"
 #include "cli/up/certificates.h"
+#include "cli/up/egress.h"
 #include "cli/up/homes.h"
 #include "cli/up/nginx.h"
 #include "cli/up/state.h"
@@ -66,18 +67,18 @@ static bool is_told_to_stop(const struct server *server, int64_t deadline)
 
 static int start(struct server *server, struct error *err)
 {
-    const struct config *config = &server->config;
+    struct config *config = &server->config;
     unlink(CLIENT_FILE);
 
     if (ports_bind(config, &server->ports, err) < 0 || homes_remove_leftovers(err) < 0 ||
         state_furnish(err) < 0 || homes_make(&server->homes, err) < 0 ||
-        state_key("operator", server->keys.operator_key, err) < 0 ||
-        state_key("agent", server->keys.agent_key, err) < 0 ||
+        state_key(OPERATOR_KEY_NAME, server->keys.operator_key, err) < 0 ||
+        state_key(AGENT_KEY_NAME, server->keys.agent_key, err) < 0 ||
+        state_key("seal", server->keys.seal_key, err) < 0 || egress_prepare(config, err) < 0 ||
         certificates_install(config, &server->ports.tls, err) < 0 ||
         nginx_configure(config, &server->ports, err) < 0)
         return error_result(err);
-    return stack_start(&server->stack, config, &server->ports, &server->keys,
-                       server->homes.cgroups.unified, err);
+    return stack_start(&server->stack, config, &server->ports, &server->keys, err);
 }
 
 static int serve(struct server *server, struct error *err)

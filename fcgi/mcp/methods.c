@@ -10,7 +10,7 @@
 static const char instructions[] =
     "These tools work in an isolated Debian sandbox where you are root. Your files are in "
     "/workspace, and last between calls. The first call makes your sandbox; you need not create "
-    "one. It has no network beyond its own localhost.";
+    "one. Beyond its own localhost it reaches only allowed hosts, through a proxy that is set up.";
 
 static json_t *server_info(void)
 {
@@ -55,7 +55,7 @@ static json_t *list_tools(struct exchange *exchange)
                  "unknown cursor; the list has one page");
         return NULL;
     }
-    return json_pack("{so}", "tools", tools_describe(exchange->tools));
+    return json_pack("{so}", "tools", tools_describe(exchange->tools, exchange->caller->tools));
 }
 
 static json_t *read_resource(struct exchange *exchange)

@@ -69,6 +69,8 @@ json_t *mcp_call_tool(struct exchange *exchange)
             .hangup = exchange->session ? -1 : http_connection(exchange->http),
             .tick = tick,
             .http = exchange->http,
+            .traceparent = json_get_text(exchange->message.meta, "traceparent") ?: http_request_header(exchange->http, "traceparent"),
+            .is_model = true,
         },
         .exchange = exchange,
         .began_us = wall_clock_us(),

@@ -1,6 +1,7 @@
 #include "fcgi/store/sandboxes.h"
 
 #include "fcgi/store/sql.h"
+#include "fcgi/store/tenants.h"
 #include "lib/clock.h"
 #include "lib/random.h"
 #include "lib/text.h"
@@ -26,6 +27,9 @@ void sandbox_from_row(json_t *row, struct sandbox *sandbox)
         .id = json_get_text(row, "id"),
         .name = json_get_text(row, "name"),
         .owner = json_get_text(row, "user_id"),
+        .user = json_get_text(row, "user_name"),
+        .tenant_id = json_get_text(row, "tenant_id"),
+        .tenant = json_get_text(row, "tenant_name"),
         .reason = json_get_text(row, "reason"),
         .created_at = json_get_text(row, "created_at"),
         .settings = json_loads(json_get_text(row, "settings"), 0, NULL),
@@ -35,31 +39,88 @@ void sandbox_from_row(json_t *row, struct sandbox *sandbox)
         sandbox->state++;
 }
 
-int sandboxes_find(const char *owner, const char *id_or_name, struct sandbox *sandbox,
-                   struct error *err)
+json_t *sandbox_tenant_settings(const struct sandbox *sandbox)
 {
-    const char *statement = text_after(id_or_name, SANDBOX_ID_PREFIX)
-                                ? "SELECT * FROM sandboxes WHERE user_id = $1 AND id = $2"
-                                : "SELECT * FROM sandboxes WHERE user_id = $1 AND name = $2";
-    json_auto_t *rows = NULL;
-    if (sql_select(&rows, err, statement, "[ss]", owner, id_or_name) < 0)
-        return error_result(err);
-    if (json_array_size(rows) == 0)
-        return error_set(err, ENOENT, "there is no sandbox \"%s\"; sandbox_list shows yours",
-                         id_or_name);
+    return tenant_settings_parse(json_get_text(sandbox->row, "tenant_settings"));
+}
 
-    sandbox_from_row(json_array_get(rows, 0), sandbox);
+int sandboxes_not_found(const char *id_or_name, struct error *err)
+{
+    return error_set(err, ENOENT, "there is no sandbox \"%s\"; sandbox_list shows yours",
+                     id_or_name);
+}
+
+#define SELECT_SANDBOXES "SELECT * FROM owned_sandboxes "
+#define OLDEST_FIRST " ORDER BY created_at, id"
+
+static int find(const char *statement, const char *id_or_name, const char *owner,
+                struct sandbox *sandbox, struct error *err)
+{
+    json_auto_t *row = NULL;
+    if (sql_find(&row, err, statement, "[s s?]", id_or_name, owner) < 0)
+        return err->code == ENOENT ? sandboxes_not_found(id_or_name, err) : error_result(err);
+    sandbox_from_row(row, sandbox);
     return 0;
 }
 
-int sandboxes_select(const char *owner, json_t **rows, struct error *err)
+int sandboxes_find_by_id(const char *id, struct sandbox *sandbox, struct error *err)
 {
-    if (!owner)
-        return sql_select(rows, err,
-                          "SELECT * FROM sandboxes WHERE state IN ('creating', 'deleting')", "[]");
-    return sql_select(rows, err,
-                      "SELECT * FROM sandboxes WHERE user_id = $1 ORDER BY created_at, id", "[s]",
-                      owner);
+    return find(SELECT_SANDBOXES "WHERE id = $1", id, NULL, sandbox, err);
+}
+
+int sandboxes_find_by_name(const char *owner, const char *name, struct sandbox *sandbox,
+                           struct error *err)
+{
+    return find(SELECT_SANDBOXES "WHERE name = $1 AND user_id = $2", name, owner, sandbox, err);
+}
+
+int sandboxes_of_user(const char *owner, json_t **rows, struct error *err)
+{
+    return sql_select(rows, err, SELECT_SANDBOXES "WHERE user_id = $1" OLDEST_FIRST, "[s]", owner);
+}
+
+int sandboxes_of_tenant(const char *tenant_id, json_t **rows, struct error *err)
+{
+    return sql_select(rows, err, SELECT_SANDBOXES "WHERE tenant_id = $1" OLDEST_FIRST, "[s]",
+                      tenant_id);
+}
+
+int sandboxes_all(json_t **rows, struct error *err)
+{
+    return sql_search(rows, err, SELECT_SANDBOXES OLDEST_FIRST, "[]");
+}
+
+int sandboxes_expired(json_t **rows, struct error *err)
+{
+    return sql_select(rows, err, SELECT_SANDBOXES "WHERE expires <= $1", "[I]",
+                      (json_int_t)time(NULL));
+}
+
+int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err)
+{
+    return sql_find(sums, err,
+                    "SELECT COALESCE(SUM(settings ->> 'cpus') FILTER (WHERE live), 0) AS cpus, "
+                    "COALESCE(SUM(settings ->> 'memory') FILTER (WHERE live), 0) AS memory, "
+                    "COALESCE(SUM(settings ->> 'disk'), 0) AS disk, COUNT(*) FILTER (WHERE live) "
+                    "AS \"maxInstances\" "
+                    "FROM (SELECT settings, state NOT IN ('stopped', 'failed') AS live "
+                    "FROM owned_sandboxes WHERE tenant_id = $1)",
+                    "[s]", tenant_id);
+}
+
+static json_int_t expiry_of(const char *created_at, const json_t *settings)
+{
+    struct timespec created = { 0 };
+    timestamp_parse(created_at, &created);
+    return json_object_get(settings, "ttl") ? created.tv_sec + 1 + json_get_integer(settings, "ttl")
+                                            : 0;
+}
+
+static int refuse_name(const char *name, struct error *err)
+{
+    return error_set(err, EEXIST,
+                     "you already have a sandbox named \"%s\"; use it, or choose another name",
+                     name);
 }
 
 int sandboxes_insert(const char *owner, const char *name, const json_t *settings,
@@ -67,21 +128,27 @@ int sandboxes_insert(const char *owner, const char *name, const json_t *settings
 {
     char id[SANDBOX_ID_SIZE];
     random_name(id, sizeof(id), SANDBOX_ID_PREFIX);
+    struct timestamp now = timestamp_now();
 
-    owned_buffer struct buffer text = { 0 };
-    json_add(&text, settings);
+    int status = sql_change(
+        err,
+        "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at, expires) "
+        "VALUES ($1, $2, $3, 'creating', $4, $5, NULLIF($6, 0))",
+        "[sssOsI]", id, owner, name ?: id, settings, now.text, expiry_of(now.text, settings));
+    if (status < 0)
+        return status == -EEXIST ? refuse_name(name ?: id, err) : status;
+    return sandboxes_find_by_id(id, sandbox, err);
+}
 
-    int status =
-        sql_change(err,
-                   "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at) "
-                   "VALUES ($1, $2, $3, 'creating', $4, $5)",
-                   "[sssss]", id, owner, name ?: id, text.data, timestamp_now().text);
-    if (status == -EEXIST)
-        return error_set(err, EEXIST,
-                         "you already have a sandbox named \"%s\"; use it, or choose "
-                         "another name",
-                         name ?: id);
-    return status < 0 ? status : sandboxes_find(owner, id, sandbox, err);
+int sandboxes_update(struct sandbox *sandbox, const char *name, const json_t *settings,
+                     struct error *err)
+{
+    int status = sql_change(
+        err, "UPDATE sandboxes SET name = $2, settings = $3, expires = NULLIF($4, 0) WHERE id = $1",
+        "[ssOI]", sandbox->id, name, settings, expiry_of(sandbox->created_at, settings));
+    if (status < 0)
+        return status == -EEXIST ? refuse_name(name, err) : status;
+    return sandboxes_find_by_id(sandbox->id, sandbox, err);
 }
 
 int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason,

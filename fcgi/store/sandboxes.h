@@ -16,7 +16,8 @@ extern const char *const sandbox_state_names[];
 
 struct sandbox {
     json_t *row; /* owns the strings below */
-    const char *id, *name, *owner, *reason, *created_at;
+    const char *id, *name, *reason, *created_at;
+    const char *owner, *user, *tenant_id, *tenant; /* an id and a name for each */
     enum sandbox_state state;
     json_t *settings;
 };
@@ -24,12 +25,23 @@ struct sandbox {
 void sandbox_free(struct sandbox *sandbox);
 #define owned_sandbox owned_by(sandbox_free)
 
-/* Replaces what `sandbox` held. ENOENT as well for one that belongs to someone else. */
-int sandboxes_find(const char *owner, const char *id_or_name, struct sandbox *sandbox,
-                   struct error *err);
-/* The rows of one owner, or with NULL those left half created or half deleted. */
-int sandboxes_select(const char *owner, json_t **rows, struct error *err);
+/* Both replace what `sandbox` held. The first finds anybody's, so its caller checks who may see it.
+ */
+int sandboxes_find_by_id(const char *id, struct sandbox *sandbox, struct error *err);
+int sandboxes_find_by_name(const char *owner, const char *name, struct sandbox *sandbox,
+                           struct error *err);
+/* The one answer for a sandbox that is not there and for one that is someone else's. */
+int sandboxes_not_found(const char *id_or_name, struct error *err);
+
+int sandboxes_of_user(const char *owner, json_t **rows, struct error *err);
+int sandboxes_of_tenant(const char *tenant_id, json_t **rows, struct error *err);
+int sandboxes_all(json_t **rows, struct error *err);
+int sandboxes_expired(json_t **rows, struct error *err);
+/* {cpus, memory, disk, maxInstances}: what the tenant's sandboxes count for against its quota. */
+int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err);
+
 void sandbox_from_row(json_t *row, struct sandbox *sandbox);
+json_t *sandbox_tenant_settings(const struct sandbox *sandbox);
 
 /* Adds a row in the state "creating". Without a name it is named by its id. */
 int sandboxes_insert(const char *owner, const char *name, const json_t *settings,
@@ -37,4 +49,7 @@ int sandboxes_insert(const char *owner, const char *name, const json_t *settings
 /* Updates the row and `sandbox`. SANDBOX_GONE deletes the row. */
 int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
                         struct error *err);
+/* Updates the row and `sandbox`. */
+int sandboxes_update(struct sandbox *sandbox, const char *name, const json_t *settings,
+                     struct error *err);
 int sandboxes_mark_all_stopped(const char *reason, struct error *err);

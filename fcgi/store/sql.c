@@ -6,9 +6,10 @@
 #include "lib/thread.h"
 
 EMBED(migration_1, "sql/001_initial.sql");
+EMBED(migration_2, "sql/002_teams.sql");
 
 /* The database's user_version counts those applied. One that has been released never changes. */
-static const char *const migrations[] = { migration_1 };
+static const char *const migrations[] = { migration_1, migration_2 };
 
 #define BUSY_TIMEOUT_MS 10000
 
@@ -21,8 +22,9 @@ struct connection {
     } statements[128];
 };
 
-/* Two, so that no read waits for a write to reach the disk. */
+/* Three, so that no quick read waits for a write to reach the disk, or for a long search. */
 static struct connection reader = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+static struct connection searcher = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 static struct connection writer = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 static int fail(sqlite3 *database, struct error *err)
@@ -30,6 +32,8 @@ static int fail(sqlite3 *database, struct error *err)
     int cause = sqlite3_extended_errcode(database);
     if (cause == SQLITE_CONSTRAINT_UNIQUE || cause == SQLITE_CONSTRAINT_PRIMARYKEY)
         return error_set(err, EEXIST, "that exists already");
+    if (cause == SQLITE_CONSTRAINT_FOREIGNKEY)
+        return error_set(err, EBUSY, "another call changed that meanwhile; try again");
     if (cause == SQLITE_FULL)
         return error_set(err, ENOSPC, "the server's disk is full; its operator must make room");
     return error_set(err, EIO, "database: %s", sqlite3_errmsg(database));
@@ -76,7 +80,7 @@ static int migrate_database(struct error *err)
 int sql_open(const char *path, bool migrate, struct error *err)
 {
     if (connect_to(&writer, path, migrate ? SQLITE_OPEN_CREATE : 0, err) < 0 ||
-        connect_to(&reader, path, 0, err) < 0)
+        connect_to(&reader, path, 0, err) < 0 || connect_to(&searcher, path, 0, err) < 0)
         return error_result(err);
     return migrate ? migrate_database(err) : 0;
 }
@@ -94,6 +98,7 @@ static void disconnect(struct connection *connection)
 void sql_close(void)
 {
     disconnect(&reader);
+    disconnect(&searcher);
     disconnect(&writer);
 }
 
@@ -121,6 +126,8 @@ static void bind(sqlite3_stmt *statement, const json_t *parameters)
 
         if (json_is_integer(value))
             sqlite3_bind_int64(statement, place, json_integer_value(value));
+        else if (json_is_object(value) || json_is_array(value))
+            sqlite3_bind_text(statement, place, json_dumps(value, JSON_COMPACT), -1, free);
         else
             sqlite3_bind_text(statement, place, json_string_value(value), -1, SQLITE_STATIC);
     }
@@ -135,6 +142,8 @@ static json_t *read_row(sqlite3_stmt *statement)
 
         if (type == SQLITE_INTEGER)
             json_set_integer(row, name, sqlite3_column_int64(statement, column));
+        else if (type == SQLITE_FLOAT)
+            json_object_set_new(row, name, json_real(sqlite3_column_double(statement, column)));
         else if (type != SQLITE_NULL)
             json_set_text(row, name, (const char *)sqlite3_column_text(statement, column));
     }
@@ -166,19 +175,46 @@ static int run(struct connection *connection, const char *text, const char *form
     return status;
 }
 
-int sql_select(json_t **rows, struct error *err, const char *statement, const char *format, ...)
+static int collect(struct connection *connection, const char *statement, const char *format,
+                   va_list args, json_t **rows, struct error *err)
 {
     json_auto_t *found = json_array();
-
-    va_list args;
-    va_start(args, format);
-    int status = run(&reader, statement, format, args, found, err);
-    va_end(args);
-    if (status < 0)
-        return status;
-
+    if (run(connection, statement, format, args, found, err) < 0)
+        return error_result(err);
     *rows = json_incref(found);
     return 0;
+}
+
+int sql_select(json_t **rows, struct error *err, const char *statement, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int status = collect(&reader, statement, format, args, rows, err);
+    va_end(args);
+    return status;
+}
+
+int sql_search(json_t **rows, struct error *err, const char *statement, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int status = collect(&searcher, statement, format, args, rows, err);
+    va_end(args);
+    return status;
+}
+
+int sql_find(json_t **row, struct error *err, const char *statement, const char *format, ...)
+{
+    json_auto_t *rows = NULL;
+    va_list args;
+    va_start(args, format);
+    int status = collect(&reader, statement, format, args, &rows, err);
+    va_end(args);
+
+    if (status == 0 && json_array_size(rows) == 0)
+        return error_set(err, ENOENT, "that is not there");
+    *row = json_incref(json_array_get(rows, 0));
+    return status;
 }
 
 int sql_change(struct error *err, const char *statement, const char *format, ...)

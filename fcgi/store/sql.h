@@ -1,6 +1,7 @@
 /*
  * The SQL store. Statements are string constants with $1, $2, ... for their parameters, which
- * `format` and what follows it give as json_pack() would: "[ss]", id, name. Safe from any thread.
+ * `format` and what follows it give as json_pack() would: "[ss]", id, name. An object or array
+ * goes in as JSON text. Safe from any thread.
  */
 #pragma once
 
@@ -12,6 +13,10 @@ void sql_close(void);
 
 /* `rows` becomes an array of objects, keyed by column name. */
 int sql_select(json_t **rows, struct error *err, const char *statement, const char *format, ...);
+/* The same for a statement that may take long. It delays only others of its kind. */
+int sql_search(json_t **rows, struct error *err, const char *statement, const char *format, ...);
+/* The first row, or ENOENT. */
+int sql_find(json_t **row, struct error *err, const char *statement, const char *format, ...);
 /* Durable on return. Gives the number of rows changed; EEXIST when a uniqueness rule refused. */
 int sql_change(struct error *err, const char *statement, const char *format, ...);
 

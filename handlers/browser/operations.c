@@ -23,6 +23,7 @@ renderer render_page, render_screenshot, render_value, render_tabs, render_logs;
       .fields = FIELDS({ .name = "type" }, { .name = "message" }) },                               \
     { .name = "newTabs", .type = FIELD_LIST, .fields = FIELDS(TAB_FIELDS) },                       \
     { .name = "downloads", .type = FIELD_WORDS, .help = "Files that have just arrived." },         \
+    NETWORK_RESULT,                                                                                \
     MESSAGE_RESULT
 #define PAGE_RESULT { .name = "url" }, { .name = "title" }, NEWS_RESULT
 #define PAGED_RESULT                                                                               \

@@ -1,8 +1,7 @@
-#include "handlers/operation.h"
-#include "sandbox/supervisor/protocol.h"
+#include "handlers/sandbox/fields.h"
 
-worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_stop, sandbox_start,
-    sandbox_delete;
+worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_update, sandbox_usage,
+    sandbox_stop, sandbox_start, sandbox_delete;
 
 /* clang-format off */
 #define WHICH_SANDBOX                                                                              \
@@ -12,6 +11,7 @@ worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_stop, sandbox_
 static const struct field sandbox_fields[] = {
     { .name = "id", .required = true },
     { .name = "name", .required = true },
+    { .name = "user", .help = "Its owner." },
     { .name = "state", .required = true, .choices = CHOICES("running", "stopped", "failed") },
     { .name = "reason", .help = "Why it is not running." },
     { .name = "image" },
@@ -20,10 +20,17 @@ static const struct field sandbox_fields[] = {
     { .name = "pids", .type = FIELD_INTEGER },
     { .name = "disk", .type = FIELD_INTEGER },
     { .name = "shmSize", .type = FIELD_INTEGER },
-    { .name = "network", .type = FIELD_OBJECT,
-      .fields = FIELDS({ .name = "mode", .choices = CHOICES("none") }) },
+    { .name = "network", .type = FIELD_OBJECT, .fields = NETWORK_FIELDS },
     { .name = "browserPolicies", .type = FIELD_OBJECT },
+    { .name = "readOnlyRoot", .type = FIELD_FLAG },
+    { .name = "noexec", .type = FIELD_FLAG },
+    { .name = "dropCapabilities", .type = FIELD_FLAG },
+    { .name = "protect", .type = FIELD_WORDS },
+    { .name = "sharedWith", .type = FIELD_WORDS },
+    { .name = "ttl", .type = FIELD_INTEGER },
     { .name = "createdAt" },
+    { .name = "expiresAt" },
+    MESSAGE_RESULT,
     { 0 },
 };
 
@@ -35,22 +42,8 @@ const struct operation sandbox_operations[] = {
                 "`sandbox`. You have a default one without this.",
         .arguments = FIELDS(
             { .name = "name", .type = FIELD_NAME, .help = "Your name for it." },
-            { .name = "image", .type = FIELD_NAME, .fallback = "default", .help = "Its base image." },
-            { .name = "cpus", .type = FIELD_NUMBER, .fallback = "2", .least = SANDBOX_CPUS_MIN,
-              .most = SANDBOX_CPUS_MAX, .help = "CPU limit; may be a fraction." },
-            { .name = "memory", .type = FIELD_SIZE, .fallback = "2g", .least = SANDBOX_MEMORY_MIN,
-              .most = SANDBOX_MEMORY_MAX, .help = "Memory limit, such as \"512m\"." },
-            { .name = "pids", .type = FIELD_INTEGER, .fallback = "1024", .least = SANDBOX_PIDS_MIN,
-              .most = SANDBOX_PIDS_MAX, .help = "Most processes and threads." },
-            { .name = "disk", .type = FIELD_SIZE, .fallback = "10g", .least = SANDBOX_DISK_MIN,
-              .most = SANDBOX_DISK_MAX, .help = "Limit on what it writes." },
-            { .name = "shmSize", .type = FIELD_SIZE, .least = SANDBOX_SHM_MIN,
-              .most = SANDBOX_MEMORY_MAX, .help = "Size of /dev/shm. Default: half of memory." },
-            { .name = "env", .type = FIELD_ENV, .help = "Variables for every command." },
-            { .name = "browserPolicies", .type = FIELD_OBJECT, .most = 32 * KIB,
-              .help = "Chromium policies, such as URLBlocklist." },
-            { .name = "network", .type = FIELD_OBJECT, .help = "Only loopback is available.",
-              .fields = FIELDS({ .name = "mode", .choices = CHOICES("none"), .help = "none" }) }),
+            NETWORK_ARGUMENT("Default: all that the tenant allows."),
+            SETTING_ARGUMENTS),
         .result = sandbox_fields,
         .tool = true,
         .route = { "POST", "/v1/sandboxes" },
@@ -62,7 +55,8 @@ const struct operation sandbox_operations[] = {
     {
         .name = "sandbox_list",
         .title = "List sandboxes",
-        .help = "List your sandboxes with their state and limits.",
+        .help = "List your sandboxes with their state and limits. An admin gets all the tenant's.",
+        .arguments = FIELDS(TENANT_ARGUMENT),
         .result = FIELDS({ .name = "sandboxes", .type = FIELD_LIST, .fields = sandbox_fields }),
         .tool = true,
         .route = { "GET", "/v1/sandboxes" },
@@ -95,6 +89,40 @@ const struct operation sandbox_operations[] = {
         .target = TARGET_RECORD,
         .effect = EFFECT_NONE,
         IN_WORKER(sandbox_get),
+    },
+    {
+        .name = "sandbox_update",
+        .title = "Change a sandbox",
+        .help = "Change what is given, at once. Only `protect` restarts it.",
+        .arguments = FIELDS(
+            { .name = "sandbox", .type = FIELD_NAME, .required = true, .help = "Its id or name." },
+            { .name = "name", .type = FIELD_NAME, .help = "A new name." },
+            NETWORK_ARGUMENT("Replaces its policy."),
+            LIMIT_ARGUMENTS,
+            { .name = "protect", .type = FIELD_WORDS, .help = "More paths to keep read-only." },
+            { .name = "sharedWith", .type = FIELD_WORDS,
+              .help = "The tenant's other users who may work in it." }),
+        .result = sandbox_fields,
+        .route = { "PATCH", "/v1/sandboxes/{sandbox}" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_RECORD,
+        IN_WORKER(sandbox_update),
+    },
+    {
+        .name = "sandbox_usage",
+        .title = "Measure a sandbox",
+        .help = "What it holds now, and its CPU time since it started.",
+        .arguments = WHICH_SANDBOX,
+        .result = FIELDS(
+            { .name = "cpuSeconds", .type = FIELD_NUMBER },
+            { .name = "memory", .type = FIELD_INTEGER, .help = "With the file cache." },
+            { .name = "pids", .type = FIELD_INTEGER },
+            { .name = "disk", .type = FIELD_INTEGER }),
+        .route = { "GET", "/v1/sandboxes/{sandbox}/usage" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_RECORD,
+        .effect = EFFECT_NONE,
+        IN_WORKER(sandbox_usage),
     },
     {
         .name = "sandbox_stop",

@@ -25,6 +25,7 @@ worker_handler job_start_recorded;
     { .name = "truncated", .type = FIELD_FLAG },                                                   \
     { .name = "outputId", .type = FIELD_NAME, .help = "Read truncated output with shell_check." }, \
     { .name = "durationMs", .type = FIELD_INTEGER },                                               \
+    NETWORK_RESULT,                                                                                \
     MESSAGE_RESULT
 
 #define SESSION_ARGUMENT(text) { .name = "sessionId", .type = FIELD_NAME, .help = (text) }

@@ -34,6 +34,7 @@ static const struct field job_result[] = {
     OUTPUTS_RESULT,
     JOBS_RESULT,
     SESSIONS_RESULT,
+    NETWORK_RESULT,
     MESSAGE_RESULT,
     { 0 },
 };

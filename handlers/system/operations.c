@@ -1,7 +1,7 @@
 #include "handlers/operation.h"
 
 worker_handler system_ready, system_env, system_tools, system_openapi;
-guest_handler ticket_redeem, guest_disk;
+guest_handler ticket_redeem, guest_disk, guest_egress, guest_denied;
 
 /* clang-format off */
 const struct operation system_operations[] = {
@@ -14,7 +14,8 @@ const struct operation system_operations[] = {
             { .name = "database" },
             { .name = "redis" },
             { .name = "supervisor" },
-            { .name = "relay" }),
+            { .name = "relay" },
+            { .name = "clerk" }),
         .route = { "GET", "/readyz" },
         .access = ACCESS_PUBLIC,
         .effect = EFFECT_NONE,
@@ -31,11 +32,13 @@ const struct operation system_operations[] = {
             { .name = "cgroupVersion", .type = FIELD_INTEGER },
             { .name = "workspace" },
             { .name = "timezone" },
+            { .name = "tenant" },
             { .name = "user" },
             { .name = "role", .help = "Of the key that asked." },
             { .name = "mcpVersions", .type = FIELD_WORDS },
             { .name = "libraries", .type = FIELD_ENV },
             { .name = "limits", .type = FIELD_OBJECT },
+            { .name = "packages", .type = FIELD_WORDS, .help = "What @packages stands for." },
             { .name = "sandboxDefaults", .type = FIELD_OBJECT }),
         .route = { "GET", "/v1/system/env" },
         .access = ACCESS_MEMBER,
@@ -65,6 +68,8 @@ const struct operation system_operations[] = {
     /* What Hutch's own parts ask of a guest. */
     { .name = "guest_attach", IN_GUEST(ticket_redeem) },
     { .name = "guest_disk", IN_GUEST(guest_disk) },
+    { .name = "guest_egress", IN_GUEST(guest_egress) },
+    { .name = "guest_denied", IN_GUEST(guest_denied) },
     { 0 },
 };
 /* clang-format on */

@@ -11,6 +11,12 @@
 /* A small tmpfs for scripts and FIFOs. It works when the disk is full, and ends with the guest. */
 #define GUEST_SCRATCH_DIR "/dev/hutch"
 
+/* Read-only, and the same in every sandbox: what programs need to use the proxy (cli/up/egress.c).
+ */
+#define GUEST_EGRESS_DIR "/dev/egress"
+/* Above the ports that the kernel hands out. */
+#define GUEST_PROXY_PORT 61080
+
 /* When a sandbox stops, its browser gets so long to close, and then programs so long after SIGTERM.
  */
 #define GUEST_BROWSER_SECONDS 4

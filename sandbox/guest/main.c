@@ -14,9 +14,11 @@
 #include "lib/archiver.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/egress.h"
 #include "sandbox/guest/events.h"
 #include "sandbox/guest/process.h"
 #include "sandbox/guest/spawner.h"
+#include "sandbox/guest/spool.h"
 #include "sandbox/guest/task.h"
 
 /* Returns whether any child is left. */
@@ -109,6 +111,11 @@ int main(int argc, char **argv)
     /* Large blocks go straight back to the kernel, so an idle guest is small again. */
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+
+    if (egress_listen() < 0)
+        return EXIT_FAILURE;
+    if (access("/", W_OK) < 0)
+        spool_set_folder("/var/tmp/"); /* a mount point then, so it stays too */
 
     umask(022);
     fcntl(GUEST_LISTEN_FD, F_SETFD, FD_CLOEXEC);

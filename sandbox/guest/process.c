@@ -6,9 +6,12 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "lib/text.h"
 #include "lib/thread.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/egress.h"
 #include "sandbox/guest/family.h"
+#include "sandbox/guest/files.h"
 #include "sandbox/guest/limits.h"
 #include "sandbox/guest/spawner.h"
 
@@ -127,6 +130,7 @@ static json_t *environment(const struct task *task, const struct program *progra
         json_set_text(variables, own_variables[i][0], own_variables[i][1]);
     for (size_t i = 0; i < COUNT_OF(unattended_variables) && !program->terminal; i++)
         json_set_text(variables, unattended_variables[i][0], unattended_variables[i][1]);
+    json_object_update(variables, (json_t *)egress_variables());
     json_object_update(variables, json_object_get(task->sandbox, "env"));
     json_object_update(variables, (json_t *)program->env);
 
@@ -214,10 +218,28 @@ static int start_through(struct spawner *spawner, const struct task *task,
     return 0;
 }
 
+/* The image's /etc/gitconfig includes it. */
+static void update_git_config(const char *text)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static uint64_t written;
+    const char *draft = GUEST_SCRATCH_DIR "/gitconfig.new";
+
+    hold_mutex(&mutex);
+    if (!text || text_hash(text) == written)
+        return;
+    unlink(draft);
+    owned_fd int fd = open_unlinked(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    if (write_all(fd, text, strlen(text)) == 0 &&
+        rename(draft, GUEST_SCRATCH_DIR "/gitconfig") == 0)
+        written = text_hash(text);
+}
+
 int process_start(const struct task *task, const struct program *program, struct process *process,
                   struct error *err)
 {
     json_auto_t *spec = describe(task, program);
+    update_git_config(json_get_text(task->sandbox, "gitconfig"));
 
     int status = start_through(&usual, task, program, spec, process, err);
     if (status == -EINVAL && !program->dir && mkdir(WORKSPACE, 0755) == 0)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/thread.h"
+#include "sandbox/guest/egress.h"
 
 #define REQUEST_SECONDS 60
 #define CANCEL_CHECK_MS 250
@@ -110,6 +111,24 @@ ssize_t task_receive_data(struct task *task, struct frame *piece, struct error *
     return (ssize_t)piece->data.size;
 }
 
+static int run_handler(const struct operation *operation, struct task *task, json_t *result,
+                       struct error *err)
+{
+    int64_t reported = egress_reported();
+    int status = operation->in_guest(task, result, err);
+    if (!field_find(operation->result, "networkDenied") || status == -ECANCELED)
+        return status;
+    if (status >= 0) {
+        egress_explain(reported, result);
+        return status;
+    }
+
+    json_auto_t *refusals = json_object();
+    egress_explain(reported, refusals);
+    const char *why = json_get_text(refusals, "message");
+    return why ? error_set(err, err->code, "%.400s. %s", err->text, why) : status;
+}
+
 static int run(struct task *task, json_t *result, struct error *err)
 {
     int64_t deadline = deadline_in(REQUEST_SECONDS);
@@ -129,7 +148,7 @@ static int run(struct task *task, json_t *result, struct error *err)
     task->arguments = json_object_get(request.message, "arguments");
     task->sandbox = json_object_get(request.message, "sandbox");
     task->budget = (size_t)json_get_integer(request.message, "budget");
-    return operation->in_guest(task, result, err);
+    return run_handler(operation, task, result, err);
 }
 
 static void *serve(void *peer)

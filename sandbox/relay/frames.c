@@ -50,3 +50,9 @@ int frames_call(struct event_base *loop, const char *sandbox, const json_t *requ
     frames_put(bufferevent_get_output(*stream), FRAME_MESSAGE, text.data, text.size);
     return bufferevent_enable(*stream, EV_READ);
 }
+
+void allow_reading(struct bufferevent *stream, bool allowed)
+{
+    if (allowed != ((bufferevent_get_enabled(stream) & EV_READ) != 0))
+        (allowed ? bufferevent_enable : bufferevent_disable)(stream, EV_READ);
+}

@@ -15,3 +15,5 @@ int frames_call(struct event_base *loop, const char *sandbox, const json_t *requ
 int frames_take(struct evbuffer *input, size_t message_limit, struct frame *frame,
                 struct error *err);
 void frames_put(struct evbuffer *output, enum frame_kind kind, const void *bytes, size_t size);
+
+void allow_reading(struct bufferevent *stream, bool allowed);

@@ -11,6 +11,7 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "sandbox/relay/frames.h"
+#include "sandbox/relay/proxy/gates.h"
 #include "sandbox/supervisor/protocol.h"
 
 /* All guests share one loop, so none may talk without pause. */
@@ -86,7 +87,10 @@ static bool is_linked(const char *sandbox)
 
 static void link_to(const char *sandbox)
 {
-    if (!sandbox_id_valid(sandbox) || is_linked(sandbox))
+    if (!sandbox_id_valid(sandbox))
+        return;
+    gate_open(base, sandbox);
+    if (is_linked(sandbox))
         return;
 
     struct bufferevent *stream;

@@ -1,13 +1,17 @@
-/* The relay: every stream that lasts, on one event loop. It has no capabilities and no state. */
+/* The relay: every stream that lasts, and the proxy, on one event loop. It has no capabilities and
+ * no state. */
 #include <event2/listener.h>
 #include <signal.h>
 
 #include "fcgi/store/redis.h"
+#include "lib/audit.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/syscalls.h"
+#include "sandbox/relay/briefs.h"
 #include "sandbox/relay/guests.h"
+#include "sandbox/relay/proxy/passage.h"
 #include "sandbox/relay/sockets.h"
 
 static void on_connection(struct evconnlistener *listener, evutil_socket_t peer,
@@ -19,6 +23,19 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t peer,
     socket_serve(evconnlistener_get_base(listener), peer);
 }
 
+static void review(void)
+{
+    sockets_review();
+    passages_review();
+}
+
+/* libevent would write lines of its own, which are not JSON. */
+static void on_library_log(int severity, const char *message)
+{
+    (void)severity;
+    log_debug("libevent: %s", message);
+}
+
 static int serve(struct error *err)
 {
     const int already_listening = 0;
@@ -27,7 +44,8 @@ static int serve(struct error *err)
     if (!loop || set_nonblocking(LISTEN_FD) < 0 ||
         !evconnlistener_new(loop, on_connection, NULL, 0, already_listening, LISTEN_FD))
         return error_set(err, EINVAL, "this program is started by `hutch up`");
-    if (syscalls_confine_service(err) < 0 || guests_follow(loop, err) < 0)
+    if (audit_open(err) < 0 || syscalls_confine_service(NETWORK_TOO, err) < 0 ||
+        briefs_watch(loop, review, err) < 0 || guests_follow(loop, err) < 0)
         return error_result(err);
 
     event_base_dispatch(loop);
@@ -38,6 +56,7 @@ int main(void)
 {
     log_init("relay", getenv("HUTCH_LOG_LEVEL"));
     signal(SIGPIPE, SIG_IGN);
+    event_set_log_callback(on_library_log);
     redis_set_patience(0);
 
     struct error err;

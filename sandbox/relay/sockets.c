@@ -2,9 +2,11 @@
 
 #include <event2/bufferevent.h>
 #include <sys/param.h>
+#include <sys/queue.h>
 #include <wslay/wslay.h>
 
 #include "lib/text.h"
+#include "sandbox/relay/briefs.h"
 #include "sandbox/relay/frames.h"
 #include "sandbox/relay/upgrade.h"
 
@@ -18,14 +20,17 @@
 enum phase { READING_HEAD, ASKING_GUEST, OPEN, CLOSING };
 
 struct bridge {
+    LIST_ENTRY(bridge) entry;
     enum phase phase;
     struct upgrade upgrade;
     struct bufferevent *client, *guest;
-    struct event *timer;
+    struct event *timer, *expiry;
     wslay_event_context_ptr websocket;
     bool guest_gone;
     int overdue; /* pings since all was sent, while the client has not answered our close */
 };
+
+static LIST_HEAD(, bridge) bridges;
 
 static size_t backlog(struct bufferevent *stream)
 {
@@ -34,10 +39,12 @@ static size_t backlog(struct bufferevent *stream)
 
 static void bridge_free(struct bridge *bridge)
 {
+    LIST_REMOVE(bridge, entry);
     bufferevent_free(bridge->client);
     if (bridge->guest)
         bufferevent_free(bridge->guest);
     event_free(bridge->timer);
+    event_free(bridge->expiry);
     wslay_event_context_free(bridge->websocket);
     free(bridge);
 }
@@ -114,12 +121,6 @@ static bool take_from_guest(struct bridge *bridge, const struct frame *frame)
     return true;
 }
 
-static void allow_reading(struct bufferevent *stream, bool allowed)
-{
-    if (allowed != ((bufferevent_get_enabled(stream) & EV_READ) != 0))
-        (allowed ? bufferevent_enable : bufferevent_disable)(stream, EV_READ);
-}
-
 /* Moves all that can move. False when the bridge is done. */
 static bool carry(struct bridge *bridge)
 {
@@ -165,6 +166,12 @@ static void on_guest_closed(struct bufferevent *stream, short what, void *contex
     on_traffic(stream, bridge);
 }
 
+static bool is_admitted(const struct bridge *bridge)
+{
+    owned_brief struct brief brief = brief_of(bridge->upgrade.sandbox);
+    return brief_admits(&brief, bridge->upgrade.key_id);
+}
+
 static bool read_head(struct bridge *bridge)
 {
     struct evbuffer *input = bufferevent_get_input(bridge->client);
@@ -174,8 +181,11 @@ static bool read_head(struct bridge *bridge)
 
     char head[UPGRADE_HEAD_LIMIT] = "";
     evbuffer_remove(input, head, (size_t)end + 4);
-    if (!upgrade_parse(head, &bridge->upgrade))
+    if (!upgrade_parse(head, &bridge->upgrade) || !is_admitted(bridge))
         return false;
+    if (bridge->upgrade.expires)
+        evtimer_add(bridge->expiry,
+                    &(struct timeval){ .tv_sec = MAX(0, bridge->upgrade.expires - time(NULL)) });
 
     struct error ignored;
     json_auto_t *request = json_pack("{ss s{ss}}", "operation", "guest_attach", "arguments",
@@ -221,6 +231,39 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     }
 }
 
+/* Nothing more passes either way. The client learns why, if it reads. */
+static void dismiss(struct bridge *bridge)
+{
+    const char *reason = "its key or its share in the sandbox has ended";
+    if (bridge->phase != OPEN) {
+        bridge_free(bridge);
+        return;
+    }
+
+    shutdown(bufferevent_getfd(bridge->guest), SHUT_RDWR);
+    bridge->guest_gone = true;
+    bridge->phase = CLOSING;
+    wslay_event_queue_close(bridge->websocket, WSLAY_CODE_POLICY_VIOLATION, (const uint8_t *)reason,
+                            strlen(reason));
+    on_traffic(NULL, bridge);
+}
+
+static void on_expiry(evutil_socket_t fd, short what, void *bridge)
+{
+    (void)fd;
+    (void)what;
+    dismiss(bridge);
+}
+
+void sockets_review(void)
+{
+    for (struct bridge *bridge = LIST_FIRST(&bridges), *next; bridge; bridge = next) {
+        next = LIST_NEXT(bridge, entry);
+        if (bridge->phase != READING_HEAD && !bridge->guest_gone && !is_admitted(bridge))
+            dismiss(bridge);
+    }
+}
+
 void socket_serve(struct event_base *loop, int client)
 {
     const struct wslay_event_callbacks callbacks = {
@@ -233,6 +276,8 @@ void socket_serve(struct event_base *loop, int client)
     wslay_event_context_server_init(&bridge->websocket, &callbacks, bridge);
     wslay_event_config_set_max_recv_msg_length(bridge->websocket, MESSAGE_LIMIT);
 
+    LIST_INSERT_HEAD(&bridges, bridge, entry);
+    bridge->expiry = evtimer_new(loop, on_expiry, bridge);
     bridge->timer = event_new(loop, -1, EV_PERSIST, on_timer, bridge);
     evtimer_add(bridge->timer, &(struct timeval){ .tv_sec = PING_SECONDS });
     bridge->client = bufferevent_socket_new(loop, client, BEV_OPT_CLOSE_ON_FREE);

@@ -8,7 +8,9 @@
 struct upgrade {
     char sandbox[SANDBOX_ID_SIZE];
     char ticket[65];
-    char key[25];
+    char key_id[21];
+    int64_t expires; /* of that key; 0 for never */
+    char key[25];    /* the WebSocket's */
 };
 
 bool upgrade_parse(const char *head, struct upgrade *upgrade);

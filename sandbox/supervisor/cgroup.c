@@ -9,10 +9,12 @@
 #include "lib/text.h"
 
 #define CPU_PERIOD_US 100000
+#define GUEST_MEMORY (512 * MIB)
+#define GUEST_MILLICPUS 1000
 /* Unmounting the overlay waits for the host's file system to sync. */
 #define DESTROY_SECONDS 120
 
-const char *const controller_names[CONTROLLER_COUNT] = { "memory", "cpu", "pids" };
+const char *const controller_names[CONTROLLER_COUNT] = { "memory", "cpu", "pids", "cpuacct" };
 
 void cgroups_free(struct cgroups *cgroups)
 {
@@ -26,7 +28,7 @@ int cgroups_record(const struct cgroups *cgroups, struct error *err)
     buffer_printf(&record, "%s\n", cgroups->unified ? "v2" : "v1");
     for (int i = 0; i < CONTROLLER_COUNT; i++)
         buffer_printf(&record, "%s\n", cgroups->home[i]);
-    return file_store(CGROUP_RECORD, record.data, 0600, err);
+    return file_store(CGROUP_RECORD, record.data, 0644, err);
 }
 
 int cgroups_recall(struct cgroups *cgroups, struct error *err)
@@ -46,10 +48,10 @@ int cgroups_recall(struct cgroups *cgroups, struct error *err)
     return 0;
 }
 
-char *cgroup_path(const struct cgroups *cgroups, enum controller controller, const char *sandbox,
+char *cgroup_path(const struct cgroups *cgroups, enum controller controller, const char *place,
                   const char *group)
 {
-    return xformat("%s/%s/%s", cgroups->home[controller], sandbox, group);
+    return xformat("%s/%s/%s", cgroups->home[controller], place, group);
 }
 
 static bool repeats_hierarchy(const struct cgroups *cgroups, int controller)
@@ -61,88 +63,128 @@ static bool repeats_hierarchy(const struct cgroups *cgroups, int controller)
     return false;
 }
 
-static int set_number(const char *group, const char *file, uint64_t number, struct error *err)
+/* 0 stands for no limit. */
+static int set_limit(const struct cgroups *cgroups, const char *group, const char *file,
+                     uint64_t limit, struct error *err)
 {
     owned_mem char *path = xformat("%s/%s", group, file);
-    owned_mem char *text = xformat("%" PRIu64, number);
-    return file_poke(AT_FDCWD, path, text, err);
+    owned_mem char *text = xformat("%" PRIu64, limit);
+    return file_poke(AT_FDCWD, path, limit ? text : cgroups->unified ? "max" : "-1", err);
 }
 
-static int limit_memory(const char *group, bool unified, uint64_t memory, struct error *err)
+/* For files that some kernels lack. */
+static int set_if_there(const struct cgroups *cgroups, const char *group, const char *file,
+                        uint64_t limit, struct error *err)
 {
-    if (set_number(group, unified ? "memory.max" : "memory.limit_in_bytes", memory, err) < 0)
-        return error_result(err);
-
-    /* v1 counts socket buffers apart, and only once they have a limit. Later kernels lack it. */
-    if (!unified && set_number(group, "memory.kmem.tcp.limit_in_bytes", memory, err) < 0 &&
-        err->code != ENOENT)
-        return error_result(err);
-
-    /* No swap on top. The file is missing when the kernel does not account for swap. */
-    int status = unified ? set_number(group, "memory.swap.max", 0, err)
-                         : set_number(group, "memory.memsw.limit_in_bytes", memory, err);
+    int status = set_limit(cgroups, group, file, limit, err);
     return status == -ENOENT ? 0 : status;
 }
 
-static int limit_cpu(const char *group, bool unified, uint64_t millicpus, struct error *err)
+/* With no swap on top. */
+static int limit_memory(const struct cgroups *cgroups, const char *group, uint64_t memory,
+                        struct error *err)
+{
+    if (cgroups->unified) {
+        owned_mem char *swap = xformat("%s/memory.swap.max", group);
+        if (file_poke(AT_FDCWD, swap, "0", err) < 0 && err->code != ENOENT)
+            return error_result(err);
+        return set_limit(cgroups, group, "memory.max", memory, err);
+    }
+
+    /* The limit with swap may never be the lower one, so on the way up it goes first. */
+    const char *with_swap = "memory.memsw.limit_in_bytes";
+    int status = set_limit(cgroups, group, "memory.limit_in_bytes", memory, err);
+    if (status == -EINVAL && set_if_there(cgroups, group, with_swap, memory, err) == 0)
+        status = set_limit(cgroups, group, "memory.limit_in_bytes", memory, err);
+    if (status < 0 || set_if_there(cgroups, group, with_swap, memory, err) < 0)
+        return error_result(err);
+
+    /* Socket buffers are counted apart, and only once they have a limit. */
+    return set_if_there(cgroups, group, "memory.kmem.tcp.limit_in_bytes", memory, err);
+}
+
+static int limit_cpu(const struct cgroups *cgroups, const char *group, uint64_t millicpus,
+                     struct error *err)
 {
     uint64_t quota = millicpus * CPU_PERIOD_US / 1000;
-    if (unified)
-        return set_number(group, "cpu.max", quota, err);
+    if (cgroups->unified)
+        return set_limit(cgroups, group, "cpu.max", quota, err);
 
     /* v1 refuses a quota above an ancestor's, and then that tighter one is in force. */
-    int status = set_number(group, "cpu.cfs_quota_us", quota, err);
+    int status = set_limit(cgroups, group, "cpu.cfs_quota_us", quota, err);
     return status == -EINVAL ? 0 : status;
 }
 
-static int make_group(const struct cgroups *cgroups, const char *sandbox, const char *group,
+static int limit_group(const struct cgroups *cgroups, const char *place, const char *group,
+                       const struct sandbox_limits *limits, struct error *err)
+{
+    owned_mem char *memory = cgroup_path(cgroups, CONTROLLER_MEMORY, place, group);
+    owned_mem char *cpu = cgroup_path(cgroups, CONTROLLER_CPU, place, group);
+    owned_mem char *pids = cgroup_path(cgroups, CONTROLLER_PIDS, place, group);
+
+    if (limit_memory(cgroups, memory, limits->memory, err) < 0 ||
+        limit_cpu(cgroups, cpu, limits->millicpus, err) < 0)
+        return error_result(err);
+    return limits->pids ? set_limit(cgroups, pids, "pids.max", limits->pids, err) : 0;
+}
+
+/* The one named "" is a parent of others. */
+static int make_group(const struct cgroups *cgroups, const char *place, const char *group,
                       struct error *err)
 {
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
-        owned_mem char *path = cgroup_path(cgroups, i, sandbox, group);
-        if (!repeats_hierarchy(cgroups, i) && mkdir(path, 0755) < 0)
+        owned_mem char *path = cgroup_path(cgroups, i, place, group);
+        if (!repeats_hierarchy(cgroups, i) && mkdir(path, 0755) < 0 && errno != EEXIST)
             return error_errno(err, "make the cgroup %s", path);
     }
-    return 0;
+
+    owned_mem char *control = cgroup_path(cgroups, 0, place, "cgroup.subtree_control");
+    return cgroups->unified && !*group ? file_poke(AT_FDCWD, control, CONTROLLERS_ENABLED, err) : 0;
 }
 
-static int make_limited_group(const struct cgroups *cgroups, const char *sandbox, const char *group,
-                              const struct sandbox_limits *limits, struct error *err)
+/* The workloads alone may use the whole quota, so the guests get room on top of it. */
+int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,
+                        const struct tenant_limits *limits, struct error *err)
 {
-    owned_mem char *memory = cgroup_path(cgroups, CONTROLLER_MEMORY, sandbox, group);
-    owned_mem char *cpu = cgroup_path(cgroups, CONTROLLER_CPU, sandbox, group);
-    owned_mem char *pids = cgroup_path(cgroups, CONTROLLER_PIDS, sandbox, group);
-
-    if (make_group(cgroups, sandbox, group, err) < 0 ||
-        limit_memory(memory, cgroups->unified, limits->memory, err) < 0 ||
-        limit_cpu(cpu, cgroups->unified, limits->millicpus, err) < 0)
+    const struct sandbox_limits with_guests = {
+        .memory = limits->memory ? limits->memory + GUEST_MEMORY : 0,
+        .millicpus = limits->millicpus ? (uint32_t)limits->millicpus + GUEST_MILLICPUS : 0,
+    };
+    if (make_group(cgroups, tenant, "", err) < 0)
         return error_result(err);
-    return set_number(pids, "pids.max", limits->pids, err);
+
+    /* A quota that was lowered beneath what is in use binds once that has gone. */
+    int status = limit_group(cgroups, tenant, "", &with_guests, err);
+    return status == -EBUSY ? 0 : status;
 }
 
-int cgroup_create(const struct cgroups *cgroups, const char *sandbox,
+int cgroup_adjust(const struct cgroups *cgroups, const char *place,
+                  const struct sandbox_limits *limits, struct error *err)
+{
+    int status = limit_group(cgroups, place, "work", limits, err);
+    return status == -EBUSY
+               ? error_set(err, EBUSY, "the sandbox uses more memory than that now; stop it first")
+               : status;
+}
+
+int cgroup_create(const struct cgroups *cgroups, const char *place,
                   const struct sandbox_limits *limits, struct error *err)
 {
     /* Far above what a guest needs: these only contain one that has been taken over. */
     const struct sandbox_limits guest = {
-        .memory = 512 * MIB,
-        .millicpus = MAX(limits->millicpus, 1000),
+        .memory = GUEST_MEMORY,
+        .millicpus = MAX(limits->millicpus, GUEST_MILLICPUS),
         .pids = 4096,
     };
 
-    if (make_group(cgroups, sandbox, "", err) < 0)
+    if (make_group(cgroups, place, "", err) < 0 || make_group(cgroups, place, "guest", err) < 0 ||
+        make_group(cgroups, place, "work", err) < 0 ||
+        limit_group(cgroups, place, "guest", &guest, err) < 0)
         return error_result(err);
-    if (cgroups->unified) {
-        owned_mem char *control = cgroup_path(cgroups, 0, sandbox, "cgroup.subtree_control");
-        if (file_poke(AT_FDCWD, control, CONTROLLERS_ENABLED, err) < 0)
-            return error_result(err);
-    }
-    if (make_limited_group(cgroups, sandbox, "guest", &guest, err) < 0)
-        return error_result(err);
-    return make_limited_group(cgroups, sandbox, "work", limits, err);
+    return cgroup_adjust(cgroups, place, limits, err);
 }
 
-int cgroup_open_doors(const struct cgroups *cgroups, const char *sandbox, const char *group,
+int cgroup_open_doors(const struct cgroups *cgroups, const char *place, const char *group,
                       struct cgroup_doors *doors, struct error *err)
 {
     /* Moving one thread through "tasks" skips a lock that costs milliseconds. */
@@ -151,7 +193,7 @@ int cgroup_open_doors(const struct cgroups *cgroups, const char *sandbox, const 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         if (repeats_hierarchy(cgroups, i))
             continue;
-        owned_mem char *path = xformat("%s/%s/%s/%s", cgroups->home[i], sandbox, group, file);
+        owned_mem char *path = xformat("%s/%s/%s/%s", cgroups->home[i], place, group, file);
         int fd = open(path, O_WRONLY | O_CLOEXEC);
         if (fd < 0)
             return error_errno(err, "open %s", path);
@@ -176,7 +218,7 @@ int cgroup_enter(const struct cgroup_doors *doors, struct error *err)
 }
 
 /* A listed pid may have been reused by now, so it is pinned first and checked second. */
-static void signal_member(pid_t pid, const char *sandbox, int signal)
+static void signal_member(pid_t pid, const char *place, int signal)
 {
     owned_fd int process = pidfd_open(pid, 0);
     owned_mem char *path = xformat("/proc/%d/cgroup", pid);
@@ -184,34 +226,58 @@ static void signal_member(pid_t pid, const char *sandbox, int signal)
     struct error ignored;
 
     if (process >= 0 && file_load(AT_FDCWD, path, &groups, &ignored) == 0 &&
-        strstr(buffer_text(&groups), sandbox))
+        strstr(buffer_text(&groups), place))
         pidfd_send_signal(process, signal, NULL, 0);
 }
 
-void cgroup_members(const struct cgroups *cgroups, const char *sandbox, const char *group,
+void cgroup_members(const struct cgroups *cgroups, const char *place, const char *group,
                     struct pids *into)
 {
     owned_mem char *path =
-        xformat("%s/%s/%s/cgroup.procs", cgroups->home[CONTROLLER_MEMORY], sandbox, group);
+        xformat("%s/%s/%s/cgroup.procs", cgroups->home[CONTROLLER_MEMORY], place, group);
     pids_load(into, AT_FDCWD, path);
 }
 
-int cgroup_signal(const struct cgroups *cgroups, const char *sandbox, const char *group, int signal)
+int cgroup_signal(const struct cgroups *cgroups, const char *place, const char *group, int signal)
 {
     owned_pids struct pids members = { 0 };
-    cgroup_members(cgroups, sandbox, group, &members);
+    cgroup_members(cgroups, place, group, &members);
     for (size_t i = 0; i < members.count; i++)
-        signal_member(members.items[i], sandbox, signal);
+        signal_member(members.items[i], place, signal);
     return (int)members.count;
 }
 
-static int remove_groups(const struct cgroups *cgroups, const char *sandbox, struct error *err)
+/* The first number in the file. */
+static uint64_t read_number(const struct cgroups *cgroups, enum controller controller,
+                            const char *place, const char *file)
+{
+    owned_mem char *path = xformat("%s/%s/work/%s", cgroups->home[controller], place, file);
+    owned_buffer struct buffer text = { 0 };
+    struct error ignored;
+    file_load(AT_FDCWD, path, &text, &ignored);
+    return strtoull(strpbrk(buffer_text(&text), "0123456789") ?: "", NULL, 10);
+}
+
+struct cgroup_usage cgroup_usage(const struct cgroups *cgroups, const char *place)
+{
+    bool unified = cgroups->unified;
+    uint64_t time =
+        read_number(cgroups, CONTROLLER_CPU_TIME, place, unified ? "cpu.stat" : "cpuacct.usage");
+    return (struct cgroup_usage){
+        .memory = read_number(cgroups, CONTROLLER_MEMORY, place,
+                              unified ? "memory.current" : "memory.usage_in_bytes"),
+        .pids = read_number(cgroups, CONTROLLER_PIDS, place, "pids.current"),
+        .cpu_microseconds = unified ? time : time / 1000,
+    };
+}
+
+static int remove_groups(const struct cgroups *cgroups, const char *place, struct error *err)
 {
     static const char *const groups[] = { "work", "guest", "" };
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         for (size_t group = 0; group < COUNT_OF(groups); group++) {
-            owned_mem char *path = cgroup_path(cgroups, i, sandbox, groups[group]);
+            owned_mem char *path = cgroup_path(cgroups, i, place, groups[group]);
             if (rmdir(path) < 0 && errno != ENOENT)
                 return error_errno(err, "remove the cgroup %s", path);
         }
@@ -219,16 +285,16 @@ static int remove_groups(const struct cgroups *cgroups, const char *sandbox, str
     return 0;
 }
 
-int cgroup_destroy(const struct cgroups *cgroups, const char *sandbox, struct error *err)
+int cgroup_destroy(const struct cgroups *cgroups, const char *place, struct error *err)
 {
     int64_t deadline = deadline_in(DESTROY_SECONDS);
 
-    for (int pause = 1; remove_groups(cgroups, sandbox, err) < 0; pause = MIN(pause + 1, 50)) {
+    for (int pause = 1; remove_groups(cgroups, place, err) < 0; pause = MIN(pause + 1, 50)) {
         if (err->code != EBUSY || clock_ms() > deadline)
             return error_result(err);
         /* The guest's death takes its whole PID namespace along. */
-        if (cgroup_signal(cgroups, sandbox, "guest", SIGKILL) == 0)
-            cgroup_signal(cgroups, sandbox, "work", SIGKILL);
+        if (cgroup_signal(cgroups, place, "guest", SIGKILL) == 0)
+            cgroup_signal(cgroups, place, "work", SIGKILL);
         sleep_ms(pause);
     }
     return 0;

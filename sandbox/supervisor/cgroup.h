@@ -1,9 +1,12 @@
 /*
  * Control groups, on v2 or on v1. In each hierarchy an instance has one folder, its home:
  *
- *     <home>/<sandbox id>/guest    the guest, under fixed limits
- *     <home>/<sandbox id>/work     all that the guest starts, under the sandbox's limits
+ *     <home>/<tenant id>                       all of a tenant's sandboxes, under its quota
+ *     <home>/<tenant id>/<sandbox id>/guest    the guest, under fixed limits
+ *     <home>/<tenant id>/<sandbox id>/work     all that the guest starts, under the sandbox's
+ * limits
  *
+ * A sandbox's `place` is "<tenant id>/<sandbox id>".
  * These folders are the only record of what is running, so nothing has to be kept in step.
  */
 #pragma once
@@ -14,7 +17,13 @@
 
 #define CGROUP_RECORD RUN_DIR "/cgroups"
 
-enum controller { CONTROLLER_MEMORY, CONTROLLER_CPU, CONTROLLER_PIDS, CONTROLLER_COUNT };
+enum controller {
+    CONTROLLER_MEMORY,
+    CONTROLLER_CPU,
+    CONTROLLER_PIDS,
+    CONTROLLER_CPU_TIME, /* v2 counts it without a controller */
+    CONTROLLER_COUNT,
+};
 extern const char *const controller_names[CONTROLLER_COUNT];
 #define CONTROLLERS_ENABLED "+memory +cpu +pids"
 
@@ -35,24 +44,35 @@ void cgroups_free(struct cgroups *cgroups);
 int cgroups_record(const struct cgroups *cgroups, struct error *err);
 int cgroups_recall(struct cgroups *cgroups, struct error *err);
 
-char *cgroup_path(const struct cgroups *cgroups, enum controller controller, const char *sandbox,
+char *cgroup_path(const struct cgroups *cgroups, enum controller controller, const char *place,
                   const char *group);
 
-int cgroup_create(const struct cgroups *cgroups, const char *sandbox,
+/* Makes the tenant's groups if need be. They stay until the server stops. */
+int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,
+                        const struct tenant_limits *limits, struct error *err);
+/* EBUSY on v1 when the workload holds more memory than that now. */
+int cgroup_adjust(const struct cgroups *cgroups, const char *place,
                   const struct sandbox_limits *limits, struct error *err);
-int cgroup_open_doors(const struct cgroups *cgroups, const char *sandbox, const char *group,
+int cgroup_create(const struct cgroups *cgroups, const char *place,
+                  const struct sandbox_limits *limits, struct error *err);
+int cgroup_open_doors(const struct cgroups *cgroups, const char *place, const char *group,
                       struct cgroup_doors *doors, struct error *err);
 void cgroup_close_doors(struct cgroup_doors *doors);
 int cgroup_enter(const struct cgroup_doors *doors, struct error *err);
 
-void cgroup_members(const struct cgroups *cgroups, const char *sandbox, const char *group,
+void cgroup_members(const struct cgroups *cgroups, const char *place, const char *group,
                     struct pids *into);
 /* Sends `signal` to the processes of one group, and returns how many there were. */
-int cgroup_signal(const struct cgroups *cgroups, const char *sandbox, const char *group,
-                  int signal);
+int cgroup_signal(const struct cgroups *cgroups, const char *place, const char *group, int signal);
+
+struct cgroup_usage {
+    uint64_t memory, pids, cpu_microseconds;
+};
+/* Of the workload. It needs no privilege, and is all 0 for a sandbox that is not running. */
+struct cgroup_usage cgroup_usage(const struct cgroups *cgroups, const char *place);
 
 /*
  * Kills the sandbox's processes and removes its groups. On success its overlay is unmounted too,
  * because the last process does that before it leaves its group.
  */
-int cgroup_destroy(const struct cgroups *cgroups, const char *sandbox, struct error *err);
+int cgroup_destroy(const struct cgroups *cgroups, const char *place, struct error *err);

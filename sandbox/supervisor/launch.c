@@ -14,6 +14,7 @@
 #include "lib/io.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/caps.h"
+#include "sandbox/supervisor/harden.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/rootfs.h"
 
@@ -21,12 +22,12 @@
 #define OPEN_FILES_LIMIT 65536
 
 /*
- * What `apt-get install` needs, and CAP_SETPCAP, which the guest keeps from its commands. The
+ * CAP_SETPCAP, which the guest keeps from its commands, and what `apt-get install` needs. The
  * kernel lets no process trace, renice or pin one that has a capability which it lacks.
  */
 static const cap_value_t guest_capabilities[] = {
-    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID,
-    CAP_KILL,  CAP_SETGID,       CAP_SETUID, CAP_SETPCAP,
+    CAP_SETPCAP, CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER,
+    CAP_FSETID,  CAP_KILL,  CAP_SETGID,       CAP_SETUID,
 };
 
 struct doors {
@@ -104,11 +105,14 @@ static int become_guest(const struct host *host, const struct launch *launch,
     if (setsid() < 0 || unshare(CLONE_NEWNS) < 0)
         return error_errno(err, "make a session and a mount namespace");
 
+    const struct hardening *hardening = &launch->request->hardening;
+    size_t capabilities =
+        hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
     int program = lift(host->guest_program);
-    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->sandbox, &launch->limits, err) < 0 ||
+    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->place, &launch->request->limits, err) < 0 ||
+        harden_mounts(hardening, err) < 0 ||
         arrange_descriptors(launch->listener, &doors->work, err) < 0 ||
-        set_resource_limits(err) < 0 ||
-        caps_keep(guest_capabilities, COUNT_OF(guest_capabilities), err) < 0 ||
+        set_resource_limits(err) < 0 || caps_keep(guest_capabilities, capabilities, err) < 0 ||
         filter_install(&host->filter, err) < 0)
         return error_result(err);
 
@@ -150,8 +154,8 @@ static int assist_guest(const struct host *host, const struct launch *launch, pi
                         const struct id_range *range, int child, struct error *err)
 {
     owned_fd int user_namespace = ids_map(pid, range, err);
-    if (user_namespace < 0 || layers_mount(host->images, launch->sandbox, user_namespace, range,
-                                           NEW_ROOT, launch->throwaway, err) < 0)
+    if (user_namespace < 0 || layers_mount(host->images, launch->request->sandbox, user_namespace,
+                                           range, NEW_ROOT, launch->throwaway, err) < 0)
         return error_result(err);
 
     /* The child's end closes at exec. Until then it runs only our code, so its report is ours. */
@@ -165,13 +169,13 @@ static int assist_guest(const struct host *host, const struct launch *launch, pi
 int launch_guest(const struct host *host, const struct launch *launch, struct error *err)
 {
     const struct cgroups *cgroups = &host->cgroups;
-    owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, launch->sandbox, "");
+    owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, launch->place, "");
     owned_by(close_doors) struct doors doors = { 0 };
     struct id_range range;
 
-    if (cgroup_create(cgroups, launch->sandbox, &launch->limits, err) < 0 ||
-        cgroup_open_doors(cgroups, launch->sandbox, "work", &doors.work, err) < 0 ||
-        cgroup_open_doors(cgroups, launch->sandbox, "guest", &doors.guest, err) < 0 ||
+    if (cgroup_create(cgroups, launch->place, &launch->request->limits, err) < 0 ||
+        cgroup_open_doors(cgroups, launch->place, "work", &doors.work, err) < 0 ||
+        cgroup_open_doors(cgroups, launch->place, "guest", &doors.guest, err) < 0 ||
         ids_claim(group, &range, err) < 0 || enter_staging(err) < 0)
         return error_result(err);
 

@@ -12,9 +12,9 @@ struct host {
 };
 
 struct launch {
-    const char *sandbox;
-    struct sandbox_limits limits;
-    int listener; /* becomes the guest's socket */
+    const struct supervisor_request *request;
+    const char *place; /* see cgroup.h */
+    int listener;      /* becomes the guest's socket */
     bool throwaway;
 };
 

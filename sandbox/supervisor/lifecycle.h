@@ -4,7 +4,7 @@
 
 /* Carries out a checked request. Blocks, and is for a process that serves nothing else. */
 int lifecycle_apply(const struct host *host, const struct supervisor_request *request,
-                    struct error *err);
+                    struct supervisor_reply *reply);
 
 /* Starts and removes a throwaway sandbox, to learn whether this host can run any. */
 int lifecycle_probe(const struct host *host, struct error *err);

@@ -43,20 +43,20 @@ static int receive_request(int peer, struct supervisor_request *request, struct 
 static void serve(const struct host *host, int peer)
 {
     struct supervisor_request request;
-    struct error err = { 0 };
+    struct supervisor_reply reply = { 0 };
 
     /* /readyz sends nothing, and only waits for us to hang up. */
     if (!wait_for(peer, POLLIN, deadline_in(REQUEST_SECONDS)) ||
         recv(peer, &request, 1, MSG_PEEK) <= 0)
         return;
 
-    bool failed = receive_request(peer, &request, &err) < 0;
-    failed = failed || lifecycle_apply(host, &request, &err) < 0;
+    bool failed = receive_request(peer, &request, &reply.error) < 0;
+    failed = failed || lifecycle_apply(host, &request, &reply) < 0;
     if (failed)
-        log_warn("%s", err.text);
+        log_warn("%s", reply.error.text);
     else
-        err = (struct error){ 0 };
-    send(peer, &err, sizeof(err), MSG_NOSIGNAL);
+        reply.error = (struct error){ 0 };
+    send(peer, &reply, sizeof(reply), MSG_NOSIGNAL);
 
     if (!failed && request.op == SUPERVISOR_DESTROY)
         layers_empty_trash(request.sandbox);

@@ -19,7 +19,7 @@
 #define GROWTH_ALLOWED (2 * MIB)
 
 struct reading {
-    char sandbox[SANDBOX_ID_SIZE];
+    char sandbox[SANDBOX_ID_SIZE], place[2 * SANDBOX_ID_SIZE];
     struct timespec enrolled; /* tells a restarted sandbox from the one that was measured */
     uint64_t limit, used;
     uint64_t tolerated;   /* while it is over the limit: the usage past which it is killed */
@@ -42,10 +42,10 @@ struct meter {
     _Atomic uint64_t host_growth, host_changes; /* both only ever rise */
 };
 
-int meter_enrol(const char *sandbox, uint64_t limit, struct error *err)
+int meter_enrol(const struct supervisor_request *request, struct error *err)
 {
-    owned_mem char *path = xformat(METER_DIR "/%s", sandbox);
-    owned_mem char *text = xformat("%" PRIu64, limit);
+    owned_mem char *path = xformat(METER_DIR "/%s", request->sandbox);
+    owned_mem char *text = xformat("%s/%" PRIu64, request->tenant, request->limits.disk);
     return symlink(text, path) < 0 ? error_errno(err, "record the disk limit") : 0;
 }
 
@@ -78,11 +78,12 @@ static struct reading *find_reading(struct meter *meter, const char *sandbox,
 
 static void note_enrolment(struct meter *meter, int dir, const char *sandbox)
 {
-    char text[24] = "";
+    char text[48] = "";
     int64_t limit;
     struct stat info;
     if (!sandbox_id_valid(sandbox) || readlinkat(dir, sandbox, text, sizeof(text) - 1) < 0 ||
-        !parse_count(text, &limit) || fstatat(dir, sandbox, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        !parse_count(basename(text), &limit) ||
+        fstatat(dir, sandbox, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return;
 
     struct reading *reading = find_reading(meter, sandbox, info.st_mtim);
@@ -92,6 +93,8 @@ static void note_enrolment(struct meter *meter, int dir, const char *sandbox)
         *reading =
             (struct reading){ .enrolled = info.st_mtim, .limit = (uint64_t)limit, .meter = meter };
         memcpy(reading->sandbox, sandbox, SANDBOX_ID_SIZE);
+        snprintf(reading->place, sizeof(reading->place), "%.19s/%.19s",
+                 strsep(&(char *){ text }, "/"), sandbox);
     }
     reading->present = true;
 }
@@ -150,12 +153,13 @@ static void tell_guest(const char *sandbox, bool full, bool killed)
         wait_for(guest, POLLIN, deadline);
 }
 
-static void kill_workload(const struct meter *meter, const char *sandbox)
+static void kill_workload(const struct reading *reading)
 {
+    const char *sandbox = reading->sandbox;
     log_warn("%s keeps writing past its disk limit; killing its processes", sandbox);
     tell_guest(sandbox, true, true);
     for (int round = 0; round < 50; round++) {
-        if (cgroup_signal(meter->cgroups, sandbox, "work", SIGKILL) == 0)
+        if (cgroup_signal(reading->meter->cgroups, reading->place, "work", SIGKILL) == 0)
             break;
         sleep_ms(1);
     }
@@ -168,7 +172,7 @@ static void read_usage(struct reading *reading)
     uint64_t host_growth = meter->host_growth;
     reading->host_changes = meter->host_changes;
 
-    struct usage usage = usage_measure(meter->cgroups, reading->sandbox);
+    struct usage usage = usage_measure(meter->cgroups, reading->place);
     uint64_t presumed = MAX(reading->used, reading->limit + 1) + host_growth - reading->host_growth;
     reading->used = usage.too_deep ? MAX(usage.bytes, presumed) : usage.bytes;
     reading->host_growth = host_growth;
@@ -188,7 +192,7 @@ static void *measure(void *context)
 
     bool was_full = reading->tolerated > 0, full = reading->used > reading->limit;
     if (full && was_full && reading->used > reading->tolerated) {
-        kill_workload(reading->meter, reading->sandbox);
+        kill_workload(reading);
         read_usage(reading);
         reading->tolerated = reading->used + GROWTH_ALLOWED;
     } else if (full != was_full || first) {

@@ -10,7 +10,7 @@
 #include "sandbox/supervisor/cgroup.h"
 
 /* Puts a running sandbox under the meter, or takes it away. Both outlast the meter's process. */
-int meter_enrol(const char *sandbox, uint64_t limit, struct error *err);
+int meter_enrol(const struct supervisor_request *request, struct error *err);
 void meter_withdraw(const char *sandbox);
 
 _Noreturn void meter_run(const struct cgroups *cgroups);

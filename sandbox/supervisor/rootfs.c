@@ -123,7 +123,8 @@ static int furnish_dev(const struct sandbox_limits *limits, struct error *err)
                                       scratch_size / (8 * KIB));
     if (mount_new("tmpfs", "dev/shm", MS_NOSUID | MS_NODEV, shm, err) < 0 ||
         mount_new("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, pts, err) < 0 ||
-        mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], INERT, scratch, err) < 0)
+        mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], INERT, scratch, err) < 0 ||
+        bind_folder(EGRESS_DIR, &GUEST_EGRESS_DIR[1], err) < 0)
         return error_result(err);
     return make_read_only("dev", err);
 }
@@ -158,7 +159,7 @@ static int furnish_proc(struct error *err)
     return 0;
 }
 
-static int furnish_sys(const struct cgroups *cgroups, const char *sandbox, struct error *err)
+static int furnish_sys(const struct cgroups *cgroups, const char *place, struct error *err)
 {
     const char *whole = STAGING_DIR "/sysfs";
     if (mount_new("sysfs", whole, INERT | MS_RDONLY, NULL, err) < 0 ||
@@ -173,7 +174,7 @@ static int furnish_sys(const struct cgroups *cgroups, const char *sandbox, struc
     }
 
     for (int i = 0; i < (cgroups->unified ? 1 : CONTROLLER_COUNT); i++) {
-        owned_mem char *source = cgroup_path(cgroups, i, sandbox, "work");
+        owned_mem char *source = cgroup_path(cgroups, i, place, "work");
         owned_mem char *target =
             xformat("sys/fs/cgroup/%s", cgroups->unified ? "" : controller_names[i]);
         if (bind_folder(source, target, err) < 0)
@@ -182,7 +183,7 @@ static int furnish_sys(const struct cgroups *cgroups, const char *sandbox, struc
     return make_read_only("sys", err);
 }
 
-int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *sandbox,
+int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *place,
                  const struct sandbox_limits *limits, struct error *err)
 {
     /* The overlay came from a more privileged namespace, so it is locked; a bind of it can move. */
@@ -190,7 +191,7 @@ int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *sa
         return error_errno(err, "enter the overlay");
 
     if (clear_mount_points(err) < 0 || furnish_dev(limits, err) < 0 || furnish_proc(err) < 0 ||
-        furnish_sys(cgroups, sandbox, err) < 0)
+        furnish_sys(cgroups, place, err) < 0)
         return error_result(err);
 
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)

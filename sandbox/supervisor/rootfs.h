@@ -7,5 +7,5 @@
  * other mount. Runs in the sandbox's namespaces, before any of its programs. The overlay's
  * contents are untrusted.
  */
-int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *sandbox,
+int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *place,
                  const struct sandbox_limits *limits, struct error *err);

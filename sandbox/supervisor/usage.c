@@ -60,14 +60,14 @@ static uint64_t deleted_files_usage(pid_t pid, const char *links, void **seen)
     return used;
 }
 
-struct usage usage_measure(const struct cgroups *cgroups, const char *sandbox)
+struct usage usage_measure(const struct cgroups *cgroups, const char *place)
 {
-    owned_mem char *upper = xformat(SANDBOXES_DIR "/%s/upper", sandbox);
+    owned_mem char *upper = xformat(SANDBOXES_DIR "/%s/upper", basename(place));
     struct usage usage = { 0 };
     add_tree(AT_FDCWD, upper, 0, &usage);
 
     owned_pids struct pids workload = { 0 };
-    cgroup_members(cgroups, sandbox, "work", &workload);
+    cgroup_members(cgroups, place, "work", &workload);
 
     void *seen = NULL;
     for (size_t i = 0; i < workload.count; i++) {

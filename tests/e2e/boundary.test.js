@@ -4,7 +4,6 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { assertRefusal, inSandbox } from './support/api.js';
-import { addUser } from './support/database.js';
 import { processStatus, sharedServer } from './support/server.js';
 
 describe('the boundary', () => {
@@ -174,7 +173,7 @@ describe('the boundary', () => {
     const { id } = await server.sandbox();
     const initialize = { jsonrpc: '2.0', id: 1, method: 'initialize' };
     const opened = await server.request('POST', '/mcp', { body: initialize });
-    const other = addUser(server, 'other');
+    const other = await server.addUser('other');
 
     await other.refuses('shell_exec', { command: 'true', sandbox: id }, 404);
     await other.refuses('sandbox_delete', { id }, 404);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { assertRefusal } from './support/api.js';
-import { addUser, redis } from './support/database.js';
+import { redis } from './support/database.js';
 import { sharedServer } from './support/server.js';
 import { follow } from './support/streams.js';
 
@@ -11,7 +11,7 @@ describe('events', () => {
 
   it("reports a sandbox's life, and the very first file in it", async (t) => {
     const stream = await follow(t, server, '/v1/events');
-    const stranger = await follow(t, addUser(server, 'stranger'), '/v1/events');
+    const stranger = await follow(t, await server.addUser('stranger'), '/v1/events');
     await server.tool('file_write', { path: 'first', content: '' });
     const { sandbox } = await stream.sees(file('created', 'first'));
 

@@ -34,7 +34,7 @@ describe('sandboxes', () => {
       ['start', 'running'],
     ]) {
       assert.equal((await server.ok('POST', `/v1/sandboxes/${id}/${action}`)).state, expected);
-      assert.equal(fs.existsSync(`${server.cgroups()[0]}/${id}`), expected === 'running');
+      assert.equal(Boolean(server.cgroupOf(id)), expected === 'running');
     }
     assert.equal(
       await server.sh('cat note; ls -d /moved/templates', { sandbox: 'life' }),

@@ -7,10 +7,8 @@
 static void fuzz(const char *text, size_t size)
 {
     struct supervisor_request request = {
-        SUPERVISOR_CREATE,
-        "sb_0123456789abcdef",
-        "default",
-        { GIB, MIB, GIB, 1000, 100 },
+        SUPERVISOR_CREATE, "sb_0123456789abcdef",        "tn_first",
+        "default",         { GIB, MIB, GIB, 1000, 100 },
     };
     char bytes[sizeof(request)];
     memcpy(bytes, &request, sizeof(bytes));
@@ -22,6 +20,7 @@ static void fuzz(const char *text, size_t size)
     if (supervisor_request_check(&request, &err) < 0)
         return;
     assert(!strpbrk(request.sandbox, "/."));
+    assert(!strchr(request.tenant, '/') && request.tenant[0] != '.');
     assert(request.op != SUPERVISOR_CREATE ||
            (!strchr(request.image, '/') && request.image[0] != '.'));
 }

@@ -9,13 +9,14 @@
 static const struct supervisor_request good = {
     .op = SUPERVISOR_CREATE,
     .sandbox = "sb_0123456789abcdef",
+    .tenant = "tn_first",
     .image = "default",
     .limits = { .memory = GIB, .shm = MIB, .disk = GIB, .millicpus = 1000, .pids = 100 },
 };
 
 TEST(the_supervisor_takes_names_and_never_paths)
 {
-    struct supervisor_request bad[8];
+    struct supervisor_request bad[11];
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         bad[i] = good;
     bad[0].op = 0;
@@ -26,6 +27,9 @@ TEST(the_supervisor_takes_names_and_never_paths)
     bad[5].limits.memory = 0;
     bad[6].limits.shm = bad[6].limits.memory;
     bad[7].limits.pids = UINT32_MAX;
+    memcpy(bad[8].tenant, "tn_/..", 7);
+    bad[9].tenant_limits.memory = UINT64_MAX;
+    memset(bad[10].hardening.protect, '/', sizeof(bad[10].hardening.protect));
 
     struct error err;
     assert_int_equal(supervisor_request_check(&good, &err), 0);

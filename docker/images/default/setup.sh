@@ -27,7 +27,27 @@ chmod 0440 /etc/sudoers.d/hutch
 printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
 chmod 0755 /usr/sbin/policy-rc.d
 
+# The guest writes these at run time, in a place that works with a full or read-only disk.
 git config --system init.defaultBranch main
+git config --system include.path /dev/hutch/gitconfig
+mkdir -p /etc/chromium/policies
+rm -rf /etc/chromium/policies/managed
+ln -s /dev/hutch/chromium /etc/chromium/policies/managed
+
+# Unlike the other tools, ssh does not look for a proxy by itself.
+cat >/etc/ssh/ssh_config.d/hutch.conf <<'END'
+Host * !localhost !sandbox !127.* !::1
+    ProxyCommand nc -X connect -x "${https_proxy#http://}" %h %p
+END
+
+# Where this image's own pip and npm go, unless the host's settings name other registries.
+mkdir /etc/hutch
+python3 - >/etc/hutch/registries <<'END'
+from pip._internal.models.index import PyPI
+print(f"pip-index = {PyPI.simple_url}")
+print(f"pip-files = https://{PyPI.file_storage_domain}")
+END
+echo "npm-registry = $(npm config get registry)" >>/etc/hutch/registries
 
 # Otherwise the first plot in every sandbox would wait for the font cache.
 HOME=/root python3 -c 'import matplotlib.pyplot'

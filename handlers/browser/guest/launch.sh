@@ -3,8 +3,10 @@
 set -eu
 
 profile=/root/.config/hutch-browser
-mkdir -p "$profile" /etc/chromium/policies/managed
-printf '%s\n' "$1" >/etc/chromium/policies/managed/hutch.json
+policies=/dev/hutch/chromium # the image links Chromium's own folder here
+mkdir -p "$profile" "$policies"
+printf '%s\n' "$1" >"$policies/hutch.json"
+cp -f /dev/egress/chromium.json "$policies/egress.json"
 # The lock names a pid, which after a restart may be anything's.
 rm -f "$profile"/Singleton*
 

@@ -16,7 +16,9 @@ worker_handler event_stream;
 static json_t *watch(const struct sandbox *sandbox)
 {
     struct client nobody = { .hangup = -1 };
-    struct call call = { .client = &nobody, .sandbox = *sandbox, .guest = -1 };
+    struct call call = {
+        .checked = clock_ms(), .client = &nobody, .sandbox = *sandbox, .guest = -1
+    };
     json_auto_t *result = json_object();
     struct error ignored;
 
@@ -63,7 +65,7 @@ static int renew_watches(struct follower *follower, struct error *err)
 {
     json_auto_t *rows = NULL;
     if (events_note_follower(follower->only ?: follower->owner, err) < 0 ||
-        sandboxes_select(follower->owner, &rows, err) < 0)
+        sandboxes_of_user(follower->owner, &rows, err) < 0)
         return error_result(err);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
@@ -120,7 +122,8 @@ int event_stream(struct call *call, json_t *result, struct error *err)
     drop_fd(&call->guest);
 
     json_auto_t *warned = json_object();
-    struct follower follower = { call, call->caller->user_id, call->sandbox.id, warned, "" };
+    struct follower follower = { call, call->sandbox.owner ?: call->caller->user_id,
+                                 call->sandbox.id, warned, "" };
     snprintf(follower.last, sizeof(follower.last), "%s", after ?: "");
     if (!after && events_latest(follower.owner, follower.last, err) < 0)
         return error_result(err);
@@ -132,7 +135,7 @@ int event_stream(struct call *call, json_t *result, struct error *err)
     for (int64_t renewal = deadline_in(RENEWAL_SECONDS); status == 0 || status == -EHOSTDOWN;) {
         if (wait_for(call->client->hangup, POLLRDHUP, status < 0 ? deadline_in(0.2) : 0))
             return 0;
-        status = pass_on(&follower, err);
+        status = call_check(call, err) ?: pass_on(&follower, err);
         if (status == 0 && clock_ms() > renewal) {
             renewal = deadline_in(RENEWAL_SECONDS);
             status = renew_watches(&follower, err);

@@ -57,6 +57,35 @@ static int explain_move(const struct place *from, const struct place *to, struct
     return place_error(from->path, err);
 }
 
+/* With readOnlyRoot, noexec or protect, folders of the workspace are mounts of their own. */
+static int move_across_mounts(const struct task *task, const struct place *from,
+                              const struct place *to, struct error *err)
+{
+    struct stat info;
+    if (!json_get_flag(task->arguments, "overwrite") && place_stat(to, &info, err) == 0) {
+        errno = EEXIST;
+        return explain_move(from, to, err);
+    }
+    if (faccessat(from->dir, from->name, W_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == EROFS)
+        return place_error(from->path, err);
+
+    const char *argv[] = { "mv", "--no-target-directory", "--", from->path, to->path, NULL };
+    owned_fd int complaints = file_of_bytes("", 0, err);
+    const struct program program = {
+        .argv = argv, .input = -1, .output = -1, .errors = complaints
+    };
+    owned_by(process_end) struct process process = NO_PROCESS;
+    if (process_start(task, &program, &process, err) < 0)
+        return error_result(err);
+    if (task_await(task, process.channel, POLLIN, NO_DEADLINE) &&
+        process_collect(&process).exit_code == 0)
+        return 0;
+
+    char complaint[500] = "";
+    pread_full(complaints, complaint, sizeof(complaint) - 1, 0);
+    return error_set(err, EBUSY, "%.*s", (int)strcspn(complaint, "\n"), complaint);
+}
+
 int file_move(struct task *task, json_t *result, struct error *err)
 {
     owned_place struct place from = NO_PLACE;
@@ -74,8 +103,12 @@ int file_move(struct task *task, json_t *result, struct error *err)
         return error_result(err);
 
     unsigned flags = json_get_flag(task->arguments, "overwrite") ? 0 : RENAME_NOREPLACE;
-    if (renameat2(from.dir, from.name, to.dir, to.name, flags) < 0)
-        return explain_move(&from, &to, err);
+    int status = renameat2(from.dir, from.name, to.dir, to.name, flags);
+    if (status < 0)
+        status = errno == EXDEV ? move_across_mounts(task, &from, &to, err)
+                                : explain_move(&from, &to, err);
+    if (status < 0)
+        return status;
 
     json_set_text(result, "path", to.path);
     return 0;

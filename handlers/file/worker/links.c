@@ -19,8 +19,9 @@ int file_link(struct call *call, json_t *result, struct error *err)
     const char *path = json_get_text(found, "path");
     bool uploading = text_equal(json_get_text(call->arguments, "direction"), "upload");
     bool is_folder = json_get_flag(found, "isDir");
-    const struct timespec expiry = { .tv_sec =
-                                         time(NULL) + json_get_integer(call->arguments, "ttl") };
+    struct timespec expiry = { .tv_sec = time(NULL) + json_get_integer(call->arguments, "ttl") };
+    if (call->caller->expires && call->caller->expires < expiry.tv_sec)
+        expiry.tv_sec = call->caller->expires;
 
     json_auto_t *arguments = json_pack("{ss ss}", "sandbox", call->sandbox.id, "path", path);
     if (is_folder)

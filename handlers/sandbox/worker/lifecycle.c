@@ -1,16 +1,15 @@
 #include "handlers/sandbox/worker/lifecycle.h"
 
-#include <math.h>
-
+#include "fcgi/briefs.h"
 #include "fcgi/guest.h"
 #include "fcgi/store/jobs.h"
 #include "handlers/event/worker/stream.h"
+#include "handlers/sandbox/worker/quota.h"
+#include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
-#include "lib/socket.h"
 
-#define SUPERVISOR_SECONDS 150
 #define TRASH_SECONDS 30
 
 struct transition {
@@ -41,41 +40,6 @@ static const struct transition transitions[] = {
     { SANDBOX_DELETING, SANDBOX_DELETE, SUPERVISOR_DESTROY, SANDBOX_GONE, SANDBOX_DELETING, NULL },
 };
 
-static int ask_once(const struct supervisor_request *request, struct error *err)
-{
-    owned_fd int supervisor = socket_dial(SUPERVISOR_SOCKET, SOCK_SEQPACKET, err);
-    if (supervisor < 0 || send(supervisor, request, sizeof(*request), MSG_NOSIGNAL) < 0 ||
-        !wait_for(supervisor, POLLIN, deadline_in(SUPERVISOR_SECONDS)) ||
-        recv(supervisor, err, sizeof(*err), 0) != sizeof(*err))
-        return error_set(err, EHOSTDOWN, "the supervisor did not answer; try again shortly");
-
-    bool callers_business = err->code == ENOPKG || err->code == EUSERS || err->code == ENOSPC;
-    if (err->code == 0 || callers_business)
-        return -err->code;
-    return error_internal(err, "the sandbox could not be set up");
-}
-
-static int ask_supervisor(enum supervisor_op op, const struct sandbox *sandbox, struct error *err)
-{
-    const json_t *settings = sandbox->settings;
-    struct supervisor_request request = {
-        .op = op,
-        .limits = {
-            .memory = (uint64_t)json_get_integer(settings, "memory"),
-            .shm = (uint64_t)json_get_integer(settings, "shmSize"),
-            .disk = (uint64_t)json_get_integer(settings, "disk"),
-            .millicpus = (uint32_t)lround(json_get_number(settings, "cpus") * 1000),
-            .pids = (uint32_t)json_get_integer(settings, "pids"),
-        },
-    };
-    snprintf(request.sandbox, sizeof(request.sandbox), "%s", sandbox->id);
-    snprintf(request.image, sizeof(request.image), "%s", json_get_text(settings, "image"));
-
-    /* Every request can be repeated, so a supervisor that dies under one costs only a retry. */
-    int status = ask_once(&request, err);
-    return status == -EHOSTDOWN ? ask_once(&request, err) : status;
-}
-
 static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
                  struct error *err)
 {
@@ -83,7 +47,7 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
 
     /* On a full disk the files must go first, to make room for the record of that. */
     if (status == -ENOSPC && state == SANDBOX_DELETING &&
-        ask_supervisor(SUPERVISOR_DESTROY, sandbox, err) == 0) {
+        supervisor_ask(SUPERVISOR_DESTROY, sandbox, err) == 0) {
         for (int64_t deadline = deadline_in(TRASH_SECONDS);
              status == -ENOSPC && clock_ms() < deadline; sleep_ms(100))
             status = sandboxes_set_state(sandbox, state, reason, err);
@@ -94,6 +58,14 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
     return 0;
 }
 
+static int act(enum supervisor_op action, const struct sandbox *sandbox, struct error *err)
+{
+    bool starts = action == SUPERVISOR_CREATE || action == SUPERVISOR_START;
+    if (starts && briefs_publish_sandbox(sandbox, err) < 0)
+        return error_result(err);
+    return action ? supervisor_ask(action, sandbox, err) : 0;
+}
+
 static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
 {
     for (const struct transition *row = transitions; row < transitions + COUNT_OF(transitions);
@@ -101,8 +73,12 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
         if (row->from != sandbox->state || row->event != event)
             continue;
 
+        owned_fd int admission = -1;
+        if (row->action == SUPERVISOR_START && quota_admit_start(sandbox, &admission, err) < 0)
+            return error_result(err);
+
         struct error ignored;
-        if (!row->action || ask_supervisor(row->action, sandbox, err) == 0)
+        if (act(row->action, sandbox, err) == 0)
             return enter(sandbox, row->to, row->reason, err);
         enter(sandbox, row->on_failure, err->text, &ignored);
         return error_result(err);
@@ -126,9 +102,18 @@ static int finish_deleting(struct sandbox *sandbox, struct error *err)
         return 0;
     if (step(sandbox, SANDBOX_DELETE, err) < 0)
         return error_result(err);
+    briefs_publish_sandbox(sandbox, err);
     if (jobs_forget(sandbox->id, err) < 0)
         log_warn("%s", err->text); /* the records expire by themselves */
     return 0;
+}
+
+int lifecycle_lock(struct sandbox *sandbox, struct error *err)
+{
+    owned_fd int lock = lock_key(WORKER_DIR "/sandboxes.lock", sandbox->id, err);
+    if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0)
+        return error_result(err);
+    return take_fd(&lock);
 }
 
 int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
@@ -137,9 +122,9 @@ int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **re
     if (event == SANDBOX_INSPECT && !guest_has_died(sandbox))
         return 0;
 
-    owned_fd int lock = lock_key(WORKER_DIR "/sandboxes.lock", sandbox->id, err);
-    if (lock < 0 || sandboxes_find(sandbox->owner, sandbox->id, sandbox, err) < 0)
-        return error_result(err);
+    owned_fd int lock = lifecycle_lock(sandbox, err);
+    if (lock < 0)
+        return lock;
     if (event != SANDBOX_DELETE && guest_has_died(sandbox) &&
         step(sandbox, SANDBOX_INSPECT, err) < 0)
         return error_result(err);
@@ -163,17 +148,23 @@ int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **re
     return 0;
 }
 
+bool lifecycle_is_passing(const struct sandbox *sandbox)
+{
+    return sandbox->state == SANDBOX_CREATING || sandbox->state == SANDBOX_DELETING;
+}
+
 int lifecycle_recover(struct error *err)
 {
     json_auto_t *rows = NULL;
     if (sandboxes_mark_all_stopped("the server was restarted", err) < 0 ||
-        sandboxes_select(NULL, &rows, err) < 0)
+        sandboxes_all(&rows, err) < 0)
         return error_result(err);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
-        if (lifecycle_apply(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
+        if (lifecycle_is_passing(&sandbox) &&
+            lifecycle_apply(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
             log_warn("cannot finish deleting %s: %s", sandbox.id, err->text);
     }
     return 0;

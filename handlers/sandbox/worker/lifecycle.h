@@ -27,5 +27,10 @@ enum sandbox_event {
 int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
                     struct error *err);
 
+/* Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. */
+int lifecycle_lock(struct sandbox *sandbox, struct error *err);
+/* Callers never see these states. */
+bool lifecycle_is_passing(const struct sandbox *sandbox);
+
 /* At the server's start: nothing is running, and what was half done is removed. */
 int lifecycle_recover(struct error *err);

@@ -7,7 +7,11 @@ int target_find(struct call *call, struct error *err);
 /* What that does for TARGET_GUEST. */
 int target_connect(struct call *call, struct error *err);
 
-/* The settings that a sandbox is stored with, from converted arguments of sandbox_create. */
-int sandbox_settings(const json_t *arguments, json_t **settings, struct error *err);
-/* Those of a sandbox that is made at first use. */
-json_t *sandbox_default_settings(void);
+/* For a call that lasts: whether the caller may still be in a sandbox that is not its own. */
+int target_check_again(const struct call *call, struct error *err);
+
+/* Makes the call's sandbox a new row, within the quota. `arguments` are sandbox_create's, or NULL.
+ */
+int target_insert(struct call *call, const char *name, const json_t *arguments, struct error *err);
+
+bool sandbox_is_shared_with(const struct sandbox *sandbox, const struct caller *caller);

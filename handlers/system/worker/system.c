@@ -7,7 +7,7 @@
 #include "fcgi/store/redis.h"
 #include "fcgi/store/sql.h"
 #include "fcgi/tools.h"
-#include "handlers/sandbox/worker/target.h"
+#include "handlers/sandbox/worker/settings.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/socket.h"
@@ -38,6 +38,7 @@ int system_ready(struct call *call, json_t *result, struct error *err)
         { "redis", redis_command(NULL, err, "PING") == 0 },
         { "supervisor", part_answers(SUPERVISOR_SOCKET, SOCK_SEQPACKET) },
         { "relay", part_answers(RELAY_SOCKET, SOCK_STREAM) },
+        { "clerk", part_answers(CLERK_SOCKET, SOCK_STREAM) },
     };
 
     owned_buffer struct buffer states = { 0 };
@@ -77,9 +78,10 @@ int system_env(struct call *call, json_t *result, struct error *err)
     json_set_text(result, "version", HUTCH_VERSION);
     json_set_text(result, "kernel", host.release);
     json_set_text(result, "architecture", host.machine);
-    json_set_integer(result, "cgroupVersion", settings.cgroup_version);
+    json_set_integer(result, "cgroupVersion", settings.cgroups.unified ? 2 : 1);
     json_set_text(result, "workspace", "/workspace");
     json_set_text(result, "timezone", settings.timezone);
+    json_set_text(result, "tenant", call->caller->tenant);
     json_set_text(result, "user", call->caller->user);
     json_set_text(result, "role", call->caller->role);
     json_object_set_new(result, "mcpVersions", versions);
@@ -87,14 +89,19 @@ int system_env(struct call *call, json_t *result, struct error *err)
         result, "libraries",
         json_pack("{ss ss}", "jansson", jansson_version_str(), "sqlite", sql_library_version()));
     json_object_set_new(result, "limits", limits());
-    return json_object_set_new(result, "sandboxDefaults", sandbox_default_settings());
+    json_object_set_new(result, "packages", json_deep_copy(settings.packages));
+
+    json_t *defaults = NULL;
+    if (sandbox_settings(call, NULL, &defaults, err) < 0)
+        return error_result(err);
+    json_object_del(defaults, "env");
+    return json_object_set_new(result, "sandboxDefaults", defaults);
 }
 
 int system_tools(struct call *call, json_t *result, struct error *err)
 {
-    (void)call;
     (void)err;
-    return json_object_set_new(result, "tools", tools_describe(NULL));
+    return json_object_set_new(result, "tools", tools_describe(NULL, call->caller->tools));
 }
 
 int system_openapi(struct call *call, json_t *result, struct error *err)

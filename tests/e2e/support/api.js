@@ -67,6 +67,26 @@ export class Api {
     return Number((await this.exec(`pgrep -cxf '${pattern}'`)).stdout);
   }
 
+  withKey(key) {
+    return Object.assign(new Api(), { url: this.url, key });
+  }
+
+  // A client for a new user.
+  async addUser(name, { tenant = 'default', ...more } = {}) {
+    const { key } = await this.ok('POST', `/v1/tenants/${tenant}/users`, { name, ...more });
+    return this.withKey(key);
+  }
+
+  // A client for the admin of a new tenant.
+  async addTenant(name, settings) {
+    await this.ok('POST', '/v1/tenants', { name, ...settings });
+    return this.addUser('boss', { tenant: name, role: 'admin' });
+  }
+
+  async denies(method, path, body, status, message) {
+    assertRefusal(await this.request(method, path, { body }), status, message);
+  }
+
   // A client for a new sandbox.
   async sandbox(settings = {}) {
     const { id } = await this.ok('POST', '/v1/sandboxes', settings);

@@ -80,13 +80,20 @@ export class Server extends Api {
     await until(async () => (await this.request('GET', '/readyz')).status === 200);
   }
 
-  // The instance's folder in the memory, cpu and pids hierarchies.
+  // The instance's folder in the hierarchy of each controller, memory first.
   cgroups() {
     return fs.readFileSync(`${this.dir}/run/cgroups`, 'utf8').trim().split('\n').slice(1);
   }
 
+  cgroupOf(id) {
+    const groups = fs
+      .readdirSync(this.cgroups()[0])
+      .map((tenant) => `${this.cgroups()[0]}/${tenant}/${id}`);
+    return groups.find(fs.existsSync);
+  }
+
   guestPid(id) {
-    const pids = fs.readFileSync(`${this.cgroups()[0]}/${id}/guest/cgroup.procs`, 'utf8');
+    const pids = fs.readFileSync(`${this.cgroupOf(id)}/guest/cgroup.procs`, 'utf8');
     const isFirst = (pid) => /^NSpid:.*\t1$/m.test(fs.readFileSync(`/proc/${pid}/status`, 'utf8'));
     return Number(pids.trim().split('\n').find(isFirst));
   }

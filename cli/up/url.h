@@ -1,0 +1,17 @@
+/* The http and https URLs in the operator's settings, by libcurl. */
+#pragma once
+
+#include "lib/address.h"
+#include "lib/memory.h"
+
+struct url {
+    bool secure;
+    struct endpoint endpoint; /* the port is 0 where it is the scheme's own */
+    char *origin, *path;
+    char *login; /* "user:password", or NULL */
+};
+
+void url_free(struct url *url);
+#define owned_url owned_by(url_free)
+
+bool url_parse(const char *text, struct url *url);

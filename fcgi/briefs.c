@@ -1,0 +1,88 @@
+#include "fcgi/briefs.h"
+
+#include "fcgi/settings.h"
+#include "fcgi/store/sql.h"
+#include "fcgi/store/tenants.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/network.h"
+#include "lib/text.h"
+
+json_t *policy_expanded(const json_t *policy)
+{
+    json_t *rules = json_array(), *rule;
+    size_t index;
+    json_array_foreach (json_object_get(policy, "allow"), index, rule) {
+        if (text_equal(json_text(rule), PACKAGES_RULE))
+            json_array_extend(rules, settings.packages);
+        else
+            json_array_append(rules, rule);
+    }
+    return json_pack("{ss so}", "mode", json_get_text(policy, "mode"), "allow", rules);
+}
+
+/* With NULL for `brief` it removes the file. */
+static int publish(const char *id, const json_t *brief, struct error *err)
+{
+    owned_mem char *path = xformat(BRIEFS_DIR "/%s", id);
+    owned_buffer struct buffer text = { 0 };
+    json_add(&text, brief);
+
+    int status = brief ? file_publish(path, text.data, 0640, err) : 0;
+    if (!brief || status < 0)
+        unlink(path);
+    return status;
+}
+
+static int gather_tenant(const char *id, json_t **brief, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    json_auto_t *keys = NULL;
+    json_auto_t *secrets = NULL;
+    if (sql_find(&tenant, err, "SELECT settings FROM tenants WHERE id = $1", "[s]", id) < 0 ||
+        sql_select(&keys, err,
+                   "SELECT keys.id, user_id FROM keys JOIN users ON users.id = user_id WHERE "
+                   "tenant_id = $1",
+                   "[s]", id) < 0 ||
+        sql_select(&secrets, err,
+                   "SELECT user_id, placeholder, sealed, hosts FROM secrets WHERE tenant_id = $1",
+                   "[s]", id) < 0)
+        return error_result(err);
+
+    json_t *holders = json_object(), *row;
+    size_t index;
+    json_array_foreach (keys, index, row)
+        json_object_set(holders, json_get_text(row, "id"), json_object_get(row, "user_id"));
+    json_array_foreach (secrets, index, row)
+        json_object_set_new(row, "hosts", json_loads(json_get_text(row, "hosts"), 0, NULL));
+
+    json_auto_t *stored = tenant_settings_parse(json_get_text(tenant, "settings"));
+    *brief = json_pack("{so so sO}", "network", policy_expanded(json_object_get(stored, "network")),
+                       "keys", holders, "secrets", secrets);
+    return 0;
+}
+
+int briefs_publish_tenant(const char *tenant_id, struct error *err)
+{
+    /* Whoever writes last has also read last. */
+    owned_fd int lock = lock_key(WORKER_DIR "/briefs.lock", tenant_id, err);
+    json_auto_t *brief = NULL;
+    int status = lock < 0 ? lock : gather_tenant(tenant_id, &brief, err);
+    return publish(tenant_id, brief, err) ?: status == -ENOENT ? 0 : status;
+}
+
+int briefs_publish_sandbox(const struct sandbox *sandbox, struct error *err)
+{
+    if (sandbox->state == SANDBOX_GONE)
+        return publish(sandbox->id, NULL, err);
+
+    json_auto_t *brief =
+        json_pack("{ss ss ss ss}", "tenantId", sandbox->tenant_id, "tenant", sandbox->tenant,
+                  "userId", sandbox->owner, "user", sandbox->user);
+    json_object_set(brief, "sharedWith", json_object_get(sandbox->settings, "sharedWith"));
+    json_set_flag(brief, "byOperator", json_get_flag(sandbox->settings, "networkByOperator"));
+    if (json_object_get(sandbox->settings, "network"))
+        json_object_set_new(brief, "network",
+                            policy_expanded(json_object_get(sandbox->settings, "network")));
+    return publish(sandbox->id, brief, err);
+}

@@ -1,0 +1,15 @@
+/*
+ * The relay has no database, so workers write what it must know to files (sandbox/relay/briefs.h).
+ * A brief that cannot be written is removed, and the relay then allows nothing.
+ */
+#pragma once
+
+#include "fcgi/store/sandboxes.h"
+
+/* After any change to the tenant's network, keys or secrets, and after its deletion. */
+int briefs_publish_tenant(const char *tenant_id, struct error *err);
+/* Under the sandbox's lock: before it starts, after a change, and once it has gone. */
+int briefs_publish_sandbox(const struct sandbox *sandbox, struct error *err);
+
+/* A copy of the policy in which @packages is spelled out. */
+json_t *policy_expanded(const json_t *policy);

@@ -1,0 +1,62 @@
+#include "fcgi/clerk/counters.h"
+
+#include "lib/metrics.h"
+#include "lib/text.h"
+
+static struct family calls = { "hutch_calls_total", "counter", "Calls that have ended." };
+static struct family durations = { "hutch_call_duration_seconds", "histogram",
+                                   "How long they took." };
+static struct family egress = { "hutch_egress_total", "counter", "The proxy's decisions." };
+static struct family refusals = { "hutch_refusals_total", "counter",
+                                  "Requests refused before their caller was known." };
+static struct family failed_logins = { "hutch_failed_logins_total", "counter",
+                                       "Those that had no valid key or token." };
+static struct family lost = { "hutch_audit_lost_total", "counter",
+                              "Audit entries that could not be stored." };
+
+static void take_duration(const char *operation, double seconds)
+{
+    static const double bounds[] = { 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300 };
+
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        family_add(&durations, seconds <= bounds[i], "_bucket{operation=\"%s\",le=\"%g\"}",
+                   operation, bounds[i]);
+    family_add(&durations, 1, "_bucket{operation=\"%s\",le=\"+Inf\"}", operation);
+    family_add(&durations, seconds, "_sum{operation=\"%s\"}", operation);
+    family_add(&durations, 1, "_count{operation=\"%s\"}", operation);
+}
+
+void counters_take(const json_t *entry)
+{
+    const char *tenant = json_get_text(entry, "tenant");
+    const char *operation = json_get_text(entry, "operation"),
+               *outcome = json_get_text(entry, "outcome");
+
+    if (!tenant) {
+        family_add(&refusals, 1, "{outcome=\"%s\"}", outcome);
+        family_add(&failed_logins, text_equal(outcome, "unauthorized"), "%s", "");
+    } else if (text_equal(operation, "egress")) {
+        family_add(&egress, 1, "{tenant=\"%s\",outcome=\"%s\"}", tenant, outcome);
+    } else {
+        family_add(&calls, 1, "{tenant=\"%s\",operation=\"%s\",outcome=\"%s\"}", tenant, operation,
+                   outcome);
+        take_duration(operation, json_get_number(entry, "durationUs") / 1e6);
+    }
+}
+
+void counters_lose(size_t entries)
+{
+    family_add(&lost, (double)entries, "%s", "");
+}
+
+void counters_print(struct buffer *into)
+{
+    const struct family *const all[] = { &calls,    &durations,     &egress,
+                                         &refusals, &failed_logins, &lost };
+
+    /* An alert on a rise needs the zero before it. */
+    family_add(&failed_logins, 0, "%s", "");
+    counters_lose(0);
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        family_print(all[i], into);
+}

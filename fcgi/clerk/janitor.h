@@ -1,0 +1,6 @@
+#pragma once
+
+#include "lib/error.h"
+
+/* Starts the thread that deletes sandboxes past their ttl, and prunes the audit trail. */
+int janitor_start(struct error *err);

@@ -1,0 +1,136 @@
+#include "fcgi/clerk/ledger.h"
+
+#include <sys/param.h>
+
+#include "fcgi/store/sql.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+/* So that no writer waits long for the database. */
+#define PRUNE_STEP 5000
+
+/* nginx knows the time only as seconds since 1970. */
+static void complete_refusal(json_t *entry)
+{
+    double seconds = json_get_number(entry, "seconds");
+    if (seconds <= 0 || seconds > UINT32_MAX)
+        return;
+
+    struct timespec time = { (time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9) };
+    json_set_text(entry, "time", timestamp_of(time).text);
+    log_set_request(json_get_text(entry, "requestId"));
+    log_debug("nginx refused %s: %s", json_get_text(entry, "detail") ?: "",
+              json_get_text(entry, "outcome") ?: "");
+    log_set_request(NULL);
+}
+
+static bool has_name(const json_t *entry, const char *key)
+{
+    return text_is_name(json_get_text(entry, key) ?: "");
+}
+
+json_t *ledger_parse(char *lines)
+{
+    json_t *entries = json_array();
+    for (const char *line; (line = strsep(&lines, "\n"));) {
+        owned_buffer struct buffer text = { 0 };
+        json_auto_t *entry = NULL;
+        struct error ignored;
+        utf8_add_lossy(&text, line, strlen(line));
+        json_parse(text.data, text.size, &entry, &ignored);
+        complete_refusal(entry);
+
+        if (json_get_text(entry, "time") && has_name(entry, "operation") &&
+            has_name(entry, "outcome") &&
+            (!json_object_get(entry, "tenant") || has_name(entry, "tenant")))
+            json_array_append(entries, entry);
+    }
+    return entries;
+}
+
+/* NULL for an entry that always gets a row of its own. */
+static char *likeness_of(const json_t *entry)
+{
+    const char *operation = json_get_text(entry, "operation"),
+               *outcome = json_get_text(entry, "outcome");
+    if (!json_get_text(entry, "userId"))
+        return xformat("%s %s %s", operation, outcome, json_get_text(entry, "address") ?: "");
+    if (text_equal(operation, "egress"))
+        return xformat("%s %s %s", outcome, json_get_text(entry, "sandbox") ?: "",
+                       json_get_text(entry, "detail") ?: "");
+    return NULL;
+}
+
+int ledger_store(const json_t *entries, struct error *err)
+{
+    json_auto_t *rows = json_array();
+    json_auto_t *firsts = json_object();
+    size_t index;
+    json_t *entry;
+    json_array_foreach (entries, index, entry) {
+        owned_mem char *likeness = likeness_of(entry);
+        json_t *first = likeness ? json_object_get(firsts, likeness) : NULL;
+        if (first)
+            json_set_integer(first, "count", MAX(json_get_integer(first, "count"), 1) + 1);
+        else if (json_array_append(rows, entry) == 0 && likeness)
+            json_object_set(firsts, likeness, entry);
+    }
+
+    return sql_change(
+        err,
+        "INSERT INTO audit (time, request_id, address, tenant_id, tenant_name, user_id, user_name, "
+        "key_name, sandbox, operation, detail, outcome, exit_code, duration_ms, count) "
+        "SELECT value ->> 'time', value ->> 'requestId', value ->> 'address', "
+        "COALESCE(value ->> 'tenantId', ''), value ->> 'tenant', value ->> 'userId', value ->> "
+        "'user', "
+        "value ->> 'key', value ->> 'sandbox', value ->> 'operation', value ->> 'detail', "
+        "value ->> 'outcome', value ->> 'exitCode', (value ->> 'durationUs') / 1000, value ->> "
+        "'count' "
+        "FROM json_each($1)",
+        "[O]", rows);
+}
+
+static int prune_old(int64_t days, struct error *err)
+{
+    struct timestamp oldest = timestamp_of((struct timespec){ time(NULL) - days * 24 * 3600 });
+    int count;
+    do
+        count = sql_change(err,
+                           "DELETE FROM audit WHERE id IN (SELECT id FROM audit ORDER BY id LIMIT "
+                           "$2) AND time < $1",
+                           "[si]", oldest.text, PRUNE_STEP);
+    while (count > 0);
+    return count;
+}
+
+/* So that one tenant's flood pushes out none of another's. */
+static int prune_tenant(const char *id, int64_t excess, struct error *err)
+{
+    for (; excess > 0; excess -= PRUNE_STEP) {
+        if (sql_change(err,
+                       "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE tenant_id = $1 "
+                       "ORDER BY id LIMIT $2)",
+                       "[sI]", id, (json_int_t)MIN(excess, PRUNE_STEP)) < 0)
+            return error_result(err);
+    }
+    return 0;
+}
+
+int ledger_prune(int64_t days, int64_t rows_per_tenant, struct error *err)
+{
+    json_auto_t *tenants = NULL;
+    if (prune_old(days, err) < 0 ||
+        sql_search(&tenants, err,
+                   "SELECT tenant_id, count(*) AS total FROM audit GROUP BY tenant_id", "[]") < 0)
+        return error_result(err);
+
+    size_t index;
+    json_t *tenant;
+    json_array_foreach (tenants, index, tenant) {
+        if (prune_tenant(json_get_text(tenant, "tenant_id"),
+                         json_get_integer(tenant, "total") - rows_per_tenant, err) < 0)
+            return error_result(err);
+    }
+    return 0;
+}

@@ -1,0 +1,111 @@
+/*
+ * The clerk: all that is done off the calls' path. It takes the entries of lib/audit.h from their
+ * pipe, and makes of them the audit trail, the metrics and spans. It also deletes what has expired.
+ *
+ * A worker that sends a byte to its socket gets the metrics, once all before has been stored.
+ */
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include "fcgi/clerk/counters.h"
+#include "fcgi/clerk/janitor.h"
+#include "fcgi/clerk/ledger.h"
+#include "fcgi/clerk/spans.h"
+#include "fcgi/settings.h"
+#include "fcgi/store/sql.h"
+#include "lib/io.h"
+#include "lib/log.h"
+#include "lib/syscalls.h"
+
+/* Entries wait in the pipe this long, so that one commit serves many. */
+#define BATCH_MS 200
+#define PEER_SECONDS 2
+
+static void take_batch(void)
+{
+    /* One read empties a pipe, and each write to it was a whole line. */
+    size_t capacity = (size_t)fcntl(AUDIT_FD, F_GETPIPE_SZ);
+    owned_mem char *lines = xrealloc(NULL, capacity + 1);
+    ssize_t size = read(AUDIT_FD, lines, capacity);
+    if (size <= 0)
+        return;
+    lines[size] = '\0';
+
+    json_auto_t *entries = ledger_parse(lines);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        counters_take(json_array_get(entries, i));
+        spans_take(json_array_get(entries, i));
+    }
+
+    struct error err;
+    if (ledger_store(entries, &err) < 0) {
+        log_error("%zu audit entries are lost: %s", json_array_size(entries), err.text);
+        counters_lose(json_array_size(entries));
+    }
+}
+
+static void answer(void)
+{
+    owned_fd int peer = accept4(LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
+    char request;
+    if (peer < 0 || !wait_for(peer, POLLIN, deadline_in(PEER_SECONDS)) ||
+        read(peer, &request, 1) != 1)
+        return; /* /readyz sends nothing */
+
+    take_batch();
+    owned_buffer struct buffer text = { 0 };
+    counters_print(&text);
+    setsockopt(peer, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = PEER_SECONDS },
+               sizeof(struct timeval));
+    write_all(peer, text.data, text.size);
+}
+
+static void serve(int signals)
+{
+    struct pollfd watched[] = {
+        { .fd = signals, .events = POLLIN },
+        { .fd = LISTEN_FD, .events = POLLIN },
+        { .fd = AUDIT_FD, .events = POLLIN },
+    };
+
+    for (int64_t due = NO_DEADLINE; !watched[0].revents;) {
+        watched[2].fd = due == NO_DEADLINE ? AUDIT_FD : -1;
+        poll(watched, COUNT_OF(watched), deadline_timeout(due));
+        if (watched[2].revents)
+            due = clock_ms() + BATCH_MS;
+        if (watched[1].revents)
+            answer();
+        if (clock_ms() >= due) {
+            take_batch();
+            due = NO_DEADLINE;
+        }
+    }
+    take_batch();
+    spans_finish();
+}
+
+int main(void)
+{
+    log_init("clerk", getenv("HUTCH_LOG_LEVEL"));
+    signal(SIGPIPE, SIG_IGN);
+    umask(077);
+
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    int signals = signalfd(-1, &stop, SFD_CLOEXEC);
+
+    const char *collector = getenv("HUTCH_OTLP_ENDPOINT");
+    struct error err;
+    if (settings_load(&err) < 0 || sql_open(DATABASE, false, &err) < 0 ||
+        syscalls_confine_service(collector ? NETWORK_TOO : UNIX_SOCKETS_ONLY, &err) < 0 ||
+        (collector && spans_start(collector, &err) < 0) || janitor_start(&err) < 0) {
+        log_error("%s", err.text);
+        return EXIT_FAILURE;
+    }
+
+    serve(signals);
+    _exit(EXIT_SUCCESS); /* the other threads may be in the middle of a library */
+}

@@ -1,0 +1,26 @@
+/* Rows of the keys table, and the password file that nginx has for each. */
+#pragma once
+
+#include <time.h>
+
+#include "lib/json.h"
+
+/* No key that a person names can be called this. */
+#define TOKEN_KEY_NAME "(tokens)"
+
+/* A row also has user_name, user_role, tenant_id and tenant_name. ENOENT when there is none. */
+int keys_find_by_hash(const char *sha256, json_t **row, struct error *err);
+int keys_find_by_id(const char *id, json_t **row, struct error *err);
+int keys_find_by_name(const char *user_id, const char *name, json_t **row, struct error *err);
+int keys_select(const char *user_id, json_t **rows, struct error *err);
+
+struct new_key {
+    const char *user_id, *user, *name, *role;
+    const char *tools; /* NULL for all */
+    time_t expires;    /* 0 for never */
+};
+
+int keys_insert(const struct new_key *wanted, const char *key, struct error *err);
+int keys_delete(const json_t *row, struct error *err);
+/* At the server's start, when nginx has no files yet. */
+int keys_publish_all(struct error *err);

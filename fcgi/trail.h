@@ -1,0 +1,23 @@
+/* What a call leaves behind: its audit entry, which also becomes its metrics and its span. */
+#pragma once
+
+#include "lib/json.h"
+
+struct call;
+struct http;
+
+/* W3C Trace Context. */
+struct span {
+    char trace[33], id[17];
+    char parent[17]; /* empty when the caller sent none */
+    bool sampled;
+    int64_t began_us;
+};
+
+/* `traceparent` is untrusted, and ignored unless it is well formed. Either text may be NULL. */
+struct span span_begin(const char *traceparent, const char *request_id);
+char *span_traceparent(const struct span *span);
+
+/* `failure` is NULL after a success. */
+void trail_call(const struct call *call, const json_t *result, const struct error *failure);
+void trail_failed_login(const struct http *http);

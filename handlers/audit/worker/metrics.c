@@ -1,0 +1,54 @@
+/* The clerk's counters, and gauges that are read now. Names and ids need no escaping in a label. */
+#include "lib/metrics.h"
+#include "fcgi/call.h"
+#include "fcgi/http.h"
+#include "handlers/audit/worker/clerk.h"
+#include "handlers/sandbox/worker/supervisor.h"
+
+worker_handler audit_metrics;
+
+enum { SANDBOXES, CPU_TIME, MEMORY, PROCESSES, FAMILY_COUNT };
+
+static void measure(const struct sandbox *sandbox, struct family *families)
+{
+    family_add(&families[SANDBOXES], 1, "{tenant=\"%s\",state=\"%s\"}", sandbox->tenant,
+               sandbox_state_names[sandbox->state]);
+    if (sandbox->state != SANDBOX_RUNNING)
+        return;
+
+    struct cgroup_usage usage = supervisor_usage(sandbox);
+    owned_mem char *labels =
+        xformat("{tenant=\"%s\",sandbox=\"%s\"}", sandbox->tenant, sandbox->id);
+    family_add(&families[CPU_TIME], (double)usage.cpu_microseconds / 1e6, "%s", labels);
+    family_add(&families[MEMORY], (double)usage.memory, "%s", labels);
+    family_add(&families[PROCESSES], (double)usage.pids, "%s", labels);
+}
+
+int audit_metrics(struct call *call, json_t *result, struct error *err)
+{
+    (void)result;
+    owned_buffer struct buffer text = { 0 };
+    json_auto_t *rows = NULL;
+    if (clerk_ask(&text, err) < 0 || sandboxes_all(&rows, err) < 0)
+        return error_result(err);
+
+    struct family families[] = {
+        [SANDBOXES] = { "hutch_sandboxes", "gauge", "Sandboxes." },
+        [CPU_TIME] = { "hutch_sandbox_cpu_seconds_total", "counter", "CPU time since it started." },
+        [MEMORY] = { "hutch_sandbox_memory_bytes", "gauge", "Memory, with the file cache." },
+        [PROCESSES] = { "hutch_sandbox_processes", "gauge", "Processes and threads." },
+    };
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        measure(&sandbox, families);
+    }
+    for (int i = 0; i < FAMILY_COUNT; i++) {
+        family_print(&families[i], &text);
+        json_decref(families[i].samples);
+    }
+
+    http_send(call->client->http, 200, "text/plain; version=0.0.4; charset=utf-8", text.data,
+              text.size);
+    return 0;
+}

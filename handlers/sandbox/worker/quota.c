@@ -1,0 +1,86 @@
+#include "handlers/sandbox/worker/quota.h"
+
+#include "fcgi/store/tenants.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/text.h"
+
+/* Sums of fractions of a CPU are not exact. */
+#define ROUNDING 1e-6
+
+struct claim {
+    double cpus, memory, disk, instances;
+};
+
+static struct claim claim_of(const json_t *settings, bool running)
+{
+    return (struct claim){
+        .cpus = running * json_get_number(settings, "cpus"),
+        .memory = running * json_get_number(settings, "memory"),
+        .disk = json_get_number(settings, "disk"),
+        .instances = running,
+    };
+}
+
+static struct size_text amount_text(const char *name, double amount)
+{
+    struct size_text result = size_text((uint64_t)amount);
+    if (!text_equal(name, "memory") && !text_equal(name, "disk"))
+        snprintf(result.text, sizeof(result.text), "%g", amount);
+    return result;
+}
+
+static int check(const json_t *quota, const json_t *sums, const char *name, double more,
+                 struct error *err)
+{
+    double limit = json_get_number(quota, name), used = json_get_number(sums, name);
+    if (more <= 0 || !json_object_get(quota, name) || used + more <= limit + ROUNDING)
+        return 0;
+    return error_set(
+        err, EOVERFLOW,
+        "the tenant's quota \"%s\" is %s, its sandboxes have %s, and this needs %s more; "
+        "%s a sandbox, ask for less, or have the operator raise the quota",
+        name, amount_text(name, limit).text, amount_text(name, used).text,
+        amount_text(name, more).text, text_equal(name, "disk") ? "delete" : "stop or delete");
+}
+
+static int admit(const char *name, struct claim before, struct claim after, int *admission,
+                 struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    if (tenants_find(name, &tenant, err) < 0)
+        return error_result(err);
+
+    const char *id = json_get_text(tenant, "id");
+    const json_t *quota = json_object_get(json_object_get(tenant, "settings"), "quota");
+    if (json_object_size(quota) == 0)
+        return 0;
+
+    json_auto_t *sums = NULL;
+    *admission = lock_key(WORKER_DIR "/quotas.lock", id, err);
+    if (*admission < 0 || sandboxes_sum(id, &sums, err) < 0 ||
+        check(quota, sums, "maxInstances", after.instances - before.instances, err) < 0 ||
+        check(quota, sums, "cpus", after.cpus - before.cpus, err) < 0 ||
+        check(quota, sums, "memory", after.memory - before.memory, err) < 0)
+        return error_result(err);
+    return check(quota, sums, "disk", after.disk - before.disk, err);
+}
+
+int quota_admit_new(const char *tenant, const json_t *settings, int *admission, struct error *err)
+{
+    return admit(tenant, (struct claim){ 0 }, claim_of(settings, true), admission, err);
+}
+
+int quota_admit_start(const struct sandbox *sandbox, int *admission, struct error *err)
+{
+    return admit(sandbox->tenant, claim_of(sandbox->settings, false),
+                 claim_of(sandbox->settings, true), admission, err);
+}
+
+int quota_admit_change(const struct sandbox *sandbox, const json_t *settings, int *admission,
+                       struct error *err)
+{
+    bool running = sandbox->state != SANDBOX_STOPPED && sandbox->state != SANDBOX_FAILED;
+    return admit(sandbox->tenant, claim_of(sandbox->settings, running), claim_of(settings, running),
+                 admission, err);
+}

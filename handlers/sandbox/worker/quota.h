@@ -1,0 +1,15 @@
+/*
+ * A tenant's quota, which counts its sandboxes' limits and not what they use. A stopped sandbox
+ * counts only for disk.
+ *
+ * Each of these refuses with EOVERFLOW, or else may leave a lock in `admission`. The caller closes
+ * that once the row has changed, so that no other call can take the same room.
+ */
+#pragma once
+
+#include "fcgi/store/sandboxes.h"
+
+int quota_admit_new(const char *tenant, const json_t *settings, int *admission, struct error *err);
+int quota_admit_start(const struct sandbox *sandbox, int *admission, struct error *err);
+int quota_admit_change(const struct sandbox *sandbox, const json_t *settings, int *admission,
+                       struct error *err);

@@ -1,0 +1,197 @@
+#include "handlers/sandbox/worker/settings.h"
+
+#include <sys/param.h>
+
+#include "fcgi/briefs.h"
+#include "fcgi/store/tenants.h"
+#include "lib/network.h"
+#include "lib/text.h"
+
+#define WORKSPACE "/workspace"
+#define PROTECT_LIMIT (sizeof(((struct hardening *)NULL)->protect) - 1)
+
+/* Within the quota, so that a small tenant's first call works. */
+static json_t *server_defaults(const json_t *quota)
+{
+    json_t *defaults =
+        json_pack("{ss sf sI si sI}", "image", "default", "cpus", 2.0, "memory",
+                  (json_int_t)(2 * GIB), "pids", 1024, "disk", (json_int_t)(10 * GIB));
+    const char *name;
+    json_t *limit;
+    json_object_foreach ((json_t *)quota, name, limit) {
+        if (json_number_value(limit) < json_get_number(defaults, name))
+            json_object_set(defaults, name, limit);
+    }
+    return defaults;
+}
+
+static json_t *protected_path(const char *given)
+{
+    const char *relative = text_equal(given, WORKSPACE) ? "" : text_after(given, WORKSPACE "/") ?: given;
+    owned_mem char *parts = xstrdup(relative);
+    owned_buffer struct buffer path = { 0 };
+    buffer_add_text(&path, WORKSPACE);
+
+    for (char *rest = parts, *part; (part = strsep(&rest, "/"));) {
+        if (relative[0] == '/' || text_equal(part, "..") || strchr(part, '\n'))
+            return NULL;
+        if (*part && !text_equal(part, "."))
+            buffer_printf(&path, "/%s", part);
+    }
+    return json_string(path.data);
+}
+
+static int settle_protection(json_t *settings, struct error *err)
+{
+    json_auto_t *seen = json_object();
+    json_auto_t *paths = json_array();
+    size_t index, size = 0;
+    json_t *given;
+    json_array_foreach (json_object_get(settings, "protect"), index, given) {
+        json_auto_t *path = protected_path(json_text(given));
+        if (!path)
+            return error_set(err, EINVAL,
+                             "\"protect\" takes paths inside the workspace, unlike \"%.100s\"",
+                             json_text(given));
+        if (json_object_get(seen, json_text(path)))
+            continue;
+        json_object_set(seen, json_text(path), path);
+        json_array_append(paths, path);
+        size += json_string_length(path) + 1;
+    }
+
+    if (size > PROTECT_LIMIT)
+        return error_set(err, EINVAL,
+                         "the paths in \"protect\" may have %zu bytes in all; name their folders",
+                         PROTECT_LIMIT);
+    return size ? json_object_set(settings, "protect", paths) : 0;
+}
+
+static int settle(json_t *settings, struct error *err)
+{
+    /* Files in /dev/shm count as memory and no kill frees them, so room must stay for commands. */
+    int64_t memory = json_get_integer(settings, "memory");
+    int64_t shm = json_get_integer(settings, "shmSize") ?: memory / 2;
+    if (shm > memory / 4 * 3)
+        return error_set(
+            err, EINVAL,
+            "\"shmSize\" counts as memory, and may be at most three quarters of \"memory\"");
+
+    json_set_integer(settings, "shmSize", shm);
+    json_object_del(settings, "name");
+    json_object_del(settings, "sandbox");
+    if (json_get_integer(settings, "ttl") == 0)
+        json_object_del(settings, "ttl");
+    return settle_protection(settings, err);
+}
+
+static int settle_network(const struct call *call, const char *tenant, const json_t *ceiling,
+                          json_t *settings, struct error *err)
+{
+    json_t *policy;
+    if (policy_normalize(json_object_get(settings, "network"), &policy, err) < 0)
+        return error_result(err);
+
+    bool by_operator = caller_may(call->caller, ACCESS_OPERATOR) && !call->client->is_model;
+    json_object_set_new(settings, "network", policy);
+    json_set_flag(settings, "networkByOperator", by_operator);
+
+    json_auto_t *wanted = policy_expanded(policy);
+    json_auto_t *allowed = policy_expanded(ceiling);
+    const char *excess = by_operator ? NULL : policy_excess(wanted, allowed);
+    if (excess)
+        return error_set(err, EACCES,
+                         "the tenant's network policy does not allow %s; the operator can, with "
+                         "`hutch tenant allow %s %s`",
+                         excess, tenant, excess);
+    return 0;
+}
+
+int sandbox_settings(const struct call *call, const json_t *arguments, json_t **settings,
+                     struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    if (tenants_find(call->caller->tenant, &tenant, err) < 0)
+        return error_result(err);
+
+    const json_t *stored = json_object_get(tenant, "settings");
+    json_t *defaults = json_object_get(stored, "sandboxDefaults");
+    json_auto_t *chosen = server_defaults(json_object_get(stored, "quota"));
+    json_object_update(chosen, defaults);
+    json_object_update_recursive(chosen, (json_t *)arguments);
+
+    if (settle(chosen, err) < 0 ||
+        (json_object_get(arguments, "network") &&
+         settle_network(call, call->caller->tenant, json_object_get(stored, "network"), chosen,
+                        err) < 0))
+        return error_result(err);
+    *settings = json_incref(chosen);
+    return 0;
+}
+
+int sandbox_check_defaults(const json_t *defaults, struct error *err)
+{
+    json_auto_t *chosen = server_defaults(NULL);
+    json_object_update(chosen, (json_t *)defaults);
+    return settle(chosen, err);
+}
+
+/* By id, so that a later user of the same name gets nothing. */
+static int settle_sharing(const struct sandbox *sandbox, json_t *settings, struct error *err)
+{
+    json_auto_t *users = json_object();
+    size_t index;
+    json_t *name;
+    json_array_foreach (json_object_get(settings, "sharedWith"), index, name) {
+        json_auto_t *user = NULL;
+        if (users_find(sandbox->tenant_id, json_text(name), &user, err) < 0)
+            return error_result(err);
+        json_object_set(users, json_get_text(user, "id"), name);
+    }
+    return json_object_set(settings, "sharedWith", users);
+}
+
+int sandbox_changed_settings(const struct call *call, json_t **settings, struct error *err)
+{
+    const struct sandbox *sandbox = &call->sandbox;
+    bool shares = json_object_get(call->arguments, "sharedWith");
+    if (shares && !text_equal(sandbox->owner, call->caller->user_id))
+        return error_set(err, EACCES, "only its owner, %s, can share a sandbox", sandbox->user);
+
+    json_auto_t *tenant = sandbox_tenant_settings(sandbox);
+    json_auto_t *chosen = json_copy(sandbox->settings);
+    json_object_update_new(chosen, json_deep_copy(call->arguments));
+    if (json_object_get(call->arguments, "protect"))
+        json_array_extend(json_object_get(chosen, "protect"),
+                          json_object_get(sandbox->settings, "protect"));
+    if (json_get_integer(chosen, "memory") < json_get_integer(sandbox->settings, "memory"))
+        json_set_integer(
+            chosen, "shmSize",
+            MIN(json_get_integer(chosen, "shmSize"), json_get_integer(chosen, "memory") / 2));
+
+    if (settle(chosen, err) < 0 || (shares && settle_sharing(sandbox, chosen, err) < 0) ||
+        (json_object_get(call->arguments, "network") &&
+         settle_network(call, sandbox->tenant, json_object_get(tenant, "network"), chosen, err) <
+             0))
+        return error_result(err);
+    *settings = json_incref(chosen);
+    return 0;
+}
+
+void sandbox_describe_settings(const struct sandbox *sandbox, json_t *into)
+{
+    json_auto_t *tenant = sandbox_tenant_settings(sandbox);
+    json_object_update(into, sandbox->settings);
+    json_object_del(into, "env"); /* it may hold secrets */
+    json_object_del(into, "networkByOperator");
+    if (!json_object_get(into, "network"))
+        json_object_set(into, "network", json_object_get(tenant, "network"));
+
+    json_auto_t *names = json_array();
+    const char *id;
+    json_t *name;
+    json_object_foreach (json_object_get(sandbox->settings, "sharedWith"), id, name)
+        json_array_append(names, name);
+    if (json_object_get(into, "sharedWith"))
+        json_object_set(into, "sharedWith", names);
+}

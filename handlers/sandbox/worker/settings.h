@@ -1,0 +1,19 @@
+/*
+ * A sandbox's stored settings: sandbox_create's arguments over the defaults. Without "network" it
+ * follows its tenant's. "sharedWith" has users' names by their ids.
+ */
+#pragma once
+
+#include "fcgi/call.h"
+
+/* For a new sandbox of the caller's. `arguments` are converted, or NULL for one made at first use.
+ */
+int sandbox_settings(const struct call *call, const json_t *arguments, json_t **settings,
+                     struct error *err);
+/* Those of the call's sandbox, after sandbox_update's arguments. */
+int sandbox_changed_settings(const struct call *call, json_t **settings, struct error *err);
+/* Whether a tenant's sandboxDefaults would make a sandbox. */
+int sandbox_check_defaults(const json_t *defaults, struct error *err);
+
+/* Adds them as callers see them. */
+void sandbox_describe_settings(const struct sandbox *sandbox, json_t *into);

@@ -1,0 +1,133 @@
+#include "fcgi/store/tenants.h"
+#include "fcgi/briefs.h"
+#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/settings.h"
+#include "handlers/sandbox/worker/supervisor.h"
+#include "handlers/tenant/worker/scope.h"
+#include "handlers/tenant/worker/users.h"
+#include "lib/io.h"
+#include "lib/network.h"
+#include "lib/text.h"
+
+worker_handler tenant_create, tenant_list, tenant_get, tenant_update, tenant_delete;
+
+static int describe(const char *name, json_t *into, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    json_auto_t *used = NULL;
+    if (tenants_find(name, &tenant, err) < 0 ||
+        sandboxes_sum(json_get_text(tenant, "id"), &used, err) < 0)
+        return error_result(err);
+
+    json_set_text(into, "name", name);
+    json_object_update(into, json_object_get(tenant, "settings"));
+    json_object_del(into, "allowFlag");
+    json_object_set(into, "used", used);
+    json_set_text(into, "createdAt", json_get_text(tenant, "created_at"));
+    return 0;
+}
+
+static int take_arguments(const json_t *arguments, json_t *settings, struct error *err)
+{
+    json_t *policy;
+    json_object_update(settings, (json_t *)arguments);
+    json_object_del(settings, "name");
+    json_object_del(settings, "tenant");
+    if (sandbox_check_defaults(json_object_get(settings, "sandboxDefaults"), err) < 0 ||
+        policy_normalize(json_object_get(settings, "network"), &policy, err) < 0)
+        return error_result(err);
+    return json_object_set_new(settings, "network", policy);
+}
+
+int tenant_create(struct call *call, json_t *result, struct error *err)
+{
+    const char *name = json_get_text(call->arguments, "name");
+    json_auto_t *settings = json_object();
+    if (take_arguments(call->arguments, settings, err) < 0 ||
+        tenants_insert(name, settings, err) < 0)
+        return error_result(err);
+    return describe(name, result, err);
+}
+
+int tenant_list(struct call *call, json_t *result, struct error *err)
+{
+    (void)call;
+    json_auto_t *rows = NULL;
+    json_auto_t *tenants = json_array();
+    if (tenants_select_names(&rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_auto_t *entry = json_object();
+        if (describe(json_get_text(json_array_get(rows, i), "name"), entry, err) == 0)
+            json_array_append(tenants, entry);
+        else if (err->code != ENOENT)
+            return error_result(err);
+    }
+    return json_object_set(result, "tenants", tenants);
+}
+
+int tenant_get(struct call *call, json_t *result, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    return scope_tenant(call, &tenant, err) ?: describe(json_get_text(tenant, "name"), result, err);
+}
+
+/* A request for any one of its running sandboxes brings the tenant's cgroup up to date. */
+static int adjust_cgroup(const char *tenant_id, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (sandboxes_of_tenant(tenant_id, &rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        owned_fd int lock = lifecycle_lock(&sandbox, err);
+        if (lock >= 0 && sandbox.state == SANDBOX_RUNNING)
+            return supervisor_ask(SUPERVISOR_ADJUST, &sandbox, err);
+    }
+    return 0;
+}
+
+int tenant_update(struct call *call, json_t *result, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    owned_fd int lock =
+        lock_key(WORKER_DIR "/tenants.lock", json_get_text(call->arguments, "tenant"), err);
+    if (lock < 0 || scope_tenant(call, &tenant, err) < 0)
+        return error_result(err);
+
+    const char *id = json_get_text(tenant, "id");
+    json_t *settings = json_object_get(tenant, "settings");
+    if (take_arguments(call->arguments, settings, err) < 0 ||
+        tenants_update(id, settings, err) < 0 || briefs_publish_tenant(id, err) < 0 ||
+        (json_object_get(call->arguments, "quota") && adjust_cgroup(id, err) < 0))
+        return error_result(err);
+    return describe(json_get_text(tenant, "name"), result, err);
+}
+
+int tenant_delete(struct call *call, json_t *result, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    if (scope_tenant(call, &tenant, err) < 0)
+        return error_result(err);
+
+    const char *id = json_get_text(tenant, "id");
+    json_auto_t *sandboxes = NULL;
+    json_auto_t *users = NULL;
+    if (text_equal(id, FIRST_TENANT_ID))
+        return error_set(err, EBUSY,
+                         "the tenant \"" FIRST_TENANT_NAME
+                         "\" stays, because the operator is in it");
+    if (sandboxes_of_tenant(id, &sandboxes, err) < 0 ||
+        users_check_force(call, sandboxes, err) < 0 || users_select(id, &users, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(users); i++) {
+        if (users_remove(json_array_get(users, i), err) < 0)
+            return error_result(err);
+    }
+    json_set_text(result, "name", json_get_text(tenant, "name"));
+    return tenants_delete(id, err) < 0 ? error_result(err) : briefs_publish_tenant(id, err);
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "fcgi/call.h"
+
+/* Refuses while there are `sandboxes`, unless the call has "force". */
+int users_check_force(const struct call *call, const json_t *sandboxes, struct error *err);
+/* With their keys, sandboxes and secrets. */
+int users_remove(const json_t *user, struct error *err);

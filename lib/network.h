@@ -1,0 +1,34 @@
+/*
+ * Network policies: {"mode": "none" | "allowlist" | "open", "allow": [rules]}. A rule is "host",
+ * "*.domain" or an address, each with or without ":port", or a range such as "10.0.0.0/8".
+ */
+#pragma once
+
+#include "lib/address.h"
+#include "lib/json.h"
+
+/* It stands for other rules, and must be replaced by them before a policy is asked anything. */
+#define PACKAGES_RULE "@packages"
+
+struct rule {
+    struct endpoint endpoint; /* a port of 0 means 80 and 443, or in a range any */
+    bool wildcard;
+    int prefix; /* -1 unless it is a range */
+};
+
+bool rule_parse(const char *text, struct rule *rule);
+bool rules_match(const json_t *rules, const struct endpoint *endpoint);
+/* Checks rules as people type them, perhaps with commas between, and gives them in one form. */
+int rules_normalize(const json_t *given, json_t **rules, struct error *err);
+/* The same for a policy, which gets a mode if it has none. */
+int policy_normalize(const json_t *given, json_t **policy, struct error *err);
+/* A policy as a command line has it: rules, among which "open" or "none" is the mode. */
+int policy_of_words(const json_t *words, json_t **policy, struct error *err);
+
+/* By the host as it was asked for, before any name is resolved. */
+bool policy_allows(const json_t *policy, const struct endpoint *endpoint);
+/* Whether it names the endpoint or its address exactly enough to let that be a private one. */
+bool policy_allows_private(const json_t *policy, const struct endpoint *endpoint,
+                           const struct address *address);
+/* What `wanted` has that `ceiling` does not: "open", a rule, or NULL. */
+const char *policy_excess(const json_t *wanted, const json_t *ceiling);

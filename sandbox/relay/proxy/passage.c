@@ -1,0 +1,424 @@
+#include "sandbox/relay/proxy/passage.h"
+
+#include <sys/queue.h>
+
+#include "lib/text.h"
+#include "sandbox/relay/frames.h"
+#include "sandbox/relay/proxy/dial.h"
+#include "sandbox/relay/proxy/swap.h"
+#include "sandbox/relay/proxy/tls.h"
+#include "sandbox/relay/proxy/verdict.h"
+
+/* One side is not read while this much waits for the other. */
+#define BACKLOG_LIMIT (64 * KIB)
+#define PATIENCE_SECONDS 10
+
+static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
+
+enum phase {
+    AWAITING_HEAD,
+    DIALLING,
+    SECURING, /* the handshake with the server */
+    PASSING_BODY,
+    TUNNELLING,
+    REFUSING, /* the guest is told first, so that the call under way can report it */
+    CLOSING,
+};
+
+struct side {
+    struct bufferevent *stream;
+    bool input_ended, output_ended;
+};
+
+struct passage {
+    LIST_ENTRY(passage) entry;
+    const char *sandbox;
+    void (*ended)(void *);
+    void *context;
+
+    enum phase phase;
+    struct side client, server;
+    struct endpoint endpoint;
+    struct dial *dial;
+    struct line line;
+    bool intercepted;
+    struct request_head head;
+    struct request_body body;
+    struct bufferevent *notice;
+    struct error refusal;
+};
+
+static LIST_HEAD(, passage) passages;
+
+static void on_traffic(struct bufferevent *stream, void *context);
+static void on_event(struct bufferevent *stream, short what, void *context);
+
+static struct evbuffer *input_of(const struct side *side)
+{
+    return bufferevent_get_input(side->stream);
+}
+
+static struct evbuffer *output_of(const struct side *side)
+{
+    return bufferevent_get_output(side->stream);
+}
+
+static void attend(struct passage *passage, struct side *side)
+{
+    bufferevent_setcb(side->stream, on_traffic, on_traffic, on_event, passage);
+    bufferevent_enable(side->stream, EV_READ | EV_WRITE);
+}
+
+static void drop_server(struct passage *passage)
+{
+    if (passage->server.stream)
+        bufferevent_free(passage->server.stream);
+    passage->server = (struct side){ 0 };
+}
+
+static void passage_free(struct passage *passage)
+{
+    LIST_REMOVE(passage, entry);
+    dial_cancel(passage->dial);
+    drop_server(passage);
+    if (passage->notice)
+        bufferevent_free(passage->notice);
+    bufferevent_free(passage->client.stream);
+    request_head_free(&passage->head);
+    passage->ended(passage->context);
+    free(passage);
+}
+
+static void send_refusal(struct passage *passage)
+{
+    const struct error *why = &passage->refusal;
+    const char *status = why->code == EACCES    ? "403 Forbidden"
+                         : why->code == EBADMSG ? "400 Bad Request"
+                                                : "502 Bad Gateway";
+    evbuffer_add_printf(output_of(&passage->client),
+                        "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: "
+                        "%zu\r\nConnection: close\r\n\r\n%s\n",
+                        status, strlen(why->text) + 1, why->text);
+    passage->phase = CLOSING;
+}
+
+static void on_notice_taken(struct bufferevent *stream, short what, void *context)
+{
+    (void)what;
+    struct passage *passage = context;
+    bufferevent_free(take_ptr(passage->notice));
+    if (passage->client.input_ended && passage->intercepted) {
+        passage_free(passage);
+        return;
+    }
+    send_refusal(passage);
+    on_traffic(stream, passage);
+}
+
+static void refuse(struct passage *passage, const struct error *why)
+{
+    bool denied = why->code == EACCES;
+    struct endpoint_text host = endpoint_text(&passage->endpoint);
+    if (denied)
+        verdict_record(passage->sandbox, &passage->endpoint, "denied");
+    passage->refusal = *why;
+    passage->phase = REFUSING;
+    drop_server(passage);
+
+    struct error ignored;
+    json_auto_t *call = json_pack("{ss s{ss* ss}}", "operation", "guest_denied", "arguments",
+                                  "host", denied ? host.text : NULL, "message", why->text);
+    if (frames_call(bufferevent_get_base(passage->client.stream), passage->sandbox, call,
+                    &passage->notice, &ignored) < 0) {
+        send_refusal(passage);
+        return;
+    }
+    bufferevent_setwatermark(passage->notice, EV_READ, 0, KIB);
+    bufferevent_set_timeouts(passage->notice, &(struct timeval){ .tv_sec = PATIENCE_SECONDS },
+                             NULL);
+    bufferevent_setcb(passage->notice, NULL, NULL, on_notice_taken, passage);
+}
+
+static bool is_connect(const struct passage *passage)
+{
+    return text_equal(passage->head.method, "CONNECT");
+}
+
+/* A URL's "host:port" is what precedes its path. */
+static const char *path_of(const char *url)
+{
+    const char *authority = text_after_nocase(url, "http://");
+    return authority ? authority + strcspn(authority, "/?") : NULL;
+}
+
+static int send_head(struct passage *passage, const char *target, struct error *err)
+{
+    if (request_begin_body(&passage->head, &passage->body, err) < 0)
+        return error_result(err);
+    request_put_head(&passage->head, target, output_of(&passage->server));
+
+    /* Raw bytes could ask the upstream proxy for any host. */
+    bool upgrades = text_after_nocase(head_value(&passage->head, "Upgrade"), "websocket") &&
+                    !passage->line.to_proxy;
+    passage->phase = upgrades ? TUNNELLING : PASSING_BODY;
+    return 0;
+}
+
+/* Host is what was judged, whatever the client wrote. */
+static int send_plain_head(struct passage *passage, struct error *err)
+{
+    struct endpoint shown = passage->endpoint;
+    shown.port = shown.port == 80 ? 0 : shown.port;
+    struct endpoint_text host = endpoint_text(&shown);
+    bool to_proxy = passage->line.to_proxy;
+
+    head_set_value(&passage->head, "Host", host.text);
+    head_set_value(&passage->head, "Proxy-Connection", NULL);
+    head_set_value(&passage->head, "Proxy-Authorization",
+                   to_proxy ? dial_proxy_authorization() : NULL);
+
+    const char *path = path_of(passage->head.target);
+    owned_mem char *target = xformat("%s%s%s%s", to_proxy ? "http://" : "",
+                                     to_proxy ? host.text : "", *path == '/' ? "" : "/", path);
+    return send_head(passage, target, err);
+}
+
+static int send_intercepted_head(struct passage *passage, struct error *err)
+{
+    struct request_head *head = &passage->head;
+    owned_mem char *host = xstrdup(head_value(head, "Host") ?: "");
+    struct endpoint named;
+    if (!endpoint_parse(host, passage->endpoint.port, &named) ||
+        !text_equal(named.host, passage->endpoint.host) || named.port != passage->endpoint.port ||
+        head->target[0] != '/' || strcasecmp(head->method, "TRACE") == 0)
+        return error_set(err, EACCES,
+                         "%s has a secret, so a request to it must name it as Host, ask for a "
+                         "path, and not be TRACE.",
+                         endpoint_text(&passage->endpoint).text);
+
+    owned_brief struct brief brief = brief_of(passage->sandbox);
+    if (swap_secrets(&brief, &passage->endpoint, head, err) < 0)
+        return error_result(err);
+    head_set_value(head, "Host", host);
+    return send_head(passage, head->target, err);
+}
+
+static int begin_tunnel(struct passage *passage, struct error *err)
+{
+    owned_brief struct brief brief = brief_of(passage->sandbox);
+    if (!swap_applies(&brief, &passage->endpoint)) {
+        passage->phase = TUNNELLING;
+        return evbuffer_add(output_of(&passage->client), established, strlen(established));
+    }
+
+    if (tls_connect(&passage->server.stream, &passage->endpoint, err) < 0)
+        return error_result(err);
+    bufferevent_set_timeouts(passage->server.stream,
+                             &(struct timeval){ .tv_sec = PATIENCE_SECONDS }, NULL);
+    passage->phase = SECURING;
+    return 0;
+}
+
+/* The server has proved who it is, so now the client may begin. */
+static int intercept(struct passage *passage, short what, struct error *err)
+{
+    if (!(what & BEV_EVENT_CONNECTED))
+        return error_set(err, EPROTO,
+                         "%s has a secret, and was not sent it: %s. The operator can trust a "
+                         "company's CA with --egress-ca.",
+                         endpoint_text(&passage->endpoint).text,
+                         tls_failure(passage->server.stream));
+
+    bufferevent_set_timeouts(passage->server.stream, NULL, NULL);
+    send(bufferevent_getfd(passage->client.stream), established, strlen(established), MSG_NOSIGNAL);
+    if (tls_accept(&passage->client.stream, &passage->endpoint, err) < 0)
+        return error_result(err);
+
+    attend(passage, &passage->client);
+    passage->intercepted = true;
+    passage->phase = AWAITING_HEAD;
+    return 0;
+}
+
+static void on_dialled(void *context, const struct line *line, const struct error *failure)
+{
+    struct passage *passage = context;
+    struct error err;
+    passage->dial = NULL;
+    if (line || failure->code != EACCES)
+        verdict_record(passage->sandbox, &passage->endpoint, line ? "allowed" : "unreachable");
+
+    if (line) {
+        passage->line = *line;
+        passage->server.stream = line->stream;
+        failure =
+            (is_connect(passage) ? begin_tunnel : send_plain_head)(passage, &err) < 0 ? &err : NULL;
+    }
+    if (failure)
+        refuse(passage, failure);
+    else
+        attend(passage, &passage->server);
+    on_traffic(NULL, passage);
+}
+
+static bool read_target(const struct passage *passage, struct endpoint *endpoint)
+{
+    const char *target = passage->head.target, *path = path_of(target);
+    if (is_connect(passage))
+        return endpoint_parse(target, 0, endpoint) && endpoint->port;
+
+    owned_mem char *authority = path ? xstrndup(target, (size_t)(path - target)) : NULL;
+    return path && endpoint_parse(authority + strlen("http://"), 80, endpoint);
+}
+
+static int take_request(struct passage *passage, struct error *err)
+{
+    struct endpoint wanted;
+    if (passage->intercepted)
+        return send_intercepted_head(passage, err);
+    if (!read_target(passage, &wanted))
+        return error_set(err, EBADMSG,
+                         "The proxy takes CONNECT host:port, or a request for an http:// URL with "
+                         "a plain host.");
+    if (passage->server.stream && !is_connect(passage) && wanted.port == passage->endpoint.port &&
+        text_equal(wanted.host, passage->endpoint.host))
+        return send_plain_head(passage, err);
+
+    drop_server(passage);
+    passage->endpoint = wanted;
+    passage->line = (struct line){ 0 };
+    owned_brief struct brief brief = brief_of(passage->sandbox);
+    if (verdict_on_host(&brief, &wanted, err) < 0)
+        return error_result(err);
+
+    passage->phase = DIALLING;
+    passage->dial = dial_start(bufferevent_get_base(passage->client.stream), passage->sandbox,
+                               &wanted, is_connect(passage), on_dialled, passage);
+    return 0;
+}
+
+/* Returns 1 while there may be more to do. */
+static int step_outward(struct passage *passage, struct error *err)
+{
+    struct evbuffer *input = input_of(&passage->client);
+    int status = 0;
+
+    if (passage->phase == AWAITING_HEAD) {
+        request_head_free(&passage->head);
+        status = request_take_head(input, &passage->head, err);
+        status = status > 0 && take_request(passage, err) < 0 ? error_result(err) : status;
+    } else if (passage->phase == PASSING_BODY) {
+        status = request_pass_body(&passage->body, input, output_of(&passage->server), err);
+        passage->phase = status > 0 ? AWAITING_HEAD : PASSING_BODY;
+    } else if (passage->phase == TUNNELLING) {
+        evbuffer_add_buffer(output_of(&passage->server), input);
+    }
+    return status;
+}
+
+/* Reads `from` only while `to` has room, and passes on its end once all has been sent. */
+static void regulate(struct side *from, struct side *to)
+{
+    size_t backlog = evbuffer_get_length(output_of(to));
+    allow_reading(from->stream, !from->input_ended && backlog < BACKLOG_LIMIT);
+    if (from->input_ended && backlog == 0 && !to->output_ended) {
+        tls_end_output(to->stream);
+        to->output_ended = true;
+    }
+}
+
+/* Moves all that can move. False when the passage is done. */
+static bool carry(struct passage *passage)
+{
+    struct side *client = &passage->client, *server = &passage->server;
+    struct error err;
+    int status;
+    do
+        status = step_outward(passage, &err);
+    while (status > 0);
+    if (status < 0)
+        refuse(passage, &err);
+
+    if (passage->phase == DIALLING || passage->phase == SECURING || passage->phase == REFUSING ||
+        passage->phase == CLOSING) {
+        allow_reading(client->stream, false);
+        if (passage->phase != CLOSING || evbuffer_get_length(output_of(client)) > 0)
+            return true;
+        tls_end_output(client->stream);
+        return false;
+    }
+    if (!server->stream)
+        return !client->input_ended;
+
+    evbuffer_add_buffer(output_of(client), input_of(server));
+    regulate(client, server);
+    regulate(server, client);
+    return !client->output_ended ||
+           (!server->output_ended && passage->phase == TUNNELLING && !passage->intercepted);
+}
+
+static void on_traffic(struct bufferevent *stream, void *context)
+{
+    (void)stream;
+    if (!carry(context))
+        passage_free(context);
+}
+
+static void on_event(struct bufferevent *stream, short what, void *context)
+{
+    struct passage *passage = context;
+    struct side *side = stream == passage->client.stream ? &passage->client : &passage->server;
+    bool is_client = side == &passage->client;
+    struct error err;
+
+    if (!is_client && passage->phase == SECURING) {
+        if (intercept(passage, what, &err) < 0)
+            refuse(passage, &err);
+    } else if (is_client && tls_named_another(stream) && passage->phase != REFUSING) {
+        side->input_ended = true;
+        error_format(&err, EACCES, "%s has a secret, so the TLS handshake must name it.",
+                     endpoint_text(&passage->endpoint).text);
+        refuse(passage, &err);
+    } else if (is_client &&
+               (what & BEV_EVENT_ERROR || (what & BEV_EVENT_EOF && passage->intercepted))) {
+        passage_free(passage);
+        return;
+    } else if (what & BEV_EVENT_WRITING) {
+        /* A server that takes no more may still have an answer that says why. */
+        side->output_ended = true;
+    } else if (!(what & BEV_EVENT_CONNECTED)) {
+        side->input_ended = true;
+        side->output_ended |= (what & BEV_EVENT_ERROR) != 0;
+    }
+    on_traffic(stream, passage);
+}
+
+void passage_serve(const char *sandbox, struct bufferevent *client, void (*ended)(void *),
+                   void *context)
+{
+    struct passage *passage = xzalloc(sizeof(*passage));
+    *passage = (struct passage){
+        .sandbox = sandbox, .ended = ended, .context = context, .client.stream = client
+    };
+    LIST_INSERT_HEAD(&passages, passage, entry);
+    attend(passage, &passage->client);
+    on_traffic(client, passage);
+}
+
+void passages_review(void)
+{
+    for (struct passage *passage = LIST_FIRST(&passages), *next; passage; passage = next) {
+        next = LIST_NEXT(passage, entry);
+        if (!passage->server.stream && !passage->dial)
+            continue;
+
+        owned_brief struct brief brief = brief_of(passage->sandbox);
+        struct error ignored;
+        if (verdict_on_host(&brief, &passage->endpoint, &ignored) == 0 &&
+            verdict_on_address(&brief, &passage->endpoint, &passage->line.address,
+                               passage->line.is_private, &ignored) == 0)
+            continue;
+        verdict_record(passage->sandbox, &passage->endpoint, "denied");
+        passage_free(passage);
+    }
+}

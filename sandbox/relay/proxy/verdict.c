@@ -1,0 +1,64 @@
+#include "sandbox/relay/proxy/verdict.h"
+
+#include "lib/audit.h"
+#include "lib/network.h"
+
+/* A sandbox's own policy narrows its tenant's, unless the operator wrote it. */
+static const json_t *operators_policy(const struct brief *brief)
+{
+    return json_object_get(
+        json_get_flag(brief->sandbox, "byOperator") ? brief->sandbox : brief->tenant, "network");
+}
+
+static int refuse(const struct brief *brief, const struct endpoint *endpoint, const char *why,
+                  const char *rule, struct error *err)
+{
+    if (json_get_flag(brief->sandbox, "byOperator"))
+        return error_set(err, EACCES,
+                         "%s %s. The operator can add \"%s\" to this sandbox's `network`, with "
+                         "PATCH /v1/sandboxes/{id}.",
+                         endpoint_text(endpoint).text, why, rule);
+    return error_set(err, EACCES,
+                     "%s %s. The server's operator can allow it, with `hutch tenant allow %s %s`.",
+                     endpoint_text(endpoint).text, why,
+                     json_get_text(brief->sandbox, "tenant") ?: "TENANT", rule);
+}
+
+int verdict_on_host(const struct brief *brief, const struct endpoint *endpoint, struct error *err)
+{
+    const json_t *own = json_object_get(brief->sandbox, "network");
+    struct endpoint shortest = *endpoint;
+    if (!endpoint->address.family && (endpoint->port == 80 || endpoint->port == 443))
+        shortest.port = 0;
+
+    if (!brief->tenant || !policy_allows(operators_policy(brief), endpoint))
+        return refuse(brief, endpoint, "is denied by the network policy",
+                      endpoint_text(&shortest).text, err);
+    if (own && !policy_allows(own, endpoint))
+        return error_set(err, EACCES,
+                         "%s is denied by this sandbox's own policy. Its owner can add \"%s\" to "
+                         "its `network`, with PATCH /v1/sandboxes/{id}.",
+                         endpoint_text(endpoint).text, endpoint_text(&shortest).text);
+    return 0;
+}
+
+int verdict_on_address(const struct brief *brief, const struct endpoint *endpoint,
+                       const struct address *address, bool is_private, struct error *err)
+{
+    if (!is_private || policy_allows_private(operators_policy(brief), endpoint, address))
+        return 0;
+    return refuse(brief, endpoint, "is denied, because its address is private",
+                  endpoint_text(endpoint).text, err);
+}
+
+void verdict_record(const char *sandbox, const struct endpoint *endpoint, const char *outcome)
+{
+    static const char *const owners[] = { "tenantId", "tenant", "userId", "user" };
+    owned_brief struct brief brief = brief_of(sandbox);
+
+    json_auto_t *entry = json_pack("{ss ss ss ss}", "sandbox", sandbox, "operation", "egress",
+                                   "outcome", outcome, "detail", endpoint_text(endpoint).text);
+    for (size_t i = 0; i < COUNT_OF(owners); i++)
+        json_object_set(entry, owners[i], json_object_get(brief.sandbox, owners[i]));
+    audit_submit(entry);
+}

@@ -1,0 +1,13 @@
+/* What a sandbox may reach. Each refusal is EACCES, and says who can allow it, and how. */
+#pragma once
+
+#include "lib/address.h"
+#include "sandbox/relay/briefs.h"
+
+/* Comes first, so that a name which is denied is never resolved. */
+int verdict_on_host(const struct brief *brief, const struct endpoint *endpoint, struct error *err);
+/* For each address that it resolves to. `is_private` also covers the host's own. */
+int verdict_on_address(const struct brief *brief, const struct endpoint *endpoint,
+                       const struct address *address, bool is_private, struct error *err);
+
+void verdict_record(const char *sandbox, const struct endpoint *endpoint, const char *outcome);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sandbox/supervisor/protocol.h"
+
+/*
+ * Applies readOnlyRoot, noexec and protect. Runs as the sandbox's root, after rootfs_enter(), so no
+ * path or link can lead to anything but the sandbox's own files.
+ */
+int harden_mounts(const struct hardening *hardening, struct error *err);
