@@ -214,6 +214,7 @@ static int await(struct visit *visit, json_t *result, struct error *err)
     const char *text = json_get_text(visit->arguments, "text");
     owned_mem char *by_text = text ? xformat("text=%s", text) : NULL;
     const char *target = page_target(visit) ?: by_text;
+    visit->only_waits = true;
 
     struct element element;
     if (target)

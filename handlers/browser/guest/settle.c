@@ -8,24 +8,38 @@
 #define LOAD_SECONDS 30
 #define SIDE_EFFECT_SECONDS 1
 #define DOWNLOAD_SECONDS 10
-#define REDIRECT_LIMIT 10
+#define FETCH_SECONDS 2
+#define ROUND_LIMIT 20
 
-static int64_t loads_until(const struct tab *tab)
+static int64_t latest_of(json_t *times)
 {
     int64_t latest = 0;
-    const char *frame;
+    const char *key;
     json_t *until;
-    json_object_foreach (tab->loading, frame, until)
+    json_object_foreach (times, key, until)
         latest = MAX(latest, json_integer_value(until));
     return latest;
 }
 
-/* A page may go on to another as soon as it has loaded. */
+static int64_t loads_until(const struct tab *tab)
+{
+    return latest_of(tab->loading);
+}
+
+/* A page may poll for ever, so its fetches are waited for only until `patience`. */
+static int64_t busy_until(const struct tab *tab, int64_t patience)
+{
+    return MAX(loads_until(tab), MIN(latest_of(tab->fetches), patience));
+}
+
+/* A page may go on to another as soon as it has loaded, or once a fetch is answered. */
 static int await_page(struct visit *visit, json_t *result, struct error *err)
 {
-    for (int page = 0; page < REDIRECT_LIMIT; page++) {
-        while (clock_ms() < loads_until(visit->tab)) {
-            if (visit_wait(visit, loads_until(visit->tab), err) < 0)
+    const int64_t last_look_ms = 500;
+    int64_t patience = 0;
+    for (int round = 0; round < ROUND_LIMIT; round++) {
+        while (clock_ms() < busy_until(visit->tab, patience)) {
+            if (visit_wait(visit, busy_until(visit->tab, patience), err) < 0)
                 return error_result(err);
         }
 
@@ -33,12 +47,20 @@ static int await_page(struct visit *visit, json_t *result, struct error *err)
         int status = page_step(visit, visit->tab->target, "settle", NULL, &place, err);
         if (status < 0 && status != -ESTALE)
             return status;
-        if (status == 0 && clock_ms() >= loads_until(visit->tab)) {
+        if (!patience && !visit->only_waits && clock_ms() >= loads_until(visit->tab))
+            patience = MIN(deadline_in(FETCH_SECONDS), visit->deadline - last_look_ms);
+        if (status == 0 && clock_ms() >= busy_until(visit->tab, patience)) {
             json_object_set_new(result, "url", clipped(place, "url", 2000));
             return json_object_set_new(result, "title", clipped(place, "title", 1000));
         }
     }
     return 0;
+}
+
+/* Those that are answered have a time. */
+static bool awaits_answer(const struct visit *visit)
+{
+    return !visit->only_waits && latest_of(visit->tab->fetches) == NO_DEADLINE;
 }
 
 static int64_t side_effects_until(const struct visit *visit, int64_t began)
@@ -86,6 +108,8 @@ int settle(struct visit *visit, json_t *result, struct error *err)
     }
     if (tab->failure)
         json_add_message(result, "The page did not load: %s.", json_text(tab->failure));
+    if (status == 0 && awaits_answer(visit))
+        json_add_message(result, "The page is still waiting for a request; browser_logs shows it.");
     if (journal_downloads_running(visit->downloads_before) > 0)
         json_add_message(result, "A download is still running; browser_logs shows it.");
     return 0;

@@ -11,6 +11,11 @@
 #define REQUEST_MS 1000
 /* Once a document is parsed, an image that never comes should not hold the call up. */
 #define SUBRESOURCES_MS 5000
+/* The body of an answer may be a stream, or may never be read. */
+#define BODY_MS 500
+/* For the page to show an answer, or to ask for the next. */
+#define RENDER_MS 50
+#define FOLLOWED_LIMIT 256
 
 struct tab tabs[TAB_LIMIT];
 static int last_number;
@@ -19,6 +24,11 @@ json_t *clipped(const json_t *object, const char *key, size_t limit)
 {
     const char *text = json_string_value(json_object_get(object, key)) ?: "";
     return json_lossy(text, utf8_whole_prefix(text, strnlen(text, limit)));
+}
+
+bool is_for_worker(const json_t *request)
+{
+    return text_equal(json_get_text(request, "loaderId"), "");
 }
 
 struct tab *tabs_next(const struct tab *tab)
@@ -51,7 +61,7 @@ static struct tab *by_session(const char *session)
 
 static void forget(struct tab *tab)
 {
-    json_t *owned[] = { tab->summary, tab->dialog, tab->loading,
+    json_t *owned[] = { tab->summary, tab->dialog, tab->loading,     tab->fetches,
                         tab->failure, tab->drag,   tab->file_chooser };
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         json_decref(owned[i]);
@@ -109,7 +119,8 @@ static void open_tab(const json_t *params)
         return;
     }
 
-    *tab = (struct tab){ .number = ++last_number, .loading = json_object() };
+    *tab =
+        (struct tab){ .number = ++last_number, .loading = json_object(), .fetches = json_object() };
     tab->summary = json_pack("{so}", "id", json_sprintf("t%d", tab->number));
     snprintf(tab->target, sizeof(tab->target), "%s", target);
     snprintf(tab->session, sizeof(tab->session), "%s", session);
@@ -150,13 +161,12 @@ static void replace(json_t **slot, json_t *value)
 
 static void take_loading_event(struct tab *tab, const char *event, const json_t *params)
 {
-    const size_t frames_followed = 256;
     const char *frame = json_get_text(params, "frameId") ?: tab->target;
     bool known = json_object_get(tab->loading, frame), is_main = text_equal(frame, tab->target);
 
     if (text_equal(event, "frameRequestedNavigation")) {
         if (text_equal(json_get_text(params, "disposition"), "currentTab") && !known &&
-            json_object_size(tab->loading) < frames_followed)
+            json_object_size(tab->loading) < FOLLOWED_LIMIT)
             json_set_integer(tab->loading, frame, clock_ms() + REQUEST_MS);
     } else if (text_equal(event, "frameStartedLoading") && (known || is_main)) {
         json_set_integer(tab->loading, frame, is_main ? NO_DEADLINE : clock_ms() + SUBRESOURCES_MS);
@@ -197,10 +207,34 @@ static void take_document_event(struct tab *tab, const char *method, const json_
     } else if (text_equal(method, "Network.responseReceived") &&
                text_equal(request, tab->document)) {
         tab->status = json_get_integer(json_object_get(params, "response"), "status");
+        json_object_clear(tab->fetches);
     } else if (text_equal(method, "Network.loadingFailed") && text_equal(request, tab->document) &&
                !json_get_flag(params, "canceled")) {
         replace(&tab->failure, clipped(params, "errorText", 100));
     }
+}
+
+/* Until the document is parsed, its scripts count as part of its load. */
+static bool is_fetch(const struct tab *tab, const json_t *params)
+{
+    const char *type = json_get_text(params, "type");
+    return text_in(type ?: "", CHOICES("Fetch", "XHR")) ||
+           (text_equal(type, "Script") && !is_for_worker(params) &&
+            json_get_integer(tab->loading, tab->target) != NO_DEADLINE);
+}
+
+static void take_fetch_event(struct tab *tab, const char *method, const json_t *params)
+{
+    const char *request = json_get_text(params, "requestId") ?: "";
+    bool known = json_object_get(tab->fetches, request);
+
+    if (text_equal(method, "Network.requestWillBeSent") && is_fetch(tab, params) &&
+        json_object_size(tab->fetches) < FOLLOWED_LIMIT)
+        json_set_integer(tab->fetches, request, NO_DEADLINE);
+    else if (known && text_equal(method, "Network.responseReceived"))
+        json_set_integer(tab->fetches, request, clock_ms() + BODY_MS);
+    else if (known && text_in(method, CHOICES("Network.loadingFinished", "Network.loadingFailed")))
+        json_set_integer(tab->fetches, request, clock_ms() + RENDER_MS);
 }
 
 void tabs_take_event(const char *session, const char *method, const json_t *params)
@@ -221,4 +255,6 @@ void tabs_take_event(const char *session, const char *method, const json_t *para
         replace(&tab->drag, json_incref(json_object_get(params, "data")));
     else if (text_equal(json_get_text(params, "type"), "Document"))
         take_document_event(tab, method, params);
+    else
+        take_fetch_event(tab, method, params);
 }

@@ -16,6 +16,7 @@ struct tab {
     int width, height;
 
     json_t *loading; /* by frame: until when a load that began during this call is waited for */
+    json_t *fetches; /* the same by request, for the data and scripts that a page asks for */
     char document[CDP_ID_SIZE]; /* the request for it */
     int64_t status;             /* of its document */
     json_t *failure;            /* why its last navigation failed */
@@ -35,6 +36,9 @@ void tab_resize(struct tab *tab, int width, int height);
 
 void tabs_take_event(const char *session, const char *method, const json_t *params);
 void tabs_forget_all(void);
+
+/* Whether a request is for a worker's script. Its end is told to the worker, and never to us. */
+bool is_for_worker(const json_t *request);
 
 /* At most `limit` bytes of a string from Chromium, or "". */
 json_t *clipped(const json_t *object, const char *key, size_t limit);

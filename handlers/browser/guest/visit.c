@@ -187,6 +187,7 @@ int visit_enter(struct visit *visit, struct error *err)
         return error_result(err);
 
     json_object_clear(visit->tab->loading);
+    json_object_clear(visit->tab->fetches);
     json_decref(take_ptr(visit->tab->failure));
     visit->tab->popups_expected = 0;
     visit->tab->leaving = false;

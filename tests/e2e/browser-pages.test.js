@@ -1,0 +1,22 @@
+import assert from 'node:assert/strict';
+import { before, describe, it } from 'node:test';
+import { browserOf, refIn, serveSite, site } from './support/browser.js';
+import { sharedServer } from './support/server.js';
+
+describe('pages as people write them', () => {
+  const server = sharedServer();
+  const { act, call, click, logs, open, outline, refuses, text, value, write } = browserOf(server);
+  before(() => serveSite(server));
+
+  it('awaits what a page fetches, but not for ever', async () => {
+    const { title } = await open(`<script>load = () => fetch('/slow').then((r) => r.text());
+      load().then(() => (document.title = 'loaded'))</script>
+      <button id=a onclick="load().then(load).then(() => (location = '/cookies'))">a</button>`);
+    assert.equal(title, 'loaded');
+    assert.equal((await click('#a')).url, `${site}/cookies`);
+
+    await write('poll.html', '<script>fetch("/never")</script>');
+    const { message } = await call('navigate', { url: `${site}/poll.html`, timeout: 1.5 });
+    assert.match(message, /still waiting for a request/);
+  });
+});
