@@ -19,4 +19,17 @@ describe('pages as people write them', () => {
     const { message } = await call('navigate', { url: `${site}/poll.html`, timeout: 1.5 });
     assert.match(message, /still waiting for a request/);
   });
+
+  it("reports a popup's dialog, and one that came before the action", async () => {
+    await write('asks.html', '<script>opener.document.title = confirm("Allow?"); close()</script>');
+    await open(`<button onclick="window.open('asks.html')">b</button>`);
+    const { dialog, message, newTabs } = await click('button');
+    assert.equal(dialog.message, 'Allow?');
+    assert.match(message, new RegExp(`belongs to tab ${newTabs[0].id}`));
+    assert.equal((await call('dialog')).title, 'true');
+
+    await open('<button disabled>b</button><script>setTimeout(alert, 300, "Late")</script>');
+    await refuses('click', { selector: 'button' }, 409, /nothing was done.*Late/);
+    await call('dialog');
+  });
 });

@@ -204,7 +204,9 @@ static int await_absence(struct visit *visit, const char *target, struct error *
             return error_result(err);
         if (!text_equal(json_text(state), "ready"))
             return 0;
-    } while (clock_ms() < patience && pause_for(visit, RETRY_MS, err) == 0);
+        if (pause_for(visit, RETRY_MS, err) < 0)
+            return error_result(err);
+    } while (clock_ms() < patience);
     return error_set(err, EBUSY, "%.200s was still there at the timeout", target);
 }
 

@@ -54,8 +54,11 @@ static char *whole_url(const char *given)
 
 static int answer_dialog(struct visit *visit, bool accept, const char *text, struct error *err)
 {
-    json_decref(take_ptr(visit->tab->dialog));
-    return tab_call(visit, "Page.handleJavaScriptDialog",
+    struct visit there = *visit;
+    there.tab = tab_with_dialog(visit->tab);
+    there.tab_number = there.tab->number;
+    json_decref(take_ptr(there.tab->dialog));
+    return tab_call(&there, "Page.handleJavaScriptDialog",
                     json_pack("{sb ss*}", "accept", accept, "promptText", text), NULL, err);
 }
 
@@ -64,7 +67,7 @@ static int leave_page(struct visit *visit, const char *method, json_t *params, j
                       struct error *err)
 {
     struct tab *tab = visit->tab;
-    if (tab->dialog)
+    if (tab_with_dialog(tab))
         answer_dialog(visit, false, NULL, err);
     if (!tab->crashed && !text_equal(json_get_text(tab->summary, "url"), "about:blank"))
         visit_free_page(visit);
@@ -209,7 +212,7 @@ int browser_tabs(struct task *task, json_t *result, struct error *err)
 static int close_dialog(struct visit *visit, json_t *result, struct error *err)
 {
     (void)result;
-    if (!visit->tab->dialog)
+    if (!tab_with_dialog(visit->tab))
         return error_set(err, EBUSY, "no dialog is open in this tab");
     return answer_dialog(visit, json_get_flag(visit->arguments, "accept"),
                          json_get_text(visit->arguments, "text"), err);

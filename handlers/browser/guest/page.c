@@ -226,11 +226,13 @@ int page_find(struct visit *visit, const char *target, const char *need, struct 
 
     int64_t patience = visit->deadline;
     visit->deadline += LOOK_SECONDS * 1000L;
+    visit->searching = true;
     for (;;) {
         json_auto_t *state = NULL;
         if (page_look(visit, target, need, element, &state, err) < 0)
             return error_result(err);
-        if (text_equal(json_text(state), "ready"))
+        visit->searching = !text_equal(json_text(state), "ready");
+        if (!visit->searching)
             return 0;
 
         bool missing = text_equal(json_text(state), "missing");

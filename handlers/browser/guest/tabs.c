@@ -50,6 +50,15 @@ struct tab *tabs_by_target(const char *target)
     return NULL;
 }
 
+struct tab *tab_with_dialog(struct tab *tab)
+{
+    for (struct tab *each = tabs; !tab->dialog && each < tabs + TAB_LIMIT; each++) {
+        if (each->dialog && each->family == tab->family)
+            return each;
+    }
+    return tab->dialog ? tab : NULL;
+}
+
 static struct tab *by_session(const char *session)
 {
     for (struct tab *tab = tabs; tab < tabs + TAB_LIMIT; tab++) {
@@ -125,6 +134,8 @@ static void open_tab(const json_t *params)
     snprintf(tab->target, sizeof(tab->target), "%s", target);
     snprintf(tab->session, sizeof(tab->session), "%s", session);
     describe(tab, info);
+    const struct tab *opener = tabs_by_target(json_get_text(info, "openerId"));
+    tab->family = opener && json_get_flag(info, "canAccessOpener") ? opener->family : tab->number;
     if (json_get_text(info, "openerId"))
         json_set_integer(tab->loading, target, clock_ms() + REQUEST_MS);
 

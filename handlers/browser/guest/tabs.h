@@ -9,6 +9,7 @@ struct tab {
     int number;               /* never used again; 0 in a free slot */
     char target[CDP_ID_SIZE]; /* also the id of its main frame */
     char session[CDP_ID_SIZE];
+    int family;      /* shared with the tabs that it can script, which run on one thread */
     json_t *summary; /* id, url and title */
     json_t *dialog;  /* while one is open */
     bool announced, crashed;
@@ -30,6 +31,8 @@ extern struct tab tabs[TAB_LIMIT];
 struct tab *tabs_next(const struct tab *tab);
 
 struct tab *tabs_by_target(const char *target);
+/* The tab whose dialog holds this one up: itself, another of its family, or NULL. */
+struct tab *tab_with_dialog(struct tab *tab);
 /* Takes the urls and titles from Target.getTargets. */
 void tabs_refresh(const json_t *infos);
 void tab_resize(struct tab *tab, int width, int height);

@@ -24,7 +24,7 @@ static int check_tab(const struct visit *visit, struct error *err)
         return error_set(
             err, EBUSY,
             "the page crashed, perhaps for lack of memory; browser_navigate loads it again");
-    if (visit->tab->dialog)
+    if (tab_with_dialog(visit->tab))
         return error_set(err, EDIALOG, "a dialog is open");
     return 0;
 }
@@ -197,8 +197,12 @@ int visit_enter(struct visit *visit, struct error *err)
 
 static void add_news(const struct visit *visit, json_t *result)
 {
-    if (visit->tab->number == visit->tab_number && visit->tab->dialog)
-        json_object_set_new(result, "dialog", json_deep_copy(visit->tab->dialog));
+    const struct tab *asking =
+        visit->tab->number == visit->tab_number ? tab_with_dialog(visit->tab) : NULL;
+    if (asking)
+        json_object_set_new(result, "dialog", json_deep_copy(asking->dialog));
+    if (asking && asking != visit->tab)
+        json_add_message(result, "The dialog belongs to tab t%d.", asking->number);
     json_object_set_new(result, "downloads", journal_take_finished());
 
     json_auto_t *opened = json_array();
@@ -211,6 +215,15 @@ static void add_news(const struct visit *visit, json_t *result)
         json_object_set(result, "newTabs", opened);
 }
 
+static int refuse_for_dialog(const struct visit *visit, struct error *err)
+{
+    const json_t *dialog = tab_with_dialog(visit->tab)->dialog;
+    return error_set(err, EBUSY,
+                     "nothing was done, because a dialog is open (%s: \"%.200s\"); answer it "
+                     "with browser_dialog",
+                     json_get_text(dialog, "type"), json_get_text(dialog, "message"));
+}
+
 static int run_errand(struct visit *visit, json_t *result, struct error *err)
 {
     const struct errand *errand = visit->context;
@@ -219,16 +232,15 @@ static int run_errand(struct visit *visit, json_t *result, struct error *err)
 
     int status = errand->flags & VISIT_ANYWAY ? 0 : check_tab(visit, err);
     if (status == -EDIALOG && !(errand->flags & VISIT_READS))
-        return error_set(err, EBUSY,
-                         "nothing was done, because a dialog is open (%s: \"%.200s\"); answer it "
-                         "with browser_dialog",
-                         json_get_text(visit->tab->dialog, "type"),
-                         json_get_text(visit->tab->dialog, "message"));
+        return refuse_for_dialog(visit, err);
     if (status == 0)
         status = errand->body(visit, result, err);
 
-    /* An action that opens a dialog, or closes its own tab, has been carried out. */
     bool acts = errand->flags & VISIT_ACTS;
+    if (acts && status == -EDIALOG && visit->searching && !visit->only_waits)
+        return refuse_for_dialog(visit, err);
+
+    /* An action that opens a dialog, or closes its own tab, has been carried out. */
     if (acts && (status == 0 || status == -EDIALOG || status == -ECHILD))
         status = settle(visit, result, err);
 

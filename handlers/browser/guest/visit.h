@@ -17,6 +17,7 @@ struct visit {
     int tab_number; /* `tab` is gone once it has another */
     int64_t downloads_before;
     bool expects_download;
+    bool searching;  /* for the element to act on */
     bool only_waits; /* so the page's fetches are not its doing */
     bool navigating; /* the deadline covers loading too */
 };
