@@ -32,4 +32,20 @@ describe('pages as people write them', () => {
     await refuses('click', { selector: 'button' }, 409, /nothing was done.*Late/);
     await call('dialog');
   });
+
+  it('reads a form whose fields are named like its members, and a very deep page', async () => {
+    const fields = ['children', 'control', 'labels', 'matches'].map(
+      (name) => `<input name=${name}>`,
+    );
+    await open(
+      `<form>${fields.join('')}<b onclick="window.document.title = 'booked'">Book</b></form>`,
+    );
+    assert.match(await outline(), /^form\n( textbox.*\n){4}.*Book$/);
+    assert.equal((await click('text=Book')).title, 'booked');
+
+    await value(`let at = document.body;
+      for (let i = 0; i < 1500; i++) at = at.appendChild(document.createElement('article'));
+      at.append('Bottom')`);
+    assert.match(await outline(), /Bottom$/);
+  });
 });

@@ -35,9 +35,10 @@ static int evaluate(struct visit *visit, json_int_t context, const char *express
     json_auto_t *reply = NULL;
     if (tab_call(visit, "Runtime.evaluate", params, &reply, err) < 0)
         return error_result(err);
-    if (json_object_get(reply, "exceptionDetails"))
+    const json_t *details = json_object_get(reply, "exceptionDetails");
+    if (details)
         return error_set(err, ESTALE, "the page could not be read: %.300s",
-                         json_get_text(json_object_get(reply, "result"), "description")
+                         json_get_text(json_object_get(details, "exception"), "description")
                              ?: "it changed meanwhile");
     *result = json_incref(json_object_get(reply, "result"));
     return 0;

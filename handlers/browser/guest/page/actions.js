@@ -1,5 +1,6 @@
 // What the guest calls. A step that is not `ready` says why, and the guest tries it again.
 /* global Outline, Refusal, closest, describe, find, isDisabled, isVisible, plainText, squeeze, walk */
+/* global controlOf, elementsIn, labelsOf, matches */
 
 const FRAME_WAIT_MS = 100; // a frame that is out of sight is not drawn
 const UNTYPED = ['color', 'date', 'datetime-local', 'month', 'range', 'time', 'week'];
@@ -31,8 +32,8 @@ function elementAt(x, y, root = document) {
 
 // The middle of what shows of it, or failing that another spot that nothing covers.
 function pointOn(element) {
-  const control = closest(element, (node) => node.matches?.('a[href], button')) ?? element;
-  const boxed = element.getClientRects().length ? element : [...element.children].find(isVisible);
+  const control = closest(element, (node) => matches(node, 'a[href], button')) ?? element;
+  const boxed = element.getClientRects().length ? element : elementsIn(element).find(isVisible);
   let cover;
   for (const box of boxed.getClientRects()) {
     const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
@@ -40,7 +41,7 @@ function pointOn(element) {
     for (const share of right > left && bottom > top ? [0.5, 0.2, 0.8] : []) {
       const [x, y] = [left + (right - left) * share, top + (bottom - top) * share];
       const hit = elementAt(x, y);
-      if (closest(hit, (node) => node === control || node.control === control))
+      if (closest(hit, (node) => node === control || controlOf(node) === control))
         return { state: 'ready', x, y };
       cover ??= hit;
     }
@@ -69,11 +70,11 @@ const steps = {
     if (need === 'present') return { state: 'ready' };
 
     // A control that a page hides and draws for itself is worked through its label.
-    const face = [current, ...(current.labels ?? [])].find(isVisible);
+    const face = [current, ...labelsOf(current)].find(isVisible);
     if (!face) return { state: 'is not visible' };
     if (
       need === 'enabled' &&
-      closest(current, (node) => node.matches && isDisabled(node) && node.localName !== 'fieldset')
+      closest(current, (node) => isDisabled(node) && node.localName !== 'fieldset')
     )
       return { state: 'is disabled' };
     return need === 'visible' ? { state: 'ready' } : reach(face);
@@ -83,8 +84,8 @@ const steps = {
   beginTyping({ text }) {
     const fields = 'input, textarea, [contenteditable]';
     const field =
-      current.control ??
-      (current.isContentEditable || current.matches(fields)
+      controlOf(current) ??
+      (current.isContentEditable || matches(current, fields)
         ? current
         : (current.shadowRoot ?? current).querySelector(fields));
     if (!field || field.localName === 'select' || NOT_TEXT.includes(field.type))
@@ -113,7 +114,7 @@ const steps = {
   },
 
   choose({ values }) {
-    const select = current.control ?? current;
+    const select = controlOf(current) ?? current;
     if (select.localName !== 'select')
       throw new Refusal(`${describe(select)} is not a <select>; click it, and then the option`);
 
@@ -133,7 +134,7 @@ const steps = {
   },
 
   findFileInput() {
-    const input = [current, current.control, ...walk(current)].find(
+    const input = [current, controlOf(current), ...walk(current)].find(
       (each) => each?.type === 'file',
     );
     current = input ?? current;

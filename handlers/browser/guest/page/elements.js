@@ -1,9 +1,17 @@
 // The files of this folder run as one script in every frame, in a world of their own that the page
 // cannot see or change. This one finds elements.
 /* exported Refusal, childrenOf, closest, describe, find, isVisible, refOf, squeeze, walk */
+/* exported controlOf, elementsIn, labelsOf, matches */
 
 // A mistake of the caller's, which waiting will not mend.
 class Refusal extends Error {}
+
+// A form's fields hide its own members by their names, and <input name=children> is common.
+const matches = (node, selector) =>
+  node instanceof Element && Element.prototype.matches.call(node, selector);
+const elementsIn = (node) => [...node.childNodes].filter((child) => child instanceof Element);
+const controlOf = (node) => (node instanceof HTMLLabelElement ? node.control : null);
+const labelsOf = (node) => (node instanceof HTMLFormElement ? [] : [...(node.labels ?? [])]);
 
 const refs = new WeakMap();
 const byRef = new Map();
@@ -41,8 +49,7 @@ function* walk(root) {
 }
 
 function isVisible(element) {
-  if (getComputedStyle(element).display === 'contents')
-    return [...element.children].some(isVisible);
+  if (getComputedStyle(element).display === 'contents') return elementsIn(element).some(isVisible);
   const { width, height } = element.getBoundingClientRect();
   return width > 0 && height > 0 && element.checkVisibility({ visibilityProperty: true });
 }
@@ -60,15 +67,15 @@ function findByText(wanted) {
   const needle = squeeze(wanted.replace(/^(["'])(.*)\1$/s, '$2')).toLowerCase();
   const textOf = (element) =>
     squeeze(
-      element.matches('input[type=submit], input[type=button]')
+      matches(element, 'input[type=submit], input[type=button]')
         ? element.value
         : element.textContent,
     ).toLowerCase();
   const holds = (element) =>
-    !element.matches('head, script, style, title') && textOf(element).includes(needle);
+    !matches(element, 'head, script, style, title') && textOf(element).includes(needle);
 
   const found = [...walk(document)].filter(
-    (element) => holds(element) && ![...element.children].some(holds),
+    (element) => holds(element) && !elementsIn(element).some(holds),
   );
   return found.sort((a, b) => (textOf(b) === needle) - (textOf(a) === needle));
 }

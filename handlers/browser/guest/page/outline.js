@@ -1,11 +1,12 @@
 // A frame as an accessibility outline, or as plain text. Where it holds another frame, a line has
 // FRAME_MARK and that frame's index, and the guest puts the frame's own text there.
 /* global CONTROLS, NAMED_BY_CONTENT, childrenOf, closest, isShown, isVisible, nameOf, refOf */
-/* global roleOf, squeeze, statesOf, walk */
+/* global controlOf, matches, roleOf, squeeze, statesOf, walk */
 /* exported Outline, plainText */
 
 const FRAME_MARK = '\x01';
 const OPTIONS_SHOWN = 25;
+const DEPTH_LIMIT = 520; // past the HTML parser's own, and well within the stack
 // These say nothing unless they have a name.
 const QUIET = new Set(['group', 'img', 'paragraph', 'rowgroup', 'separator']);
 const CELLS = new Set(['cell', 'gridcell', 'columnheader', 'rowheader']);
@@ -23,7 +24,7 @@ function valueOf(element) {
   if (element.type === 'password') return '•'.repeat(element.value.length);
   if (element.type === 'file') return [...element.files].map((file) => file.name).join(', ');
   const hasValue =
-    !NAMED_BY_CONTENT.has(roleOf(element)) && element.matches('input, textarea, progress, meter');
+    !NAMED_BY_CONTENT.has(roleOf(element)) && matches(element, 'input, textarea, progress, meter');
   return hasValue ? String(element.value) : element.getAttribute('aria-valuenow');
 }
 
@@ -36,14 +37,14 @@ function shortUrl(link) {
 
 // A page gives away the elements that only a script makes clickable by their cursor.
 function looksClickable(element, style, parentStyle) {
-  if (element.matches('[onclick], [draggable=true], [tabindex]:not([tabindex^="-"])')) return true;
-  return style.cursor === 'pointer' && parentStyle?.cursor !== 'pointer' && !element.control;
+  if (matches(element, '[onclick], [draggable=true], [tabindex]:not([tabindex^="-"])')) return true;
+  return style.cursor === 'pointer' && parentStyle?.cursor !== 'pointer' && !controlOf(element);
 }
 
 class Outline {
   // The walk stops once it has well over `limit` characters.
   constructor(limit, counter, frames) {
-    Object.assign(this, { room: limit + 4000, counter, frames });
+    Object.assign(this, { room: limit + 4000, depth: 0, counter, frames });
   }
 
   // A list holds nodes and strings. Inline text joins the string at its end.
@@ -54,9 +55,11 @@ class Outline {
   }
 
   addChildren(list, element, style, muted) {
-    const isClosed = element.matches('details:not([open])');
+    if (this.depth === DEPTH_LIMIT) return this.addText(list, element.innerText ?? '');
+    this.depth++;
+    const isClosed = matches(element, 'details:not([open])');
     for (const child of childrenOf(element)) {
-      if (this.room < 0) return;
+      if (this.room < 0) break;
       if (child.nodeType === Node.ELEMENT_NODE) this.addElement(list, child, style, muted);
       else if (
         child.nodeType === Node.TEXT_NODE &&
@@ -66,6 +69,7 @@ class Outline {
       )
         this.addText(list, child.data);
     }
+    this.depth--;
   }
 
   addElement(list, element, parentStyle, muted) {
@@ -79,7 +83,7 @@ class Outline {
     const name = role || isClickable ? nameOf(element, role) : '';
     if (QUIET.has(role) && !name) role = null;
 
-    if (role || isClickable || (element.control && !isVisible(element.control))) {
+    if (role || isClickable || (controlOf(element) && !isVisible(controlOf(element)))) {
       if (!(muted && role === 'img'))
         list.push(this.nodeFor(element, style, role, name, isClickable || !role));
       return;
@@ -88,7 +92,7 @@ class Outline {
     // A label's words are already its control's name.
     const isBlock = !/^(inline|contents)/.test(style.display) || element.localName === 'br';
     if (isBlock) list.push(null);
-    this.addChildren(list, element, style, muted || Boolean(element.control));
+    this.addChildren(list, element, style, muted || Boolean(controlOf(element)));
     if (isBlock) list.push(null);
   }
 
@@ -110,7 +114,7 @@ class Outline {
 
     if (role === 'iframe')
       node.children.push({ head: FRAME_MARK + (this.frames.push(element) - 1), children: [] });
-    else if (element.matches('input, select, textarea, progress, meter, svg'))
+    else if (matches(element, 'input, select, textarea, progress, meter, svg'))
       this.addText(node.children, squeeze(valueOf(element), 2000));
     else this.addChildren(node.children, element, style, NAMED_BY_CONTENT.has(role));
     if (role === 'link') node.children.unshift(shortUrl(element), null);
@@ -157,7 +161,7 @@ function print(list, indent) {
 function plainText(root, frames) {
   const special = new Set();
   for (const element of [root, ...walk(root), ...(root.shadowRoot ? walk(root.shadowRoot) : [])]) {
-    if (element.shadowRoot || element.matches('iframe, frame, slot'))
+    if (element.shadowRoot || matches(element, 'iframe, frame, slot'))
       closest(element, (node) => special.has(node) || !special.add(node));
   }
 
@@ -165,13 +169,13 @@ function plainText(root, frames) {
     if (node.nodeType === Node.TEXT_NODE)
       return node.data.replace(/\s+/g, ' ').replaceAll(FRAME_MARK, '');
     if (node.nodeType !== Node.ELEMENT_NODE || (node !== root && !isShown(node))) return '';
-    if (node.matches('iframe, frame')) return `\n${FRAME_MARK}${frames.push(node) - 1}\n`;
+    if (matches(node, 'iframe, frame')) return `\n${FRAME_MARK}${frames.push(node) - 1}\n`;
     const text = special.has(node)
       ? [...childrenOf(node)].map(textOf).join('')
       : (node.innerText ?? node.textContent).replaceAll(FRAME_MARK, '');
     return /^(inline|contents)/.test(getComputedStyle(node).display) ? text : `\n${text}\n`;
   };
-  const text = root.matches('input, textarea')
+  const text = matches(root, 'input, textarea')
     ? root.value.replaceAll(FRAME_MARK, '')
     : textOf(root);
   return text.replace(/\n\s*\n/g, '\n\n').trim();

@@ -1,5 +1,5 @@
 // What an element is, what it is called, and what state it is in.
-/* global childrenOf, squeeze */
+/* global childrenOf, labelsOf, matches, squeeze */
 /* exported CONTROLS, NAMED_BY_CONTENT, isDisabled, isShown, nameOf, roleOf, statesOf */
 
 const TAG_ROLES = {
@@ -80,7 +80,7 @@ function isShown(element) {
   return element.checkVisibility() || getComputedStyle(element).display === 'contents';
 }
 
-const isDisabled = (element) => element.matches(':disabled, [aria-disabled=true]');
+const isDisabled = (element) => matches(element, ':disabled, [aria-disabled=true]');
 
 function ownLabel(element) {
   const title = element.localName === 'svg' ? element.querySelector('title')?.textContent : null;
@@ -92,7 +92,7 @@ function contentOf(node) {
     if (child.nodeType === Node.TEXT_NODE) return child.data;
     if (
       child.nodeType !== Node.ELEMENT_NODE ||
-      child.matches('select, textarea') ||
+      matches(child, 'select, textarea') ||
       !isShown(child)
     )
       return '';
@@ -107,14 +107,14 @@ function contentOf(node) {
 function nameOf(element, role) {
   const ids = squeeze(element.getAttribute('aria-labelledby')).split(' ');
   const referred = ids.map((id) => element.getRootNode().getElementById(id)).filter(Boolean);
-  const isPushButton = element.matches('input:is([type=button], [type=submit], [type=reset])');
+  const isPushButton = matches(element, 'input:is([type=button], [type=submit], [type=reset])');
   const sources = [
     () => referred.map((label) => label.textContent).join(' '),
     () => ownLabel(element),
-    () => [...(element.labels ?? [])].map(contentOf).join(' '),
+    () => labelsOf(element).map(contentOf).join(' '),
     () => (isPushButton ? element.value || element.type : ''),
     () =>
-      element.matches('fieldset, table')
+      matches(element, 'fieldset, table')
         ? element.querySelector(':scope > :is(legend, caption)')?.textContent
         : '',
     () => (NAMED_BY_CONTENT.has(role) ? contentOf(element) : ''),
@@ -132,18 +132,19 @@ function statesOf(element, role) {
   const level = element.getAttribute('aria-level') ?? element.localName.match(/^h(\d)$/)?.[1];
   const states = {
     [`level=${squeeze(level, 2)}`]: role === 'heading' && level,
-    [`type=${element.type}`]: element.matches(
+    [`type=${element.type}`]: matches(
+      element,
       'input:is([type=password], [type=file], [type*=date], [type=time], [type=color])',
     ),
     checked: element.checked === true || says('checked'),
     mixed: element.indeterminate === true || element.getAttribute('aria-checked') === 'mixed',
     disabled: isDisabled(element),
-    expanded: says('expanded') || element.matches('details[open] > summary'),
+    expanded: says('expanded') || matches(element, 'details[open] > summary'),
     pressed: says('pressed'),
     selected: says('selected'),
     required: element.required === true || says('required'),
-    invalid: element.matches(':user-invalid') || says('invalid'),
-    focused: element.matches(':focus'),
+    invalid: matches(element, ':user-invalid') || says('invalid'),
+    focused: matches(element, ':focus'),
   };
   return Object.keys(states).filter((state) => states[state]);
 }
