@@ -48,4 +48,13 @@ describe('pages as people write them', () => {
       at.append('Bottom')`);
     assert.match(await outline(), /Bottom$/);
   });
+
+  it('finds text as it shows, or as the outline names it', async () => {
+    await open(`<p>Two<br>lines</p><div>Fine<i hidden>Failed</i></div><script>'Finished'</script>
+      <p>Close it</p><button aria-label=Close onclick="document.title = 'closed'">×</button>`);
+    await act('wait', { text: 'two lines', timeout: 0.1 });
+    await refuses('act', { action: 'wait', text: 'Finished', timeout: 0.1 }, 404);
+    await refuses('act', { action: 'wait', text: 'Failed', timeout: 0.1 }, 409, /not visible/);
+    assert.equal((await click('text=Close')).title, 'closed');
+  });
 });

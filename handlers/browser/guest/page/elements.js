@@ -13,6 +13,8 @@ const elementsIn = (node) => [...node.childNodes].filter((child) => child instan
 const controlOf = (node) => (node instanceof HTMLLabelElement ? node.control : null);
 const labelsOf = (node) => (node instanceof HTMLFormElement ? [] : [...(node.labels ?? [])]);
 
+const NAMING = ['aria-label', 'alt', 'placeholder', 'title'];
+
 const refs = new WeakMap();
 const byRef = new Map();
 
@@ -62,22 +64,29 @@ function describe(element) {
   return `<${element.localName}${squeeze(mark, 40)}>${text && ` "${text}"`}`;
 }
 
-// The innermost elements that hold the text, those with nothing else first.
+// The innermost elements that show the text, and those that it names. Whole matches come first.
 function findByText(wanted) {
-  const needle = squeeze(wanted.replace(/^(["'])(.*)\1$/s, '$2')).toLowerCase();
+  const fold = (text) => squeeze(text).toLowerCase();
+  const needle = fold(wanted.replace(/^(["'])(.*)\1$/s, '$2'));
+  const letters = needle.replaceAll(' ', '');
+  const isPushButton = (element) => matches(element, 'input[type=submit], input[type=button]');
   const textOf = (element) =>
-    squeeze(
-      matches(element, 'input[type=submit], input[type=button]')
-        ? element.value
-        : element.textContent,
-    ).toLowerCase();
-  const holds = (element) =>
-    !matches(element, 'head, script, style, title') && textOf(element).includes(needle);
+    fold(isPushButton(element) ? element.value : (element.innerText ?? element.textContent));
 
-  const found = [...walk(document)].filter(
-    (element) => holds(element) && !elementsIn(element).some(holds),
-  );
-  return found.sort((a, b) => (textOf(b) === needle) - (textOf(a) === needle));
+  // innerText knows of line breaks, scripts and hidden parts, but is slow. So it is asked last.
+  const holds = (element) =>
+    !matches(element, 'head, script, style, title') &&
+    (isPushButton(element) || fold(element.textContent).replaceAll(' ', '').includes(letters)) &&
+    textOf(element).includes(needle);
+  const isNamed = (element) =>
+    NAMING.some(
+      (name) => element.hasAttribute(name) && fold(element.getAttribute(name)) === needle,
+    );
+
+  const all = [...walk(document)];
+  const found = all.filter((element) => holds(element) && !elementsIn(element).some(holds));
+  const whole = found.filter((element) => textOf(element) === needle);
+  return [...new Set([...whole, ...all.filter(isNamed), ...found])];
 }
 
 function findByXPath(path) {
