@@ -57,4 +57,18 @@ describe('pages as people write them', () => {
     await refuses('act', { action: 'wait', text: 'Failed', timeout: 0.1 }, 409, /not visible/);
     assert.equal((await click('text=Close')).title, 'closed');
   });
+
+  it('reaches past sticky bars, into dialogs, and under what a field draws on itself', async () => {
+    const named = (name) => `onclick="document.title = '${name}'"`;
+    await open(`<header style="position: sticky; top: 0; height: 400px"></header>
+      <div style="position: relative"><input id=i><b style="position: absolute; inset: 0">Name</b></div>
+      <label><input id=c type=checkbox style="position: absolute; left: -9999px">Agree</label>
+      <p style="height: 1500px"></p><button onclick="d.showModal()">Delete</button>
+      <p style="height: 1500px"></p><dialog id=d><button ${named('sure')}>Delete</button></dialog>`);
+    await call('type', { selector: '#i', text: 'Ann' });
+    await click('#c');
+    assert.deepEqual(await value('[i.value, c.checked]'), ['Ann', true]);
+    await click('text=Delete');
+    assert.equal((await click('text=Delete')).title, 'sure');
+  });
 });

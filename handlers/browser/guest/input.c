@@ -91,7 +91,7 @@ static int type(struct visit *visit, json_t *result, struct error *err)
 
     struct element element;
     json_auto_t *field = NULL;
-    if (page_find(visit, page_target(visit), "enabled", &element, err) < 0 ||
+    if (page_find(visit, page_target(visit), "typable", &element, err) < 0 ||
         page_step(visit, element.frame, "beginTyping", json_pack("{ss}", "text", text), &field,
                   err) < 0 ||
         (!json_get_flag(field, "done") && type_text(visit, text, err) < 0))

@@ -1,5 +1,5 @@
 // What the guest calls. A step that is not `ready` says why, and the guest tries it again.
-/* global Outline, Refusal, closest, describe, find, isDisabled, isVisible, plainText, squeeze, walk */
+/* global Outline, Refusal, closest, describe, findAll, isDisabled, isVisible, plainText, squeeze, walk */
 /* global controlOf, elementsIn, labelsOf, matches */
 
 const FRAME_WAIT_MS = 100; // a frame that is out of sight is not drawn
@@ -30,9 +30,16 @@ function elementAt(x, y, root = document) {
   return (hit?.shadowRoot && hit !== root.host && elementAt(x, y, hit.shadowRoot)) || hit;
 }
 
+// Editors and floating labels draw over their own field, which takes keys all the same.
+function widgetOf(field) {
+  const around = [field.parentElement?.parentElement, field.parentElement];
+  return around.find((each) => each && !matches(each, 'html, body')) ?? field;
+}
+
 // The middle of what shows of it, or failing that another spot that nothing covers.
-function pointOn(element) {
+function pointOn(element, ignoresNeighbours) {
   const control = closest(element, (node) => matches(node, 'a[href], button')) ?? element;
+  const widget = ignoresNeighbours ? widgetOf(element) : control;
   const boxed = element.getClientRects().length ? element : elementsIn(element).find(isVisible);
   let cover;
   for (const box of boxed.getClientRects()) {
@@ -41,7 +48,7 @@ function pointOn(element) {
     for (const share of right > left && bottom > top ? [0.5, 0.2, 0.8] : []) {
       const [x, y] = [left + (right - left) * share, top + (bottom - top) * share];
       const hit = elementAt(x, y);
-      if (closest(hit, (node) => node === control || controlOf(node) === control))
+      if (closest(hit, (node) => node === widget || controlOf(node) === control))
         return { state: 'ready', x, y };
       cover ??= hit;
     }
@@ -49,12 +56,32 @@ function pointOn(element) {
   return { state: cover ? `is covered by ${describe(cover)}` : 'is outside the window' };
 }
 
-async function reach(element) {
-  const scroll = () =>
-    element.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
-  if (window !== window.top || pointOn(element).state !== 'ready') scroll();
+const isInReach = (element) => pointOn(element).state === 'ready';
+
+// A sticky bar may cover the middle of the window. A frame may itself be out of sight.
+function bringIntoReach(element) {
+  if (window === window.top && isInReach(element)) return true;
+  return ['center', 'end', 'start'].some((block) => {
+    element.scrollIntoView({ block, inline: 'center', behavior: 'instant' });
+    return isInReach(element);
+  });
+}
+
+// `faces` are the visible things that work one control.
+async function reach(faces, ignoresNeighbours) {
+  const element = faces.find(bringIntoReach) ?? faces[0];
   if (!(await isStill(element)) || !isVisible(element)) return { state: 'keeps moving' };
-  return { ...pointOn(element), downloads: Boolean(element.closest('a[download]')) };
+  const downloads = Boolean(element.closest('a[download]'));
+  return { ...pointOn(element, ignoresNeighbours), downloads };
+}
+
+// "Delete" in a dialog that asks whether to delete, and not the one behind it.
+function pick(all, need) {
+  const first = all.find(isVisible);
+  if (!first || ['present', 'visible'].includes(need) || isInReach(first)) return first ?? all[0];
+  const isDialog = (node) => matches(node, 'dialog, [role=dialog], [role=alertdialog]');
+  const inFront = all.find((each) => closest(each, isDialog) && isVisible(each) && isInReach(each));
+  return inFront && !bringIntoReach(first) ? inFront : first;
 }
 
 function announceChange(element) {
@@ -64,20 +91,21 @@ function announceChange(element) {
 
 const steps = {
   // `need` is "present", "visible", "reachable" or "enabled", each asking more than the last.
+  // "typable" is "enabled" for a field.
   async locate({ target, need }) {
-    current = find(target);
+    current = pick(findAll(target), need);
     if (!current) return { state: 'missing' };
     if (need === 'present') return { state: 'ready' };
 
     // A control that a page hides and draws for itself is worked through its label.
-    const face = [current, ...labelsOf(current)].find(isVisible);
-    if (!face) return { state: 'is not visible' };
+    const faces = [current, ...labelsOf(current)].filter(isVisible);
+    if (faces.length === 0) return { state: 'is not visible' };
     if (
-      need === 'enabled' &&
+      ['enabled', 'typable'].includes(need) &&
       closest(current, (node) => isDisabled(node) && node.localName !== 'fieldset')
     )
       return { state: 'is disabled' };
-    return need === 'visible' ? { state: 'ready' } : reach(face);
+    return need === 'visible' ? { state: 'ready' } : reach(faces, need === 'typable');
   },
 
   // Selects what the field holds, so that typing replaces it. Some kinds take no typing.

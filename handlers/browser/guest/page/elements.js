@@ -1,6 +1,6 @@
 // The files of this folder run as one script in every frame, in a world of their own that the page
 // cannot see or change. This one finds elements.
-/* exported Refusal, childrenOf, closest, describe, find, isVisible, refOf, squeeze, walk */
+/* exported Refusal, childrenOf, closest, describe, findAll, isVisible, refOf, squeeze, walk */
 /* exported controlOf, elementsIn, labelsOf, matches */
 
 // A mistake of the caller's, which waiting will not mend.
@@ -118,9 +118,4 @@ function findAll(target) {
       `"${squeeze(target, 200)}" is not a valid selector; use CSS, text=Words or an XPath`,
     );
   }
-}
-
-function find(target) {
-  const all = findAll(target);
-  return all.find(isVisible) ?? all[0];
 }
