@@ -71,4 +71,10 @@ describe('pages as people write them', () => {
     await click('text=Delete');
     assert.equal((await click('text=Delete')).title, 'sure');
   });
+
+  it('drags to a place that is out of sight', async () => {
+    await open(`<p id=card draggable=true>Card</p><p style="height: 3000px"></p>
+      <p id=bin ondragover="return false" ondrop="document.title = 'dropped'; return false">Bin</p>`);
+    assert.equal((await act('drag', { selector: '#card', to: '#bin' })).title, 'dropped');
+  });
 });

@@ -109,6 +109,28 @@ static int drop(struct visit *visit, const struct element *to, struct error *err
     return move_mouse(visit, "mouseReleased", "left", to->x, to->y, err);
 }
 
+/* The destination is sought again once the drag is on, since it may take scrolling to see it. */
+static int carry(struct visit *visit, const struct element *from, const char *destination,
+                 struct element *to, struct error *err)
+{
+    const double nudge = 8;
+    struct element now;
+    json_auto_t *state = NULL;
+    if (move_mouse(visit, "mouseMoved", "left", from->x + nudge, from->y, err) < 0 ||
+        page_look(visit, destination, "reachable", &now, &state, err) < 0)
+        return error_result(err);
+    if (text_equal(json_text(state), "ready"))
+        *to = now;
+
+    int status = 0;
+    for (int step = 1; step <= DRAG_STEPS && status == 0 && !visit->tab->drag; step++) {
+        double share = (double)step / DRAG_STEPS;
+        status = move_mouse(visit, "mouseMoved", "left", from->x + (to->x - from->x) * share,
+                            from->y + (to->y - from->y) * share, err);
+    }
+    return status;
+}
+
 /* A page may follow the mouse itself, or start HTML's drag and drop, which we then carry on. */
 static int drag(struct visit *visit, json_t *result, struct error *err)
 {
@@ -123,12 +145,7 @@ static int drag(struct visit *visit, json_t *result, struct error *err)
     cdp_post(visit->tab->session, "Input.setInterceptDrags", json_pack("{sb}", "enabled", true));
     int status = move_mouse(visit, "mouseMoved", "none", from.x, from.y, err);
     status = status ?: move_mouse(visit, "mousePressed", "left", from.x, from.y, err);
-    for (int step = 1; step <= DRAG_STEPS && status == 0 && !visit->tab->drag; step++) {
-        double share = (double)step / DRAG_STEPS;
-        status = move_mouse(visit, "mouseMoved", "left", from.x + (to.x - from.x) * share,
-                            from.y + (to.y - from.y) * share, err);
-    }
-
+    status = status ?: carry(visit, &from, destination, &to, err);
     status = status ?: drop(visit, &to, err);
     cdp_post(visit->tab->session, "Input.setInterceptDrags", json_pack("{sb}", "enabled", false));
     return status;
