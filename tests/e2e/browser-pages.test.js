@@ -77,4 +77,24 @@ describe('pages as people write them', () => {
       <p id=bin ondragover="return false" ondrop="document.title = 'dropped'; return false">Bin</p>`);
     assert.equal((await act('drag', { selector: '#card', to: '#bin' })).title, 'dropped');
   });
+
+  it('says when a field did not take what it was given', async () => {
+    await open(`<p><input type=hidden><input maxlength=3 readonly onfocus="this.readOnly = false"></p>
+      <select><option>a<option>b</select><input id=f type=file>
+      <div contenteditable></div>`);
+    const type = (selector, text) => call('type', { selector, text });
+    assert.equal((await type('p', 'abc')).message, undefined);
+    assert.equal((await type('p', 'uvwxyz')).message, 'The field now holds "uvw".');
+    await type('div', 'one\ntwo');
+    assert.equal(await text('div'), 'one\ntwo');
+
+    const paths = ['/tmp/site.cjs', '/tmp/site.cjs'];
+    await refuses('act', { action: 'upload', selector: '#f', paths }, 400, /only one/);
+    await refuses(
+      'act',
+      { action: 'select', selector: 'select', values: ['a', 'b'] },
+      400,
+      /only one/,
+    );
+  });
 });

@@ -197,7 +197,8 @@ static int upload(struct visit *visit, json_t *result, struct error *err)
     struct element element;
     if ((!paths && require(visit, "path", err) < 0) || resolve_files(paths, files, err) < 0 ||
         page_find(visit, page_target(visit), "present", &element, err) < 0 ||
-        page_step(visit, element.frame, "findFileInput", NULL, &search, err) < 0)
+        page_step(visit, element.frame, "findFileInput",
+                  json_pack("{sI}", "count", (json_int_t)json_array_size(files)), &search, err) < 0)
         return error_result(err);
 
     json_auto_t *input = NULL;

@@ -3,7 +3,7 @@
 #include "handlers/browser/guest/keys.h"
 #include "lib/text.h"
 
-/* Longer text goes in at once, as a paste does. */
+/* Longer text goes in at once, as a paste does. So do lines, which editors lose one by one. */
 #define KEYSTROKE_LIMIT 200
 
 guest_handler browser_click, browser_type;
@@ -58,7 +58,7 @@ static bool has_key(char character)
 /* What no key makes goes in as an input method would put it. */
 static int type_text(struct visit *visit, const char *text, struct error *err)
 {
-    bool as_keys = strlen(text) <= KEYSTROKE_LIMIT;
+    bool as_keys = strlen(text) <= KEYSTROKE_LIMIT && !strchr(text, '\n');
     int status = *text ? 0 : input_press(visit, "Delete", err);
 
     while (status == 0 && *text) {
@@ -82,9 +82,18 @@ static int click(struct visit *visit, json_t *result, struct error *err)
                : input_click(visit, &element, err);
 }
 
+/* A field may mask, shorten or refuse what it is given. The page may also have moved on. */
+static void report_difference(struct visit *visit, const char *frame, json_t *result)
+{
+    json_auto_t *field = NULL;
+    struct error ignored;
+    if (page_step(visit, frame, "endTyping", NULL, &field, &ignored) == 0 &&
+        json_get_text(field, "holds"))
+        json_add_message(result, "The field now holds \"%s\".", json_get_text(field, "holds"));
+}
+
 static int type(struct visit *visit, json_t *result, struct error *err)
 {
-    (void)result;
     const char *text = json_get_text(visit->arguments, "text");
     if (!text)
         return error_set(err, EINVAL, "\"text\" must not contain a NUL character");
@@ -96,6 +105,7 @@ static int type(struct visit *visit, json_t *result, struct error *err)
                   err) < 0 ||
         (!json_get_flag(field, "done") && type_text(visit, text, err) < 0))
         return error_result(err);
+    report_difference(visit, element.frame, result);
     return json_get_flag(visit->arguments, "submit") ? input_press(visit, "Enter", err) : 0;
 }
 

@@ -7,6 +7,7 @@ const UNTYPED = ['color', 'date', 'datetime-local', 'month', 'range', 'time', 'w
 const NOT_TEXT = ['button', 'checkbox', 'file', 'image', 'radio', 'reset', 'submit'];
 
 let current; // the element that `locate` found last
+let typing; // the field, and what it was given
 let frames = [];
 
 const nextFrame = () =>
@@ -115,14 +116,16 @@ const steps = {
       controlOf(current) ??
       (current.isContentEditable || matches(current, fields)
         ? current
-        : (current.shadowRoot ?? current).querySelector(fields));
+        : [...(current.shadowRoot ?? current).querySelectorAll(fields)].find(isVisible));
     if (!field || field.localName === 'select' || NOT_TEXT.includes(field.type))
       throw new Refusal(
         `${describe(current)} takes no text; use browser_click, or browser_act with select, upload or press`,
       );
-    if (field.readOnly) throw new Refusal(`${describe(field)} is read-only`);
 
+    // Against autofill, some fields are read-only until they have the focus.
     field.focus();
+    if (field.readOnly) throw new Refusal(`${describe(field)} is read-only`);
+    typing = { field, text };
     if (!UNTYPED.includes(field.type)) {
       if (field.select) field.select();
       else getSelection().selectAllChildren(field);
@@ -141,10 +144,22 @@ const steps = {
     return { done: true };
   },
 
+  endTyping() {
+    const { field, text } = typing;
+    typing = undefined;
+    if (!matches(field, 'input, textarea') || field.value === text) return {};
+    return {
+      holds: squeeze(field.type === 'password' ? '•'.repeat(field.value.length) : field.value, 200),
+    };
+  },
+
   choose({ values }) {
     const select = controlOf(current) ?? current;
     if (select.localName !== 'select')
       throw new Refusal(`${describe(select)} is not a <select>; click it, and then the option`);
+
+    if (values.length > 1 && !select.multiple)
+      throw new Refusal(`${describe(select)} takes only one option`);
 
     const options = [...select.options].filter((option) => !option.disabled);
     const optionFor = (wanted) =>
@@ -161,10 +176,12 @@ const steps = {
     return {};
   },
 
-  findFileInput() {
+  findFileInput({ count }) {
     const input = [current, controlOf(current), ...walk(current)].find(
       (each) => each?.type === 'file',
     );
+    if (input && count > 1 && !input.multiple)
+      throw new Refusal(`${describe(input)} takes only one file`);
     current = input ?? current;
     return { found: Boolean(input) };
   },
