@@ -97,4 +97,19 @@ describe('pages as people write them', () => {
       /only one/,
     );
   });
+
+  it('outlines what scrolls, what a label stands for, and what a name leaves out', async () => {
+    await open(`<div id=list style="height: 50px; overflow: auto"><p style="height: 900px">Rows</div>
+      <label>Dark <input type=checkbox hidden checked></label><nav inert><a href=/a>Away</a></nav>
+      <button aria-label=Cart aria-expanded=false>3 items</button><button aria-label=Close>×</button>`);
+    const lines = await outline();
+    assert.deepEqual(lines.replace(/e\d+]/g, 'e]').split('\n'), [
+      'generic [scrollable] [ref=e]: Rows',
+      'generic [checked] [ref=e]: Dark',
+      'button "Cart" [collapsed] [ref=e]: 3 items',
+      'button "Close" [ref=e]',
+    ]);
+    await act('scroll', { ref: refIn(lines, 'Rows'), y: 200 });
+    assert.equal(await value('list.scrollTop'), 200);
+  });
 });

@@ -1,7 +1,7 @@
 // A frame as an accessibility outline, or as plain text. Where it holds another frame, a line has
 // FRAME_MARK and that frame's index, and the guest puts the frame's own text there.
 /* global CONTROLS, NAMED_BY_CONTENT, childrenOf, closest, isShown, isVisible, nameOf, refOf */
-/* global controlOf, matches, roleOf, squeeze, statesOf, walk */
+/* global contentOf, controlOf, matches, roleOf, squeeze, statesOf, walk */
 /* exported Outline, plainText */
 
 const FRAME_MARK = '\x01';
@@ -41,6 +41,22 @@ function looksClickable(element, style, parentStyle) {
   return style.cursor === 'pointer' && parentStyle?.cursor !== 'pointer' && !controlOf(element);
 }
 
+// A name that is cut short, or is a label such as "Cart" on "3 items", leaves the words to be told.
+function saysContent(element, role, name) {
+  if (!NAMED_BY_CONTENT.has(role)) return false;
+  const words = squeeze(contentOf(element));
+  return name.includes(words) || !/[\p{L}\p{N}]/u.test(words);
+}
+
+// Its ref lets the caller scroll it, to see the rest of a list that is drawn on demand.
+function scrolls(element, style) {
+  return (
+    /auto|scroll/.test(style.overflowY) &&
+    element.scrollHeight > element.clientHeight + 1 &&
+    !matches(element, 'html, body, textarea, select')
+  );
+}
+
 class Outline {
   // The walk stops once it has well over `limit` characters.
   constructor(limit, counter, frames) {
@@ -73,7 +89,7 @@ class Outline {
   }
 
   addElement(list, element, parentStyle, muted) {
-    if (!isShown(element)) return;
+    if (!isShown(element) || element.hasAttribute('inert')) return;
     const style = getComputedStyle(element);
     let role = style.visibility === 'visible' ? roleOf(element) : null;
     const isClickable =
@@ -83,7 +99,8 @@ class Outline {
     const name = role || isClickable ? nameOf(element, role) : '';
     if (QUIET.has(role) && !name) role = null;
 
-    if (role || isClickable || (controlOf(element) && !isVisible(controlOf(element)))) {
+    const control = controlOf(element);
+    if (role || isClickable || scrolls(element, style) || (control && !isVisible(control))) {
       if (!(muted && role === 'img'))
         list.push(this.nodeFor(element, style, role, name, isClickable || !role));
       return;
@@ -92,13 +109,16 @@ class Outline {
     // A label's words are already its control's name.
     const isBlock = !/^(inline|contents)/.test(style.display) || element.localName === 'br';
     if (isBlock) list.push(null);
-    this.addChildren(list, element, style, muted || Boolean(controlOf(element)));
+    this.addChildren(list, element, style, muted || Boolean(control));
     if (isBlock) list.push(null);
   }
 
   nodeFor(element, style, role, name, isClickable) {
-    const marks = statesOf(element, role);
-    if (isClickable || CONTROLS.has(role)) marks.push(`ref=${refOf(element, this.counter)}`);
+    // A label shows the state of the hidden control that it stands for.
+    const marks = statesOf(controlOf(element) ?? element, role);
+    if (scrolls(element, style)) marks.push('scrollable');
+    if (isClickable || CONTROLS.has(role) || marks.includes('scrollable'))
+      marks.push(`ref=${refOf(element, this.counter)}`);
     const head = [
       role ?? 'generic',
       name && JSON.stringify(name),
@@ -116,7 +136,7 @@ class Outline {
       node.children.push({ head: FRAME_MARK + (this.frames.push(element) - 1), children: [] });
     else if (matches(element, 'input, select, textarea, progress, meter, svg'))
       this.addText(node.children, squeeze(valueOf(element), 2000));
-    else this.addChildren(node.children, element, style, NAMED_BY_CONTENT.has(role));
+    else this.addChildren(node.children, element, style, saysContent(element, role, name));
     if (role === 'link') node.children.unshift(shortUrl(element), null);
 
     node.children = tidy(node.children);

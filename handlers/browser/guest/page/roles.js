@@ -1,6 +1,6 @@
 // What an element is, what it is called, and what state it is in.
 /* global childrenOf, labelsOf, matches, squeeze */
-/* exported CONTROLS, NAMED_BY_CONTENT, isDisabled, isShown, nameOf, roleOf, statesOf */
+/* exported CONTROLS, NAMED_BY_CONTENT, contentOf, isDisabled, isShown, nameOf, roleOf, statesOf */
 
 const TAG_ROLES = {
   article: 'article',
@@ -140,6 +140,8 @@ function statesOf(element, role) {
     mixed: element.indeterminate === true || element.getAttribute('aria-checked') === 'mixed',
     disabled: isDisabled(element),
     expanded: says('expanded') || matches(element, 'details[open] > summary'),
+    collapsed: element.getAttribute('aria-expanded') === 'false',
+    readonly: matches(element, ':is(input, textarea)[readonly]'),
     pressed: says('pressed'),
     selected: says('selected'),
     required: element.required === true || says('required'),
