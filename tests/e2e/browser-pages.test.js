@@ -112,4 +112,24 @@ describe('pages as people write them', () => {
     await act('scroll', { ref: refIn(lines, 'Rows'), y: 200 });
     assert.equal(await value('list.scrollTop'), 200);
   });
+
+  it('evaluates in a page that has its own builtins, or after a cancelled script', async () => {
+    await open(`<b>x</b><script>class Node { next = 1 }; function Iterator() {}
+      Array.prototype.toJSON = () => 'old'</script>`);
+    assert.deepEqual(await value('[new Node(), new Set([2]), document.querySelector("b")]'), [
+      { next: 1 },
+      [2],
+      '<b>x</b>',
+    ]);
+
+    const endless = fetch(`${server.url}/v1/browser/eval`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${server.agentKey}`, 'content-type': 'application/json' },
+      body: JSON.stringify({ expression: 'for (;;);' }),
+      signal: AbortSignal.timeout(300),
+    });
+    await assert.rejects(endless);
+    assert.equal(await text('b'), 'x');
+    await refuses('eval', { script: 'location.reload(); new Promise(() => {})' }, 409, /navigated/);
+  });
 });

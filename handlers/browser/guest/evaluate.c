@@ -107,6 +107,8 @@ static int evaluate(struct visit *visit, json_t *result, struct error *err)
                  json_pack("{ss}", "objectGroup", GROUP));
     if (status == -ETIMEDOUT)
         return error_set(err, ETIMEDOUT, "the script's promise did not settle within the timeout");
+    if (status == -ESTALE && (strstr(err->text, "context") || strstr(err->text, "navigated")))
+        return error_set(err, EBUSY, "the script gave no value, because the page navigated");
     if (status == -ESTALE)
         return error_set(err, EBUSY, "the script gave no value: %s", err->text);
     return status;

@@ -13,7 +13,8 @@ struct tab {
     json_t *summary; /* id, url and title */
     json_t *dialog;  /* while one is open */
     bool announced, crashed;
-    bool leaving; /* we asked it to navigate, so the page may not ask whether to stay */
+    bool abandoned; /* a call was cancelled, and its script may still run */
+    bool leaving;   /* we asked it to navigate, so the page may not ask whether to stay */
     int width, height;
 
     json_t *loading; /* by frame: until when a load that began during this call is waited for */

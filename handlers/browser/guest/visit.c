@@ -233,6 +233,8 @@ static int run_errand(struct visit *visit, json_t *result, struct error *err)
     int status = errand->flags & VISIT_ANYWAY ? 0 : check_tab(visit, err);
     if (status == -EDIALOG && !(errand->flags & VISIT_READS))
         return refuse_for_dialog(visit, err);
+    if (status == 0 && visit->tab->abandoned)
+        visit_free_page(visit);
     if (status == 0)
         status = errand->body(visit, result, err);
 
@@ -244,6 +246,8 @@ static int run_errand(struct visit *visit, json_t *result, struct error *err)
     if (acts && (status == 0 || status == -EDIALOG || status == -ECHILD))
         status = settle(visit, result, err);
 
+    if (visit->tab->number == visit->tab_number)
+        visit->tab->abandoned = status == -ECANCELED;
     if (status == -ETIMEDOUT && visit_free_page(visit))
         return error_set(err, ETIMEDOUT, "a script ran past the timeout, and was stopped");
     if (status < 0 && status != -EDIALOG)
