@@ -132,4 +132,15 @@ describe('pages as people write them', () => {
     assert.equal(await text('b'), 'x');
     await refuses('eval', { script: 'location.reload(); new Promise(() => {})' }, 409, /navigated/);
   });
+
+  it('logs messages as a console shows them, and no request as pending for ever', async () => {
+    await write('worker.js', '');
+    await open(`<script>console.log('%cNo %s at 5%', 'color: red', 'key', 7);
+      new Worker('worker.js')</script>`);
+    assert.equal(
+      (await logs('console')).findLast(({ level }) => level === 'log').text,
+      'No key at 5% 7',
+    );
+    assert.ok(!(await logs('network')).some(({ url }) => url.endsWith('worker.js')));
+  });
 });

@@ -73,6 +73,25 @@ static void add_value(struct buffer *into, const json_t *object)
     }
 }
 
+/* Fills in "%s" and its like from the values after the first. Returns how many values it used. */
+static size_t add_formatted(struct buffer *into, const json_t *values)
+{
+    const char *format = json_get_text(json_array_get(values, 0), "value");
+    size_t used = format ? 1 : 0;
+
+    for (const char *at = format; at && *at && into->size < TEXT_LIMIT; at++) {
+        if (at[0] != '%' || !at[1] || !strchr("sdifoOc", at[1]) ||
+            used == json_array_size(values)) {
+            buffer_add(into, at, 1);
+            continue;
+        }
+        const json_t *value = json_array_get(values, used++);
+        if (*++at != 'c')
+            add_value(into, value);
+    }
+    return used;
+}
+
 /* `source` has the url and lineNumber. */
 static void add_message(const struct tab *tab, const char *level, const struct buffer *text,
                         const json_t *source)
@@ -95,7 +114,8 @@ static void take_console_event(const struct tab *tab, const char *method, const 
 
     if (text_equal(method, "Runtime.consoleAPICalled")) {
         const json_t *values = json_object_get(params, "args");
-        for (size_t i = 0; i < json_array_size(values) && text.size < TEXT_LIMIT; i++) {
+        for (size_t i = add_formatted(&text, values);
+             i < json_array_size(values) && text.size < TEXT_LIMIT; i++) {
             buffer_add_text(&text, i ? " " : "");
             add_value(&text, json_array_get(values, i));
         }
@@ -134,7 +154,7 @@ static void take_network_event(const struct tab *tab, const char *event, const j
     if (entry && text_equal(event, "loadingFailed"))
         json_object_set_new(entry, "error", clipped(params, "errorText", 100));
 
-    if (text_equal(event, "requestWillBeSent") &&
+    if (text_equal(event, "requestWillBeSent") && !is_for_worker(params) &&
         !text_after(json_get_text(request, "url"), "data:")) {
         entry = add_entry("network", tab);
         json_object_set_new(entry, "_id", clipped(params, "requestId", CDP_ID_SIZE));
