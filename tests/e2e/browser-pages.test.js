@@ -143,4 +143,10 @@ describe('pages as people write them', () => {
     );
     assert.ok(!(await logs('network')).some(({ url }) => url.endsWith('worker.js')));
   });
+
+  it('downloads a PDF, and says when a download fails', async () => {
+    await open('<a id=a href=/paper.pdf>a</a> <a id=b href=/none download>b</a>');
+    assert.deepEqual((await click('#a')).downloads, ['/workspace/downloads/paper.pdf']);
+    assert.match((await click('#b')).message, /download failed/);
+  });
 });

@@ -24,6 +24,8 @@ describe('/cdp', () => {
     await page.fill('#i', 'from outside');
     assert.equal(await value('i.value'), 'from outside');
 
+    assert.equal(await server.sh(`cat ${(await click('a')).downloads[0]}`), 'a,b');
+
     const second = await (await browser.newContext()).newPage();
     await second.goto(`${site}/slow`);
     assert.ok((await second.screenshot()).length > 1000);

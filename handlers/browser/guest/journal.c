@@ -171,6 +171,14 @@ void journal_direct_downloads(void)
     cdp_post(NULL, "Browser.setDownloadBehavior", behavior);
 }
 
+static void finish_download(json_t *entry, json_t *path)
+{
+    json_object_set_new(entry, "path", path);
+    finished = finished ?: json_array();
+    if (json_array_size(finished) < JOURNAL_SIZE)
+        json_array_append(finished, path);
+}
+
 /* Chromium saves it under its id. It then gets its name, as "name (2).ext" if that is taken. */
 static void name_download(json_t *entry)
 {
@@ -184,12 +192,8 @@ static void name_download(json_t *entry)
     for (int copy = 1; copy < tries && text_is_name(id); copy++) {
         owned_mem char *unique =
             copy == 1 ? xstrdup(name) : xformat("%.*s (%d)%s", stem, name, copy, name + stem);
-        if (renameat2(dir, id, dir, unique, RENAME_NOREPLACE) == 0) {
-            json_object_set_new(entry, "path", json_sprintf(DOWNLOADS "/%s", unique));
-            finished = finished ?: json_array();
-            if (json_array_size(finished) < JOURNAL_SIZE)
-                json_array_append(finished, json_object_get(entry, "path"));
-        }
+        if (renameat2(dir, id, dir, unique, RENAME_NOREPLACE) == 0)
+            finish_download(entry, json_sprintf(DOWNLOADS "/%s", unique));
         if (json_object_get(entry, "path") || errno != EEXIST)
             return;
     }
@@ -211,6 +215,9 @@ static void take_download_event(const char *method, const json_t *params)
         json_set_integer(entry, "size", llround(json_get_number(params, "receivedBytes")));
         if (text_equal(json_get_text(params, "state"), "completed"))
             name_download(entry);
+        /* A client of /cdp has sent it elsewhere. */
+        if (json_get_text(params, "filePath") && !json_object_get(entry, "path"))
+            finish_download(entry, clipped(params, "filePath", URL_LIMIT));
     }
 }
 
@@ -229,15 +236,15 @@ int64_t journal_downloads_begun(void)
     return downloads_begun;
 }
 
-int journal_downloads_running(int64_t skipped)
+int journal_count_downloads(int64_t skipped, const char *state)
 {
-    int running = 0;
+    int count = 0;
     size_t index;
     json_t *entry;
     json_array_foreach (journal_entries("downloads"), index, entry)
-        running += json_get_integer(entry, "_number") > skipped &&
-                   text_equal(json_get_text(entry, "state"), "inProgress");
-    return running;
+        count += json_get_integer(entry, "_number") > skipped &&
+                 text_equal(json_get_text(entry, "state"), state);
+    return count;
 }
 
 json_t *journal_take_finished(void)

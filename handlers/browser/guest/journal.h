@@ -13,8 +13,8 @@ json_t *journal_entries(const char *kind);
 
 /* Has Chromium save downloads where we expect them. Another client may have changed that. */
 void journal_direct_downloads(void);
-/* How many downloads have ever begun, and how many of those after the first `skipped` still run. */
+/* How many downloads have ever begun, and how many after the first `skipped` are in a state. */
 int64_t journal_downloads_begun(void);
-int journal_downloads_running(int64_t skipped);
+int journal_count_downloads(int64_t skipped, const char *state);
 /* The paths of those that finished since this was last called, or NULL. */
 json_t *journal_take_finished(void);

@@ -76,7 +76,7 @@ static int64_t side_effects_until(const struct visit *visit, int64_t began)
         visit->expects_download && journal_downloads_begun() == visit->downloads_before;
     if (opened < visit->tab->popups_expected || download_due)
         until = MAX(until, began + SIDE_EFFECT_SECONDS * 1000L);
-    if (journal_downloads_running(visit->downloads_before) > 0)
+    if (journal_count_downloads(visit->downloads_before, "inProgress") > 0)
         until = began + DOWNLOAD_SECONDS * 1000L;
     return until;
 }
@@ -110,7 +110,9 @@ int settle(struct visit *visit, json_t *result, struct error *err)
         json_add_message(result, "The page did not load: %s.", json_text(tab->failure));
     if (status == 0 && awaits_answer(visit))
         json_add_message(result, "The page is still waiting for a request; browser_logs shows it.");
-    if (journal_downloads_running(visit->downloads_before) > 0)
+    if (journal_count_downloads(visit->downloads_before, "inProgress") > 0)
         json_add_message(result, "A download is still running; browser_logs shows it.");
+    if (journal_count_downloads(visit->downloads_before, "canceled") > 0)
+        json_add_message(result, "A download failed; browser_logs shows it.");
     return 0;
 }

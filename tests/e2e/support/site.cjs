@@ -11,6 +11,7 @@ const routes = {
   '/moved': (response) => response.writeHead(302, { location: '/slow' }).end(),
   '/report': (response) =>
     response.setHeader('content-disposition', 'attachment; filename=report.csv').end('a,b\n'),
+  '/paper.pdf': (response) => response.setHeader('content-type', 'application/pdf').end('%PDF-1.4'),
   '/login': (response) =>
     response.setHeader('set-cookie', ['brief=1; HttpOnly', 'lasting=2; Max-Age=9999']).end('in'),
   '/cookies': (response, request) => response.end(request.headers.cookie ?? 'none'),
