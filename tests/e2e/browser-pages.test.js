@@ -149,4 +149,12 @@ describe('pages as people write them', () => {
     assert.deepEqual((await click('#a')).downloads, ['/workspace/downloads/paper.pdf']);
     assert.match((await click('#b')).message, /download failed/);
   });
+
+  it('takes a page by its bare name, and keeps the address of one that failed', async () => {
+    await write('bare.html', '<title>Bare</title>');
+    const { tabs } = await call('tabs', { url: 'bare.html' });
+    assert.deepEqual([tabs.at(-1).title, tabs.at(-1).active], ['Bare', true]);
+    await call('navigate', { url: `${site}/none` });
+    assert.equal((await call('snapshot')).url, `${site}/none`);
+  });
 });

@@ -6,6 +6,7 @@
 #include "handlers/browser/guest/settle.h"
 #include "lib/codec.h"
 #include "lib/text.h"
+#include "sandbox/guest/process.h"
 
 guest_handler browser_navigate, browser_tabs, browser_dialog;
 
@@ -33,6 +34,12 @@ static int explain_failure(const char *url, const char *failure, struct error *e
     return error_set(err, EHOSTUNREACH, "%.300s did not load: %.100s", url, failure);
 }
 
+static bool is_workspace_page(const char *given)
+{
+    owned_mem char *path = xformat(WORKSPACE "/%s", given);
+    return text_ends_with(given, ".html") && access(path, F_OK) == 0;
+}
+
 /* As an address bar would: "localhost:3000", "example.com" and "/workspace/a.html" all work. */
 static char *whole_url(const char *given)
 {
@@ -41,7 +48,7 @@ static char *whole_url(const char *given)
         return xstrdup(given);
 
     struct buffer url = { 0 };
-    if (given[0] == '/' || text_after(given, "./")) {
+    if (given[0] == '/' || text_after(given, "./") || is_workspace_page(given)) {
         buffer_add_text(&url, given[0] == '/' ? "file://" : "file:///workspace/");
         url_add_encoded(&url, given, "/");
     } else {
@@ -185,7 +192,9 @@ static int change_tabs(struct visit *visit, const char *action, struct error *er
 
 static int manage_tabs(struct visit *visit, json_t *result, struct error *err)
 {
-    const char *implied = json_get_text(visit->arguments, "id") ? "select" : "list";
+    const char *implied = json_get_text(visit->arguments, "id")    ? "select"
+                          : json_get_text(visit->arguments, "url") ? "new"
+                                                                   : "list";
     const char *action = json_get_text(visit->arguments, "action") ?: implied;
     if (!text_equal(action, "list") && change_tabs(visit, action, err) < 0)
         return error_result(err);

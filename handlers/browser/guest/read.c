@@ -91,7 +91,7 @@ static int read_page(struct visit *visit, bool plain, const char *key, json_t *r
     if ((target && page_find(visit, target, "present", &element, err) < 0) ||
         page_step(visit, visit->tab->target, "place", NULL, &place, err) < 0)
         return error_result(err);
-    json_object_set_new(result, "url", clipped(place, "url", 2000));
+    json_object_set_new(result, "url", tab_url(visit->tab, place));
     json_object_set_new(result, "title", clipped(place, "title", 1000));
 
     size_t offset = (size_t)json_get_integer(visit->arguments, "offset");

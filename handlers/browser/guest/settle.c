@@ -50,7 +50,7 @@ static int await_page(struct visit *visit, json_t *result, struct error *err)
         if (!patience && !visit->only_waits && clock_ms() >= loads_until(visit->tab))
             patience = MIN(deadline_in(FETCH_SECONDS), visit->deadline - last_look_ms);
         if (status == 0 && clock_ms() >= busy_until(visit->tab, patience)) {
-            json_object_set_new(result, "url", clipped(place, "url", 2000));
+            json_object_set_new(result, "url", tab_url(visit->tab, place));
             return json_object_set_new(result, "title", clipped(place, "title", 1000));
         }
     }

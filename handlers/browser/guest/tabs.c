@@ -94,6 +94,12 @@ void tab_resize(struct tab *tab, int width, int height)
     cdp_post(tab->session, "Emulation.setDeviceMetricsOverride", metrics);
 }
 
+json_t *tab_url(const struct tab *tab, const json_t *place)
+{
+    bool failed = text_after(json_get_text(place, "url"), "chrome-error:");
+    return clipped(failed ? tab->summary : place, "url", 2000);
+}
+
 static void describe(struct tab *tab, const json_t *info)
 {
     json_object_set_new(tab->summary, "url", clipped(info, "url", 2000));

@@ -36,6 +36,8 @@ struct tab *tabs_by_target(const char *target);
 struct tab *tab_with_dialog(struct tab *tab);
 /* Takes the urls and titles from Target.getTargets. */
 void tabs_refresh(const json_t *infos);
+/* The url in `place`, which the page gave. For an error page, the one that was asked for. */
+json_t *tab_url(const struct tab *tab, const json_t *place);
 void tab_resize(struct tab *tab, int width, int height);
 
 void tabs_take_event(const char *session, const char *method, const json_t *params);
