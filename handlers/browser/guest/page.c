@@ -81,7 +81,7 @@ int page_step(struct visit *visit, const char *frame, const char *step, json_t *
               json_t **value, struct error *err)
 {
     json_auto_t *given = arguments;
-    json_int_t context;
+    json_int_t context = 0;
     return enter_world(visit, frame, &context, err) < 0
                ? error_result(err)
                : run_step(visit, context, step, given, value, err);
@@ -90,7 +90,7 @@ int page_step(struct visit *visit, const char *frame, const char *step, json_t *
 int page_handle(struct visit *visit, const char *frame, const char *expression, json_t **handle,
                 struct error *err)
 {
-    json_int_t context;
+    json_int_t context = 0;
     json_auto_t *result = NULL;
     if (enter_world(visit, frame, &context, err) < 0 ||
         evaluate(visit, context, expression, false, &result, err) < 0)
@@ -124,7 +124,7 @@ static int list_frames(struct visit *visit, json_t *parents, struct error *err)
 static int point_to_parent(struct visit *visit, const char *frame, const char *parent,
                            json_t *point, struct error *err)
 {
-    json_int_t context;
+    json_int_t context = 0;
     json_auto_t *owner = NULL;
     json_auto_t *resolved = NULL;
     if (enter_world(visit, parent, &context, err) < 0 ||

@@ -8,7 +8,7 @@ const NOT_TEXT = ['button', 'checkbox', 'file', 'image', 'radio', 'reset', 'subm
 
 let current; // the element that `locate` found last
 let typing; // the field, and what it was given
-let frames = [];
+let innerFrames = [];
 
 const nextFrame = () =>
   new Promise((resolve) => {
@@ -219,12 +219,12 @@ const steps = {
   read({ plain, scoped, limit, nextRef }) {
     const root = scoped ? current : (document.body ?? document.documentElement);
     const counter = { next: nextRef };
-    frames = [];
+    innerFrames = [];
     const text = !root
       ? ''
       : plain
-        ? plainText(root, frames)
-        : new Outline(limit, counter, frames).of(root);
+        ? plainText(root, innerFrames)
+        : new Outline(limit, counter, innerFrames).of(root);
     return { text: text.slice(0, limit + 1).replaceAll('\0', ''), nextRef: counter.next };
   },
 
@@ -237,7 +237,7 @@ const steps = {
 
 globalThis.hutch = {
   current: () => current,
-  frame: (index) => frames[index],
+  frame: (index) => innerFrames[index],
   adopt: (element) => (current = element),
   async run(step, args) {
     try {

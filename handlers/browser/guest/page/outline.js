@@ -11,7 +11,7 @@ const DEPTH_LIMIT = 520; // past the HTML parser's own, and well within the stac
 const QUIET = new Set(['group', 'img', 'paragraph', 'rowgroup', 'separator']);
 const CELLS = new Set(['cell', 'gridcell', 'columnheader', 'rowheader']);
 
-function valueOf(element) {
+function shownValue(element) {
   if (element.localName === 'select') {
     const names = [...element.options].map(
       (option) => squeeze(option.label, 60) + (option.selected ? ' [selected]' : ''),
@@ -135,7 +135,7 @@ class Outline {
     if (role === 'iframe')
       node.children.push({ head: FRAME_MARK + (this.frames.push(element) - 1), children: [] });
     else if (matches(element, 'input, select, textarea, progress, meter, svg'))
-      this.addText(node.children, squeeze(valueOf(element), 2000));
+      this.addText(node.children, squeeze(shownValue(element), 2000));
     else this.addChildren(node.children, element, style, saysContent(element, role, name));
     if (role === 'link') node.children.unshift(shortUrl(element), null);
 
@@ -146,7 +146,7 @@ class Outline {
   of(root) {
     const list = [];
     this.addElement(list, root, null, false);
-    return print(tidy(list), '').join('\n');
+    return linesOf(tidy(list), '').join('\n');
   }
 }
 
@@ -165,7 +165,7 @@ function tidy(list) {
     );
 }
 
-function print(list, indent) {
+function linesOf(list, indent) {
   return list.flatMap((item) => {
     if (typeof item === 'string') return `${indent}text: ${item}`;
     const { head, role, children } = item;
@@ -173,7 +173,7 @@ function print(list, indent) {
     if (children.length === 0) return indent + head;
     if (isText && (children.length === 1 || role === 'row'))
       return `${indent}${head}: ${children.join(' | ')}`;
-    return [indent + head, ...print(children, `${indent} `)];
+    return [indent + head, ...linesOf(children, `${indent} `)];
   });
 }
 
