@@ -35,7 +35,8 @@
 #define RELAY_DIR RUN_DIR "/relay"
 #define PROXY_CA_CERTIFICATE RELAY_DIR "/ca.crt"
 #define PROXY_CA_KEY RELAY_DIR "/ca.key"
-#define BRIEFS_DIR RUN_DIR "/briefs" /* from the workers to the relay; see sandbox/relay/briefs.h  \
+#define BRIEFS_DIR                                                                                 \
+    RUN_DIR "/briefs"                /* from the workers to the relay; see sandbox/relay/briefs.h  \
                                       */
 #define EGRESS_DIR RUN_DIR "/egress" /* every sandbox sees it */
 #define REDIS_RUN_DIR RUN_DIR "/redis"

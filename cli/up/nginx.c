@@ -72,10 +72,8 @@ static json_t *trusted_proxies(const struct config *config)
 /* Each is a constant, a number, or a checked address or host name. */
 static json_t *template_values(const struct config *config, const struct ports *ports)
 {
-    bool debug = text_equal(json_get_text(config->values, "log-level"), "debug");
     json_t *values = json_object();
 
-    json_set_text(values, "logLevel", debug ? "info" : "crit");
     json_set_text(values, "plainAddress", ports->plain.bound);
     json_set_text(values, "tlsAddress", ports->tls.bound);
     json_set_text(values, "publicUrl", config->public_url ?: "");

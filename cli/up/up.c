@@ -89,7 +89,7 @@ static int serve(struct server *server, struct error *err)
             return error_set(err, EIO, "Redis did not start; see %s/run/redis/redis.log",
                              server->state_path);
         if (ended || clock_ms() > deadline)
-            return error_set(err, EIO, "%s did not start; --log-level debug says more",
+            return error_set(err, EIO, "%s did not start; it has said why above",
                              ended ?: "the server");
         if (is_told_to_stop(server, clock_ms() + 20))
             return 0;

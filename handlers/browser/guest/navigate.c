@@ -13,9 +13,10 @@ guest_handler browser_navigate, browser_tabs, browser_dialog;
 static const char *const causes[][2] = {
     { "CONNECTION_REFUSED",
       "nothing listens on that port; start the server with shell_background" },
-    { "NAME_NOT_RESOLVED", "the sandbox reaches only its own localhost" },
-    { "INTERNET_DISCONNECTED", "the sandbox reaches only its own localhost" },
-    { "ADDRESS_UNREACHABLE", "the sandbox reaches only its own localhost" },
+    { "TUNNEL_CONNECTION_FAILED", "the proxy did not connect" },
+    { "INVALID_AUTH_CREDENTIALS", "it needs a login; use http://user:password@host/" },
+    { "TOO_MANY_REDIRECTS", "its redirects go round in a loop" },
+    { "ERR_ABORTED", "the server sent no page, or another navigation took its place" },
     { "FILE_NOT_FOUND", "there is no such file" },
     { "UNSAFE_PORT", "Chromium never uses that port; serve on another" },
     { "CERT_", "the site's certificate is not trusted" },

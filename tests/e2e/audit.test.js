@@ -1,0 +1,207 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import http from 'node:http';
+import { json } from 'node:stream/consumers';
+import { describe, it } from 'node:test';
+import { sql } from './support/database.js';
+import { connect } from './support/mcp.js';
+import { ownServer, sharedServer } from './support/server.js';
+import { times, until } from './support/wait.js';
+
+describe('audit, metrics and traces', () => {
+  const server = sharedServer(['--log-level', 'debug', '--workers', '3']);
+  const entriesOf = async (api, query = '') => (await api.ok('GET', `/v1/audit?${query}`)).entries;
+
+  it('records who did what, and no environment, input or credentials', async (t) => {
+    const box = await (await server.addUser('ana')).sandbox({ env: { A: 'hidden-1' } });
+    const command = 'echo https://me:hidden-2@git.test/x; exit 3';
+    await box.exec(command, { env: { B: 'hidden-3' }, stdin: 'hidden-4' });
+    const client = await connect(t, { ...server, agentKey: box.key });
+    await client.use('file_write', { path: 'a\n"b', content: 'hidden-5', sandbox: box.id });
+    await box.refuses('file_read', { path: '/etc/passwd' }, 403);
+    await box.exec(`sleep 9 #${'\x01'.repeat(9000)}`, { timeout: 0.05 });
+
+    const [slow, refused, written, ran] = await entriesOf(server, `sandbox=${box.id}`);
+    const { id, time, requestId, durationMs, ...rest } = ran;
+    assert.ok(id && requestId && durationMs >= 0 && Date.now() - Date.parse(time) < 60000);
+    assert.deepEqual(rest, {
+      address: '127.0.0.1',
+      tenant: 'default',
+      user: 'ana',
+      key: 'first',
+      sandbox: box.id,
+      operation: 'shell_exec',
+      detail: 'echo https://***@git.test/x; exit 3',
+      outcome: 'ok',
+      exitCode: 3,
+    });
+    assert.deepEqual(
+      [written.detail, refused.outcome, slow.outcome],
+      ['a\n"b', 'forbidden', 'timeout'],
+    );
+    assert.doesNotMatch(
+      (await server.request('GET', '/v1/audit/export')).text + server.log,
+      /hidden-/,
+    );
+  });
+
+  it("records nginx's refusals too, without a link's token", async () => {
+    await server.request('GET', '/v1/links/token-1/x', {
+      headers: { origin: 'https://other.test' },
+    });
+    await server.request('GET', '/v1/links/token-2/x', { headers: { authorization: null } });
+    await server.request('GET', '/v1/tools', { headers: { authorization: null } });
+    const entries = (await entriesOf(server, 'limit=3')).map(({ operation, outcome, detail }) => [
+      operation,
+      outcome,
+      detail,
+    ]);
+    assert.deepEqual(entries, [
+      ['request', 'unauthorized', undefined],
+      ['link_fetch', 'forbidden', undefined],
+      ['request', 'forbidden', '/v1/links'],
+    ]);
+  });
+
+  it("shows a member their own, and an admin the tenant's, filtered and paged", async () => {
+    const boss = await server.addTenant('acme');
+    const bo = await boss.addUser('bo', { tenant: 'acme' });
+    await boss.sh('true');
+    const since = new Date(Date.now() + 1).toISOString();
+    await bo.sh('sleep 0.01');
+    await times(24, () => bo.sh('true'));
+
+    const users = async (api) => new Set((await entriesOf(api)).map(({ user }) => user));
+    assert.deepEqual(
+      [await users(bo), await users(boss)],
+      [new Set(['bo']), new Set(['bo', 'boss'])],
+    );
+    assert.deepEqual(await entriesOf(bo, 'user=boss'), []);
+    assert.equal(
+      (await entriesOf(server, `tenant=acme&operation=shell_exec&until=${since}`)).length,
+      1,
+    );
+
+    const paged = [];
+    for (let page = { nextCursor: '' }; page.nextCursor !== undefined; paged.push(...page.entries))
+      page = await bo.ok(
+        'GET',
+        `/v1/audit?sandbox=default&since=${since}&limit=10&cursor=${page.nextCursor}`,
+      );
+    assert.equal(new Set(paged.map(({ id }) => id)).size, 25);
+    const exported = await bo.request('GET', '/v1/audit/export?operation=shell_exec');
+    assert.deepEqual(exported.text.trim().split('\n').map(JSON.parse), paged);
+  });
+
+  it('sums metrics over all workers, in a form that promtool accepts', async () => {
+    const boss = await server.addTenant('counted');
+    await boss.sh('curl -s denied.test');
+    await times(60, () => boss.tool('file_list'));
+    await boss.denies('GET', '/v1/metrics', undefined, 403);
+
+    const { text } = await server.request('GET', '/v1/metrics');
+    execFileSync('promtool', ['check', 'metrics'], { input: text });
+    assert.match(
+      text,
+      /^hutch_calls_total{tenant="counted",operation="file_list",outcome="ok"} 60$/m,
+    );
+    assert.match(text, /^hutch_egress_total{tenant="counted",outcome="denied"} 1$/m);
+    assert.match(text, /^hutch_sandbox_memory_bytes{tenant="counted",sandbox="sb_\w+"} [1-9]/m);
+  });
+
+  it('has one request id from nginx to the command, and logs only JSON', async () => {
+    const { headers, json: result } = await server.request('POST', '/v1/shell/exec', {
+      body: { command: 'printf $HUTCH_REQUEST_ID' },
+    });
+    const id = headers['x-request-id'];
+    assert.equal(result.stdout, id);
+    assert.equal((await entriesOf(server, `requestId=${id}`)).length, 1);
+
+    const lines = server.log.split('keep their files.\n')[1].trim().split('\n').map(JSON.parse);
+    assert.match(lines.find(({ requestId }) => requestId === id).message, /^shell_exec in sb_/);
+  });
+
+  it('loses nothing that was waiting when the clerk was killed, or when the server stops', async (t) => {
+    const other = await ownServer(t).start();
+    process.kill(other.pid('clerk'), 'SIGSTOP');
+    await times(20, () => other.sh('true'));
+    await other.kill('clerk');
+    await other.sh('true');
+    await other.stop();
+    assert.equal(sql(other, "SELECT count(*) FROM audit WHERE operation = 'shell_exec'"), '21');
+
+    sql(
+      other,
+      "UPDATE audit SET time = '2001' WHERE id = 1; UPDATE audit SET tenant_id = 'tn_other' WHERE id <= 3",
+    );
+    await other.start(['--audit-entries', '5']);
+    await until(
+      () =>
+        sql(other, 'SELECT group_concat(id) FROM (SELECT id FROM audit ORDER BY id)') ===
+        '2,3,17,18,19,20,21',
+    );
+  });
+
+  it("exports spans that continue the caller's trace", async (t) => {
+    const spans = [];
+    const collector = http.createServer(async (request, response) => {
+      assert.equal(request.url, '/v1/traces');
+      spans.push(...(await json(request)).resourceSpans[0].scopeSpans[0].spans);
+      response.end('{}');
+    });
+    await once(collector.listen(0, '127.0.0.1'), 'listening');
+    t.after(() => collector.close());
+    const other = await ownServer(t, [
+      '--otlp-endpoint',
+      `http://localhost:${collector.address().port}`,
+    ]).start();
+
+    const [trace, parent] = ['ab'.repeat(16), 'cd'.repeat(8)];
+    const call = async (traceparent) =>
+      (
+        await other.request('POST', '/v1/shell/exec', {
+          body: { command: 'printf $TRACEPARENT' },
+          headers: { traceparent },
+        })
+      ).json.stdout;
+    await call(`00-${trace}-${parent}-00`);
+    const inside = await call(`00-${trace}-${parent}-01`);
+    await call('nonsense');
+
+    await until(() => spans.length === 2);
+    assert.deepEqual(
+      [spans[0].name, spans[0].parentSpanId, inside],
+      ['shell_exec', parent, `00-${trace}-${spans[0].spanId}-01`],
+    );
+    assert.ok(BigInt(spans[0].endTimeUnixNano) > BigInt(spans[0].startTimeUnixNano));
+    assert.match(spans[1].traceId + spans[1].parentSpanId, /^[0-9a-f]{32}$/);
+  });
+
+  it('opens a database of version 1', async (t) => {
+    const other = await ownServer(t).start();
+    const box = await other.sandbox({ name: 'old' });
+    await box.sh('echo kept >note');
+    await other.stop();
+
+    const schema = fs.readFileSync(new URL('../../sql/001_initial.sql', import.meta.url), 'utf8');
+    const copies = Object.entries({
+      tenants: 'id, name, created_at',
+      users: 'id, tenant_id, name, role, created_at',
+      keys: 'id, user_id, name, role, sha256, basic_file, basic_line, created_at',
+      sandboxes: 'id, user_id, name, state, reason, settings, created_at',
+    }).map(([table, columns]) => `INSERT INTO ${table} SELECT ${columns} FROM new.${table};`);
+    sql(other, `VACUUM INTO '${other.dir}/new.db'`);
+    for (const name of fs.readdirSync(`${other.dir}/db`)) fs.rmSync(`${other.dir}/db/${name}`);
+    sql(
+      other,
+      `ATTACH '${other.dir}/new.db' AS new; ${schema} ${copies.join('')} PRAGMA user_version = 1`,
+    );
+    fs.chownSync(`${other.dir}/db`, 0, 0);
+
+    await other.start();
+    assert.equal(await other.sh('cat note', { sandbox: 'old' }), 'kept');
+    assert.equal(sql(other, 'PRAGMA user_version'), '2');
+  });
+});

@@ -1,0 +1,314 @@
+import {
+  caFile,
+  certificate,
+  folder,
+  listen,
+  lookups,
+  publicAddress,
+  run,
+} from './support/island.js';
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import net from 'node:net';
+import { Readable } from 'node:stream';
+import { describe, it } from 'node:test';
+import { inSandbox } from './support/api.js';
+import { gitOverSsh } from './support/git.js';
+import { connect } from './support/mcp.js';
+import { ownServer, peakMemory, sanitized, sharedServer } from './support/server.js';
+
+function site(request, response) {
+  const path = request.url.split('?')[0].replace(/\/$/, '/index.html');
+  if (path === '/endless') return response.write('begun\n');
+  if (path === '/echo') return request.pipe(response);
+  if (path === '/large')
+    return Readable.from(Array(300).fill(Buffer.alloc(1 << 20))).pipe(response);
+  if (path.endsWith('.html')) response.setHeader('content-type', 'text/html');
+  fs.readFile(`${folder}/www${path}`, (error, bytes) =>
+    path === '/index.html'
+      ? response.end(`I am ${request.headers.host}\n`)
+      : response.writeHead(error ? 404 : 200).end(bytes),
+  );
+}
+await listen(http.createServer(site), 80);
+await listen(http.createServer(site), 8080);
+await listen(https.createServer(certificate, site), 443);
+await listen(gitOverSsh(), 22);
+
+// The host's own settings, which @packages must follow.
+run(`mkdir -p www/simple/tiny www/debian package deb/DEBIAN tiny-1.dist-info sources
+  echo '{"name": "tiny", "version": "1.0.0"}' >package/package.json; echo 'module.exports = "js"' >package/index.js
+  tar czf www/tiny.tgz package
+  echo '{"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "tiny", "version": "1.0.0",
+    "dist": {"tarball": "https://npm.example.test/tiny.tgz"}}}}' >www/tiny
+  printf 'Metadata-Version: 2.1\\nName: tiny\\nVersion: 1\\n' >tiny-1.dist-info/METADATA; touch tiny-1.dist-info/RECORD tiny.py
+  printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n' >tiny-1.dist-info/WHEEL
+  python3 -m zipfile -c www/tiny-1-py3-none-any.whl tiny.py tiny-1.dist-info
+  echo '<a href="/tiny-1-py3-none-any.whl">tiny</a>' >www/simple/tiny/index.html
+  printf 'Package: tiny\\nVersion: 1\\nArchitecture: all\\nMaintainer: test\\nDescription: test\\n' >deb/DEBIAN/control
+  touch deb/from-apt; dpkg-deb --build deb www/debian/tiny.deb; cd www/debian
+  { cat ../../deb/DEBIAN/control; echo Filename: tiny.deb; echo Size: $(wc -c <tiny.deb); echo SHA256: $(sha256sum <tiny.deb | cut -c-64); } >Packages
+  cd ../..; printf '# http://comment.example.test\\r\\nURIs: https://apt.example.test/debian\\r\\n' >sources/own.sources
+  mount --bind sources /etc/apt/sources.list.d
+  printf '\\xef\\xbb\\xbf[global]\\r\\nindex_url = http://me:password@inside.example.test:8080/simple\\r\\n' >pip.conf
+  printf 'registry=https://npm.example.test\\n@own:registry=https://scoped.example.test/\\ncafile=${caFile}\\n' >npmrc`);
+for (const name of Object.keys(process.env).filter((name) => /^(pip_|npm_config_)/i.test(name)))
+  delete process.env[name];
+Object.assign(process.env, {
+  PIP_CONFIG_FILE: `${folder}/pip.conf`,
+  NPM_CONFIG_USERCONFIG: `${folder}/npmrc`,
+});
+
+const fetchAll = (box, ...urls) =>
+  box.exec(`for url in ${urls.join(' ')}; do curl -fsm 5 $url || echo no; done`);
+
+describe('egress', () => {
+  const server = sharedServer([
+    '--allow',
+    '@packages,a.example.test,*.wild.test,git.example.test:22',
+  ]);
+  const agent = () => server.withKey(server.agentKey);
+
+  it('reaches allowed hosts, and tells the agent of the others, which it never resolves', async (t) => {
+    const result = await fetchAll(
+      server,
+      'a.example.test',
+      'https://A.Example.test.',
+      'x.y.wild.test',
+      'wild.test',
+      'a.example.test:8080',
+      'https://b.example.test',
+    );
+    assert.equal(
+      result.stdout,
+      'I am a.example.test\nI am A.Example.test.\nI am x.y.wild.test\nno\nno\nno\n',
+    );
+    assert.deepEqual(result.networkDenied, [
+      'wild.test:80',
+      'a.example.test:8080',
+      'b.example.test:443',
+    ]);
+    assert.deepEqual(
+      lookups.filter((name) => /^(wild|b\.)/.test(name)),
+      [],
+    );
+    assert.equal((await server.exec('true')).networkDenied, undefined);
+
+    const { text } = await (
+      await connect(t, server)
+    ).use('shell_exec', { command: 'curl https://b.example.test' });
+    assert.match(
+      text,
+      /b.example.test:443 is denied.*operator.*hutch tenant allow default b.example.test/,
+    );
+    const { id } = await server.tool('shell_background', { command: 'sleep 0.2; curl later.test' });
+    assert.deepEqual((await server.tool('shell_check', { id, wait: 20 })).networkDenied, [
+      'later.test:80',
+    ]);
+
+    const { entries } = await server.ok('GET', '/v1/audit?operation=egress');
+    const outcomeOf = (host) => entries.find(({ detail }) => detail === host).outcome;
+    assert.deepEqual(['x.y.wild.test:80', 'wild.test:80'].map(outcomeOf), ['allowed', 'denied']);
+  });
+
+  it('judges each request on a connection, and dials what it judged', async () => {
+    assert.equal(
+      await server.sh('curl -s a.example.test x.wild.test -H "Host: b.example.test"'),
+      'I am a.example.test\nI am x.wild.test',
+    );
+    assert.match(
+      await server.sh('curl -s a.example.test b.example.test'),
+      /I am a.*\nb.example.test:80 is denied/,
+    );
+    for (const bytes of [
+      'GET / HTTP/1.1',
+      'CONNECT 0x7f.1:80 HTTP/1.1',
+      'GET http://a.example.test@b.test/ HTTP/1.1',
+      '\\x16\\x03',
+    ])
+      assert.match(
+        await server.sh(`printf '${bytes}\\r\\n\\r\\n' | nc 127.0.0.1 \${http_proxy##*:}`),
+        /^HTTP\/1.1 400/,
+      );
+  });
+
+  it("keeps the sandbox's own localhost direct, and has no other way out", async () => {
+    await server.tool('shell_background', { command: 'python3 -m http.server 8080' });
+    await server.sh(
+      'until curl -s localhost:8080 | grep Directory; do sleep 0.05; done; curl -s 127.0.0.1:8080 | grep Directory',
+    );
+    assert.equal((await server.exec(`curl --noproxy '*' ${publicAddress}`)).exitCode, 7);
+  });
+
+  it("installs from the host's own registries under @packages", async () => {
+    const { packages } = await server.ok('GET', '/v1/system/env');
+    assert.deepEqual(
+      packages.filter((rule) => rule.includes('.test')),
+      [
+        'inside.example.test:8080',
+        'npm.example.test:443',
+        'scoped.example.test:443',
+        'apt.example.test:443',
+      ],
+    );
+
+    for (const language of ['nodejs', 'python']) {
+      const result = await agent().tool('code_install', { language, packages: 'tiny' });
+      assert.equal(result.exitCode, 0, JSON.stringify(result));
+    }
+    await server.sh(`echo 'deb [trusted=yes] https://apt.example.test/debian ./' >/etc/apt/sources.list
+      apt-get update && sudo apt-get install -y tiny && ls /from-apt && python -c 'import tiny' && node -e 'require("tiny")'`);
+    assert.equal((await server.exec('grep -r password /dev/egress')).exitCode, 1);
+  });
+
+  it('carries git over SSH, and Chromium', async () => {
+    await server.sh(
+      "GIT_SSH_COMMAND='ssh -o StrictHostKeyChecking=no' git clone git@git.example.test:repo.git && ls repo/README",
+    );
+    assert.deepEqual(
+      (await server.exec('git clone git@a.example.test:repo.git other')).networkDenied,
+      ['a.example.test:22'],
+    );
+
+    await server.tool('browser_navigate', { url: 'https://a.example.test' });
+    assert.equal((await server.tool('browser_get_text')).text, 'I am a.example.test');
+    await server.refuses(
+      'browser_navigate',
+      { url: 'https://b.example.test' },
+      422,
+      /b.example.test:443 is denied/,
+    );
+  });
+
+  it("holds a sandbox to its own policy and to its tenant's, both of which change at once", async () => {
+    const boss = await server.addTenant('changing', { network: { allow: ['*.example.test'] } });
+    await boss.denies('POST', '/v1/sandboxes', { network: { mode: 'open' } }, 403, /operator/);
+    await boss.denies(
+      'POST',
+      '/v1/sandboxes',
+      { network: { allow: 'a.example.test:22' } },
+      403,
+      /a.example.test:22/,
+    );
+    await boss.denies(
+      'POST',
+      '/v1/sandboxes',
+      { network: { allow: 'https://a.test/' } },
+      400,
+      /no scheme/,
+    );
+    await boss.denies('PATCH', '/v1/tenants/changing', { network: { mode: 'open' } }, 403);
+
+    const box = await boss.sandbox({ network: { mode: 'allowlist', allow: [] } });
+    assert.match((await fetchAll(box, 'a.example.test')).message, /own policy.*PATCH/);
+    for (const [client, path] of [
+      [boss, `/v1/sandboxes/${box.id}`],
+      [server, '/v1/tenants/changing'],
+    ]) {
+      await boss.ok('PATCH', `/v1/sandboxes/${box.id}`, { network: { allow: 'a.example.test' } });
+      const { id } = await box.tool('shell_background', {
+        command: 'curl -sN https://a.example.test/endless',
+      });
+      assert.equal((await box.tool('shell_check', { id, offset: 0, wait: 20 })).output, 'begun\n');
+
+      await client.ok('PATCH', path, { network: { mode: 'none' } });
+      assert.equal((await fetchAll(box, 'a.example.test')).stdout, 'no\n');
+      assert.equal((await box.tool('shell_check', { id, wait: 20 })).status, 'exited');
+    }
+  });
+
+  it("when open, reaches any public address, but a private one only by the operator's word", async (t) => {
+    const boss = await server.addTenant('open', { network: { mode: 'open' } });
+    const result = await fetchAll(
+      boss,
+      `${publicAddress}:8080`,
+      'inside.test:8080',
+      'own.test',
+      'nowhere.test',
+    );
+    assert.equal(result.stdout, `I am ${publicAddress}:8080\nno\nno\nno\n`);
+    assert.deepEqual(result.networkDenied, ['inside.test:8080', 'own.test:80']);
+    assert.match(result.message, /private[^]*nowhere.test:80 is allowed, but.*not found/);
+
+    const network = { allow: ['inside.test:8080'] };
+    const box = await boss.sandbox({ network });
+    assert.equal((await fetchAll(box, 'inside.test:8080')).stdout, 'no\n');
+    await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { network });
+    assert.equal((await fetchAll(box, 'inside.test:8080')).stdout, 'I am inside.test:8080\n');
+
+    for (const [rule, expected] of [
+      ['inside.test', 'no\n'],
+      ['inside.test:80', 'I am inside.test\n'],
+      ['127.0.0.0/8', 'I am inside.test\n'],
+    ]) {
+      await server.ok('PATCH', '/v1/tenants/open', { network: { mode: 'open', allow: [rule] } });
+      assert.equal((await fetchAll(boss, 'inside.test')).stdout, expected, rule);
+    }
+
+    const model = await connect(t, { ...server, agentKey: server.key });
+    assert.match((await model.use('sandbox_create', { network })).text, /does not allow/);
+  });
+
+  it('streams both ways in flat memory, takes many connections, and outlasts the relay', async () => {
+    assert.equal(
+      await server.sh('curl -s https://a.example.test/large | (sleep 0.5; wc -c)'),
+      String(300 << 20),
+    );
+    await server.sh(`head -c 20M /dev/urandom >noise; curl -sT - a.example.test/echo <noise | cmp - noise &&
+      curl -sT noise a.example.test/echo | cmp - noise`);
+    assert.ok(peakMemory(server.pid('relay')) < (sanitized ? 600e6 : 40e6));
+    const many =
+      'curl -sZ --parallel-immediate --parallel-max 300 -H "Connection: close" "a.example.test/tiny?[1-300]" | wc -l';
+    assert.equal(await server.sh(inSandbox + many), '600');
+
+    await server.kill('relay');
+    assert.equal(await server.sh('curl -s a.example.test'), 'I am a.example.test');
+  });
+
+  it("goes through the operator's upstream proxy", async (t) => {
+    const seen = [];
+    const note = ({ method, url, headers }) =>
+      seen.push(`${method} ${url} ${atob(headers['proxy-authorization'].slice(6))}`);
+    const upstream = http.createServer(
+      (request, response) => note(request) && response.end('relayed\n'),
+    );
+    upstream.on('connect', (request, client) => {
+      note(request);
+      client.on('error', () => {}).write('HTTP/1.1 200 OK\r\n\r\n');
+      client.pipe(net.connect(443, '127.0.0.1')).pipe(client);
+    });
+    await listen(upstream, 3128);
+
+    process.env.PROXY_SERVER = 'http://me:p%40ss@127.0.0.1:3128';
+    const other = await ownServer(t, ['--allow', 'open,inside.test:8080']).start();
+    delete process.env.PROXY_SERVER;
+    const { stdout } = await fetchAll(
+      other,
+      'a.example.test/x',
+      'https://nowhere.example.test',
+      'inside.test',
+      'inside.test:8080',
+    );
+    assert.equal(stdout, 'relayed\nI am nowhere.example.test\nno\nI am inside.test:8080\n');
+    assert.deepEqual(seen, [
+      'GET http://a.example.test/x me:p@ss',
+      'CONNECT nowhere.example.test:443 me:p@ss',
+    ]);
+    assert.doesNotMatch(await other.sh('env'), /p(%40|@)ss/);
+  });
+
+  it('keeps a change to the first tenant until --allow itself changes', async (t) => {
+    const other = await ownServer(t, ['--allow', 'a.test']).start();
+    const restart = async (flags) => {
+      await other.stop();
+      await other.start(flags);
+      return (await other.ok('GET', '/v1/tenants/default')).network;
+    };
+    await other.ok('PATCH', '/v1/tenants/default', { network: { allow: 'b.test' } });
+    assert.deepEqual(await restart(), { mode: 'allowlist', allow: ['b.test'] });
+    assert.deepEqual(await restart([]), { mode: 'none' });
+    assert.deepEqual((await fetchAll(other, 'b.test')).networkDenied, ['b.test:80']);
+  });
+});

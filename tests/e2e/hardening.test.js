@@ -1,0 +1,128 @@
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import { sharedServer } from './support/server.js';
+import { until } from './support/wait.js';
+
+describe('hardening', () => {
+  const server = sharedServer();
+
+  async function assertAllFail(box, commands) {
+    for (const command of commands) assert.notEqual((await box.exec(command)).exitCode, 0, command);
+  }
+
+  it('readOnlyRoot leaves the tools working', async () => {
+    const box = await server.sandbox({ readOnlyRoot: true, dropCapabilities: true });
+    await assertAllFail(box, [
+      'touch /x',
+      'touch /etc/x',
+      'touch /usr/local/x',
+      'touch /root/.bashrc',
+      'mount -o remount,rw /',
+    ]);
+    await box.sh(
+      `echo 'int main() {}' >a.c && gcc a.c && ./a.out && npm cache verify && git init -q && git add a.c && git commit -m a`,
+    );
+
+    const code = 'import matplotlib.pyplot as plt; plt.plot([1]);';
+    const plot = await box.tool('code_run', { language: 'python', code, sessionId: 's' });
+    assert.deepEqual([plot.stderr, plot.outputs.length], ['', 1]);
+    assert.equal(
+      (await box.tool('browser_navigate', { url: 'data:text/html,<title>Up</title>' })).title,
+      'Up',
+    );
+
+    const { id } = await box.tool('shell_background', { command: 'seq 100000' });
+    const job = await box.tool('shell_check', { id, wait: 20 });
+    assert.ok(!job.dropped && job.output.endsWith('\n100000\n'));
+
+    await box.tool('file_move', { source: 'a.c', destination: '/tmp/a.c' });
+    await box.refuses('file_move', { source: 'a.out', destination: '/tmp/a.c' }, 409, /overwrite/);
+    await box.sh('test -e /tmp/a.c -a ! -e a.c');
+  });
+
+  it('noexec runs no program from where work is done', async () => {
+    const box = await server.sandbox({ noexec: true });
+    for (const place of ['/workspace', '/tmp', '/var/tmp', '/dev/shm', '/root/.cache']) {
+      await box.sh(`cp /bin/true ${place}`);
+      await assertAllFail(box, [`${place}/true`, `/lib*/ld-linux*.so* ${place}/true`]);
+    }
+    assert.equal(
+      (await box.tool('code_run', { language: 'python', code: 'print(1)' })).stdout,
+      '1\n',
+    );
+  });
+
+  it('dropCapabilities leaves root with none', async () => {
+    const box = await server.sandbox({ dropCapabilities: true });
+    assert.equal(
+      await box.sh("awk '/^Cap/ { print $2 }' /proc/self/status | sort -u"),
+      '0000000000000000',
+    );
+    await assertAllFail(box, [
+      'touch x; chown 1 x',
+      'setpriv --reuid 1 true',
+      'cat /proc/1/environ',
+    ]);
+  });
+
+  it('protect keeps a .git from being changed, removed or swapped', async () => {
+    const box = await server.sandbox();
+    const path = `/v1/sandboxes/${box.id}`;
+    await box.sh('git init -q src/app; echo a >real; ln -s real link');
+    const survey = 'find src/app/.git real link -printf "%p %s %m %T@\\n"';
+    const before = await box.sh(survey);
+    await server.ok('PATCH', path, { protect: ['./src/app/.git/', 'later'] });
+    assert.equal((await server.ok('PATCH', path, { protect: 'link' })).protect.length, 3);
+
+    for (const round of ['now', 'after a restart']) {
+      await assertAllFail(box, [
+        'echo x >src/app/.git/hooks/pre-commit',
+        'chmod 777 src/app/.git',
+        'rm -rf src/app/.git',
+        'rm -rf src',
+        'mv src/app/.git src/app/old',
+        'mv src/app src/old',
+        'mv src old',
+        'mv /workspace /old',
+        'ln src/app/.git/config hard',
+        'umount src/app/.git',
+        'echo b >link',
+        'ln -sfn other link',
+        'rm real',
+      ]);
+      await box.refuses('file_write', { path: 'src/app/.git/config', content: '' }, 403);
+      await box.refuses('file_move', { source: 'src/app/.git/HEAD', destination: 'HEAD' }, 403);
+      await box.sh(`echo '${round}' >src/app/file; git -C src/app status`);
+      assert.equal(await box.sh(survey), before);
+      await server.ok('POST', `${path}/stop`);
+    }
+
+    for (const protect of ['../etc', '/etc', 'a/../..'])
+      await server.refuses('sandbox_create', { protect }, 400, /inside the workspace/);
+    assert.match(
+      (await server.tool('sandbox_create', { protect: '.git' })).message,
+      /if it is there/,
+    );
+  });
+
+  it('ttl deletes a sandbox, running or not, unless it is lifted', async () => {
+    const [spared, stopped, running] = [
+      await server.sandbox({ ttl: 2 }),
+      await server.sandbox({ ttl: 2 }),
+      await server.sandbox({ ttl: 2 }),
+    ];
+    assert.equal(
+      (await server.ok('PATCH', `/v1/sandboxes/${spared.id}`, { ttl: 0 })).expiresAt,
+      undefined,
+    );
+    await server.ok('POST', `/v1/sandboxes/${stopped.id}/stop`);
+
+    for (const { id } of [stopped, running])
+      await until(async () => (await server.request('GET', `/v1/sandboxes/${id}`)).status === 404);
+    await spared.sh('true');
+    await until(
+      async () =>
+        (await server.ok('GET', '/v1/audit?operation=sandbox_expire')).entries.length === 2,
+    );
+  });
+});

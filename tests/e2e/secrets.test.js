@@ -1,0 +1,165 @@
+import { caFile, certificate, listen, run } from './support/island.js';
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import http from 'node:http';
+import https from 'node:https';
+import { before, describe, it } from 'node:test';
+import { serveGit } from './support/git.js';
+import { sharedServer } from './support/server.js';
+
+const value = 'real-Value/4711';
+const received = [];
+
+function site(request, response) {
+  received.push(request.headers);
+  if (!request.url.startsWith('/repo.git'))
+    return request.resume().on('end', () => response.end('seen\n'));
+  if (request.headers.authorization === `Basic ${btoa(`x-access-token:${value}`)}`)
+    return serveGit(request, response);
+  response.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end();
+}
+await listen(http.createServer(site), 80);
+await listen(https.createServer(certificate, site), 443);
+
+describe('secrets', () => {
+  const server = sharedServer([
+    '--allow',
+    '*.example.test,impostor.test',
+    '--egress-ca',
+    caFile,
+    '--log-level',
+    'debug',
+  ]);
+  const hosts = ['git.example.test', 'impostor.test', 'unlisted.test'];
+  let ana, placeholder;
+  before(async () => {
+    ana = await server.addUser('ana', { email: 'ana@example.test' });
+    ({ placeholder } = await ana.ok('PUT', '/v1/secrets/git-token', {
+      value: `${value}\r\n`,
+      hosts,
+    }));
+  });
+
+  // What the server got as Authorization.
+  async function sent(box, url, flags = '-H "Authorization: Bearer $GIT_TOKEN"') {
+    assert.equal(await box.sh(`curl -sS ${flags} ${url}`), 'seen');
+    return received.at(-1).authorization;
+  }
+
+  it('clones from a private server and pushes to it, as the user', async () => {
+    await ana.sh(`git clone https://git.example.test/repo.git && cd repo &&
+      head -c 5M /dev/urandom >noise && git add . && git commit -m second && git push`);
+    assert.equal(
+      run('git -C repo.git log -1 --format="%an <%ae> %s"'),
+      'ana <ana@example.test> second\n',
+    );
+    assert.notEqual((await server.exec('git clone https://git.example.test/repo.git')).exitCode, 0);
+  });
+
+  it('swaps the placeholder for its hosts alone, over TLS alone, in headers alone', async () => {
+    assert.equal(await ana.sh('echo $GIT_TOKEN'), placeholder);
+    assert.equal(await sent(ana, 'https://git.example.test'), `Bearer ${value}`);
+    assert.equal(
+      await sent(ana, 'https://git.example.test', '-u $GIT_TOKEN:x'),
+      `Basic ${btoa(`${value}:x`)}`,
+    );
+    for (const url of ['https://other.example.test', 'http://git.example.test'])
+      assert.equal(await sent(ana, url), `Bearer ${placeholder}`);
+    assert.match(
+      (await ana.exec('curl -v https://other.example.test')).stderr,
+      /issuer: CN=Company/,
+    );
+
+    await ana.sh('curl -s -H "X-Key: $GIT_TOKEN" -d $GIT_TOKEN https://git.example.test/{1,2,3}');
+    assert.deepEqual(
+      received.slice(-3).map((headers) => [headers['x-key'], Number(headers['content-length'])]),
+      Array(3).fill([value, placeholder.length]),
+    );
+  });
+
+  it('is trusted by Python, Node and Chromium', async () => {
+    await ana.sh(`python -c 'import os, urllib.request as r
+r.urlopen(r.Request("https://git.example.test", headers={"X-Key": os.environ["GIT_TOKEN"]}))'`);
+    assert.equal(received.at(-1)['x-key'], value);
+    await ana.exec(
+      'npm view x --registry https://git.example.test --//git.example.test/:_authToken=$GIT_TOKEN',
+    );
+    assert.equal(received.at(-1).authorization, `Bearer ${value}`);
+    assert.equal(
+      (await ana.tool('browser_navigate', { url: 'https://git.example.test' })).status,
+      200,
+    );
+  });
+
+  it('needs the CONNECT name, SNI and Host to agree, and the server to prove who it is', async () => {
+    const before = received.length;
+    for (const [flags, pattern] of [
+      ['-H "Host: other.example.test" https://git.example.test', /must name it as Host/],
+      ['-X TRACE https://git.example.test', /TRACE/],
+      ['-k --connect-to ::git.example.test: https://other.example.test', /handshake must name it/],
+      ['-k https://impostor.test', /was not sent it: hostname mismatch/],
+      ['https://unlisted.test', /denied by the network policy/],
+      [
+        '-H "Content-Length: 1" -H "Transfer-Encoding: chunked" -d x https://git.example.test',
+        /well-formed/,
+      ],
+    ]) {
+      const result = await ana.exec(
+        `curl -f -H "Authorization: Bearer $GIT_TOKEN" ${flags} || { sleep 0.2; false; }`,
+      );
+      assert.notEqual(result.exitCode, 0, flags);
+      assert.match(result.message, pattern);
+    }
+    assert.equal(received.length, before);
+  });
+
+  it("serves a user's secret to that user, and a tenant's to all its users", async () => {
+    const stolen = `-H "Authorization: ${placeholder} $SHARED"`;
+    await ana.denies(
+      'PUT',
+      '/v1/secrets/shared',
+      { value: 'one', hosts, scope: 'tenant' },
+      403,
+      /admin/,
+    );
+    await server.ok('PUT', '/v1/secrets/shared', { value: 'one', hosts, scope: 'tenant' });
+    assert.equal(await sent(server, 'https://git.example.test', stolen), `${placeholder} one`);
+
+    const shared = await server.ok('PUT', '/v1/secrets/shared', {
+      value: 'two',
+      hosts,
+      scope: 'tenant',
+    });
+    assert.equal(await sent(ana, 'https://git.example.test', stolen), `${value} two`);
+    const stranger = await server.addTenant('other', { network: { mode: 'open' } });
+    const flags = `-H "Authorization: ${shared.placeholder}"`;
+    assert.equal(await sent(stranger, 'https://git.example.test', flags), shared.placeholder);
+
+    await server.ok('DELETE', '/v1/secrets/shared?scope=tenant');
+    assert.equal(await sent(ana, 'https://git.example.test', flags), shared.placeholder);
+    await ana.denies('PUT', '/v1/secrets/x', { value: 'a\r\nHost: b', hosts }, 400, /one line/);
+    await ana.denies('PUT', '/v1/secrets/x', { value, hosts: '@packages' }, 400, /hosts/);
+  });
+
+  it('shows the value nowhere, and still has it after a restart', async () => {
+    for (const path of ['/v1/secrets', '/v1/audit/export', '/v1/sandboxes'])
+      assert.ok(!(await ana.request('GET', path)).text.includes(value), path);
+    assert.equal(
+      (await ana.exec("grep -rs 'real-[V]alue' /proc/[0-9]*/environ /dev/hutch /dev/egress /root"))
+        .stdout,
+      '',
+    );
+    assert.equal(
+      spawnSync('grep', ['-rlF', '--devices=skip', value, server.dir]).stdout.toString(),
+      '',
+    );
+    assert.ok(!server.log.includes(value));
+
+    await server.stop();
+    await server.start();
+    assert.equal(
+      await sent(server.withKey(ana.key), 'https://git.example.test'),
+      `Bearer ${value}`,
+    );
+  });
+});
