@@ -13,7 +13,7 @@ node = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(I
 
 .PHONY: test test-packages unit e2e e2e-sanitized bench docs fuzz lint format run-unit-tests run-fuzzers
 
-# One after another, because the end-to-end tests want the machine to themselves.
+# One after another, so that no build or fuzzer slows the end-to-end tests.
 test: test-packages
 	@$(MAKE) unit
 	@$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=30000'
@@ -28,11 +28,11 @@ $(NODE_MODULES): tests/package-lock.json | test-packages
 
 docs: E2E = tests/e2e/reference.test.js
 e2e docs: all image $(NODE_MODULES)
-	@$(call node,$(BUILD)) --test $(E2E)
+	@$(call node,$(BUILD)) --test --test-concurrency=2 $(E2E)
 
 e2e-sanitized: image $(NODE_MODULES)
 	+@$(SANITIZED) all
-	@$(call node,$(BUILD)/sanitized) --test $(E2E)
+	@$(call node,$(BUILD)/sanitized) --test --test-concurrency=2 $(E2E)
 
 bench: all image $(NODE_MODULES)
 	@status=0; for file in $(BENCH); do $(call node,$(BUILD)) $$file || status=1; done; exit $$status

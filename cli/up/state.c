@@ -14,6 +14,7 @@ static const struct folder {
     mode_t mode;
     uid_t owner;
     gid_t group;
+    bool in_memory; /* it works on a full disk, and a mount of it shows no path of the host */
 } folders[] = {
     { SECRETS_DIR, 0700, 0, 0 },
     { SANDBOXES_DIR, 0700, 0, 0 },
@@ -28,8 +29,8 @@ static const struct folder {
     { STAGING_DIR, 0755, 0, 0 },
     { WORKER_DIR, 0700, WORKER_UID, BACKEND_GID },
     { RELAY_DIR, 0700, RELAY_UID, BACKEND_GID },
-    { BRIEFS_DIR, 0750, WORKER_UID, BACKEND_GID },
-    { EGRESS_DIR, 0755, 0, 0 },
+    { BRIEFS_DIR, 0750, WORKER_UID, BACKEND_GID, true },
+    { EGRESS_DIR, 0755, 0, 0, true },
     { REDIS_RUN_DIR, 0750, REDIS_UID, BACKEND_GID },
 };
 
@@ -134,6 +135,9 @@ static int furnish(const struct folder *folder)
 {
     struct stat info;
     if (make_path(folder->path, 0700) < 0 || stat(folder->path, &info) < 0)
+        return -1;
+    if (folder->in_memory &&
+        mount("tmpfs", folder->path, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return -1;
     if (folder->owner != 0 && info.st_uid != folder->owner)
         give_contents(AT_FDCWD, folder->path, folder);

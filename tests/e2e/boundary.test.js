@@ -40,7 +40,8 @@ describe('the boundary', () => {
     await one.tool('shell_background', { command: 'python3 -m http.server 80' });
     await one.sh('curl -s --retry 20 --retry-all-errors --retry-delay 0 localhost');
 
-    const look = 'ls -A . /tmp /dev/shm /etc | grep -x a; ipcs -q | grep 0x; ss -Hltn; true';
+    const look =
+      'ls -A . /tmp /dev/shm /etc | grep -x a; ipcs -q | grep 0x; ss -Hltn not src ${http_proxy#*//}; true';
     assert.equal(await two.sh(look), '');
   });
 

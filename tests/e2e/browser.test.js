@@ -3,7 +3,7 @@ import { before, describe, it } from 'node:test';
 import { browserOf, fileOf, refIn, serveSite, site } from './support/browser.js';
 import { connect } from './support/mcp.js';
 import { sharedServer } from './support/server.js';
-import { times, until } from './support/wait.js';
+import { sleep, times, until } from './support/wait.js';
 
 const sizeOfPng = (base64) => [16, 20].map((at) => Buffer.from(base64, 'base64').readUInt32BE(at));
 
@@ -145,8 +145,10 @@ print(PIL.Image.open(io.BytesIO(base64.b64decode("${image}"))).convert("RGB").ge
     await refuses('click', { selector: 'button', timeout: 0.2 }, 504, /was stopped/);
     assert.equal(await value('kept'), 7);
 
-    await value('setTimeout(() => { for (;;); }, 50); new Promise((go) => setTimeout(go))');
-    await refuses('navigate', { url: 'data:text/html,<script>for(;;);</script>', timeout: 2 }, 504);
+    await refuses('navigate', { url: 'data:text/html,<script>for(;;);</script>', timeout: 1 }, 504);
+    await open('<title>Next</title>');
+    await value("setTimeout(() => { location = '/slow'; for (;;); }, 50)");
+    await sleep(600);
     assert.equal((await open('<title>Free</title>')).title, 'Free');
   });
 

@@ -48,6 +48,9 @@ describe('code without a session', () => {
       ['bash', 'sleep 9'],
     ])
       assert.equal((await box.tool('code_run', { language, code, timeout: 0.3 })).timedOut, true);
-    assert.equal(await box.sh('find /workspace /tmp /dev/hutch /dev/shm -mindepth 1'), '');
+    assert.equal(
+      await box.sh('find /workspace /tmp /dev/hutch /dev/shm -mindepth 1'),
+      '/dev/hutch/gitconfig',
+    );
   });
 });

@@ -27,6 +27,7 @@ describe('the front', () => {
       redis: 'ok',
       supervisor: 'ok',
       relay: 'ok',
+      clerk: 'ok',
     });
     const oauth = '/.well-known/oauth-protected-resource/mcp';
     assertRefusal(await server.request('GET', oauth, { headers }), 404);

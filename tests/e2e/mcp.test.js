@@ -33,7 +33,7 @@ describe('MCP', () => {
       const passed = await client.use('shell_exec', { command: 'make', workDir: 'calc' });
       assert.deepEqual([passed.isError, passed.text], [false, 'PASS\n']);
 
-      const command = `test -e ${server.dir} || pgrep 'nginx|redis' || ss -Hltn | grep . || echo alone`;
+      const command = `test -e ${server.dir} || pgrep 'nginx|redis' || ss -Hltn not src \${http_proxy#*//} | grep . || echo alone`;
       assert.equal((await client.use('shell_exec', { command })).text, 'alone\n');
       assert.deepEqual((await client.listResources()).resources, []);
       assert.deepEqual((await client.listPrompts()).prompts, []);

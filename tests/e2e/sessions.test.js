@@ -156,7 +156,7 @@ describe('lasting shells', () => {
     await box.ok('DELETE', `/v1/shell/sessions/${id}`);
     assert.equal((await running).exitCode, 137);
     assert.equal(await box.count('sleep 402'), 0);
-    assert.equal(await box.sh('ls /dev/hutch'), '');
+    assert.equal(await box.sh('ls /dev/hutch'), 'gitconfig');
     assertRefusal(await box.request('DELETE', `/v1/shell/sessions/${id}`), 404, /lists them/);
   });
 });

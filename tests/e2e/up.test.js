@@ -55,7 +55,16 @@ describe('hutch up', () => {
   it('restarts any part that dies, and no sandbox notices', async (t) => {
     const server = await ownServer(t, ['--workers', '2']).start();
     const { id } = await server.tool('shell_background', { command: 'sleep 500' });
-    const parts = ['meter', 'nginx', 'redis', 'relay', 'supervisor', 'worker-0', 'worker-1'];
+    const parts = [
+      'clerk',
+      'meter',
+      'nginx',
+      'redis',
+      'relay',
+      'supervisor',
+      'worker-0',
+      'worker-1',
+    ];
     assert.deepEqual(server.parts().sort(), parts);
 
     for (const part of parts) {

@@ -70,16 +70,33 @@ static int answer_dialog(struct visit *visit, bool accept, const char *text, str
                     json_pack("{sb ss*}", "accept", accept, "promptText", text), NULL, err);
 }
 
+static int loosen_page(struct visit *visit, bool may_replace, struct error *err)
+{
+    const struct tab *tab = visit->tab;
+    if (tab_with_dialog(visit->tab))
+        answer_dialog(visit, false, NULL, err);
+    if (tab->crashed || visit_free_page(visit) != PAGE_STUCK)
+        return 0;
+    if (!may_replace)
+        return error_set(err, EBUSY, "the page is stuck; browser_navigate replaces its tab");
+
+    owned_mem char *stuck = xstrdup(tab->target);
+    if (visit_switch(visit, NULL, err) < 0)
+        return error_result(err);
+    return browser_call(visit, "Target.closeTarget", json_pack("{ss}", "targetId", stuck), NULL,
+                        err);
+}
+
 /* Takes the reference to `params`. */
 static int leave_page(struct visit *visit, const char *method, json_t *params, json_t **reply,
                       struct error *err)
 {
-    struct tab *tab = visit->tab;
-    if (tab_with_dialog(tab))
-        answer_dialog(visit, false, NULL, err);
-    if (!tab->crashed && !text_equal(json_get_text(tab->summary, "url"), "about:blank"))
-        visit_free_page(visit);
+    if (loosen_page(visit, text_equal(method, "Page.navigate"), err) < 0) {
+        json_decref(params);
+        return error_result(err);
+    }
 
+    struct tab *tab = visit->tab;
     tab->crashed = false;
     tab->status = 0;
     tab->leaving = true;
@@ -96,6 +113,7 @@ static int go_to(struct visit *visit, json_t *result, struct error *err)
 {
     owned_mem char *url = whole_url(json_get_text(visit->arguments, "url"));
     json_auto_t *outcome = NULL;
+    int old_tab = visit->tab_number;
     int status = leave_page(visit, "Page.navigate", json_pack("{ss}", "url", url), &outcome, err);
     if (status == -ESTALE)
         return error_set(err, EINVAL, "\"%.300s\" cannot be opened: %s", url, err->text);
@@ -107,6 +125,8 @@ static int go_to(struct visit *visit, json_t *result, struct error *err)
     visit->expects_download = json_get_flag(outcome, "isDownload");
     if (failure && *failure && !visit->expects_download && !strstr(failure, "HTTP_RESPONSE_CODE"))
         return explain_failure(url, failure, err);
+    if (visit->tab_number != old_tab)
+        json_add_message(result, "The old page was stuck, so this is a new tab.");
 
     status = settle(visit, result, err);
     if (status == 0 && visit->tab->status > 0)

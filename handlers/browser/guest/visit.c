@@ -85,17 +85,18 @@ int tab_call(struct visit *visit, const char *method, json_t *params, json_t **r
     return await_reply(visit, true, reply, err);
 }
 
-bool visit_free_page(struct visit *visit)
+enum page_health visit_free_page(struct visit *visit)
 {
     struct visit probe = *visit;
     struct error err;
     probe.deadline = deadline_in(BUSY_SECONDS);
     if (tab_call(&probe, "Runtime.getIsolateId", NULL, NULL, &err) != -ETIMEDOUT)
-        return false;
+        return PAGE_ANSWERS;
 
     /* Not done sooner: with no script running, this would end the page's next one. */
     probe.deadline = deadline_in(BUSY_SECONDS);
-    return tab_call(&probe, "Runtime.terminateExecution", NULL, NULL, &err) == 0;
+    return tab_call(&probe, "Runtime.terminateExecution", NULL, NULL, &err) == 0 ? PAGE_FREED
+                                                                                 : PAGE_STUCK;
 }
 
 int visit_switch(struct visit *visit, struct tab *tab, struct error *err)
@@ -248,7 +249,7 @@ static int run_errand(struct visit *visit, json_t *result, struct error *err)
 
     if (visit->tab->number == visit->tab_number)
         visit->tab->abandoned = status == -ECANCELED;
-    if (status == -ETIMEDOUT && visit_free_page(visit))
+    if (status == -ETIMEDOUT && visit_free_page(visit) == PAGE_FREED)
         return error_set(err, ETIMEDOUT, "a script ran past the timeout, and was stopped");
     if (status < 0 && status != -EDIALOG)
         return error_set(err, status == -ESTALE || status == -ECHILD ? EBUSY : err->code, "%s",

@@ -55,5 +55,10 @@ int browser_call(struct visit *visit, const char *method, json_t *params, json_t
 int tab_call(struct visit *visit, const char *method, json_t *params, json_t **reply,
              struct error *err);
 
-/* Ends a script that holds the page. Returns whether there was one. */
-bool visit_free_page(struct visit *visit);
+enum page_health {
+    PAGE_ANSWERS,
+    PAGE_FREED, /* a script held it, and has been ended */
+    PAGE_STUCK, /* while a navigation is pending, Chromium passes no command on to the page */
+};
+
+enum page_health visit_free_page(struct visit *visit);

@@ -116,8 +116,8 @@ int lifecycle_lock(struct sandbox *sandbox, struct error *err)
     return take_fd(&lock);
 }
 
-int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
-                    struct error *err)
+int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
+                      struct error *err)
 {
     if (event == SANDBOX_INSPECT && !guest_has_died(sandbox))
         return 0;
@@ -164,7 +164,7 @@ int lifecycle_recover(struct error *err)
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
         if (lifecycle_is_passing(&sandbox) &&
-            lifecycle_apply(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
+            lifecycle_advance(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
             log_warn("cannot finish deleting %s: %s", sandbox.id, err->text);
     }
     return 0;

@@ -24,8 +24,8 @@ enum sandbox_event {
  * Applies an event under the sandbox's lock, which all workers share, and updates `sandbox`.
  * If the event starts a sandbox that had run before, `restarted` gets a sentence that says why.
  */
-int lifecycle_apply(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
-                    struct error *err);
+int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
+                      struct error *err);
 
 /* Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. */
 int lifecycle_lock(struct sandbox *sandbox, struct error *err);

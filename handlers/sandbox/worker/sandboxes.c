@@ -31,9 +31,9 @@ static int apply(struct call *call, enum sandbox_event event, json_t *result, st
 {
     /* A start waits the passing states out, or completes them. */
     if (lifecycle_is_passing(&call->sandbox) &&
-        lifecycle_apply(&call->sandbox, SANDBOX_START, NULL, err) < 0)
+        lifecycle_advance(&call->sandbox, SANDBOX_START, NULL, err) < 0)
         return error_result(err);
-    if (lifecycle_apply(&call->sandbox, event, NULL, err) < 0)
+    if (lifecycle_advance(&call->sandbox, event, NULL, err) < 0)
         return error_result(err);
     describe(&call->sandbox, result);
     return 0;
@@ -87,7 +87,7 @@ static int store_change(struct call *call, json_t *changed, struct error *err)
 int sandbox_update(struct call *call, json_t *result, struct error *err)
 {
     if (check_name(json_get_text(call->arguments, "name"), err) < 0 ||
-        lifecycle_apply(&call->sandbox, SANDBOX_INSPECT, NULL, err) < 0)
+        lifecycle_advance(&call->sandbox, SANDBOX_INSPECT, NULL, err) < 0)
         return error_result(err);
 
     json_auto_t *changed = NULL;
@@ -99,7 +99,7 @@ int sandbox_update(struct call *call, json_t *result, struct error *err)
 
     bool restarts =
         json_object_get(call->arguments, "protect") && call->sandbox.state == SANDBOX_RUNNING;
-    if (restarts && lifecycle_apply(&call->sandbox, SANDBOX_STOP, NULL, err) < 0)
+    if (restarts && lifecycle_advance(&call->sandbox, SANDBOX_STOP, NULL, err) < 0)
         return error_result(err);
     if (restarts)
         json_add_message(
@@ -142,7 +142,7 @@ int sandbox_list(struct call *call, json_t *result, struct error *err)
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
         if (!is_listed(&sandbox, call->caller) ||
-            lifecycle_apply(&sandbox, SANDBOX_INSPECT, NULL, err) == -ENOENT ||
+            lifecycle_advance(&sandbox, SANDBOX_INSPECT, NULL, err) == -ENOENT ||
             lifecycle_is_passing(&sandbox))
             continue;
 
@@ -171,5 +171,5 @@ int sandbox_start(struct call *call, json_t *result, struct error *err)
 int sandbox_delete(struct call *call, json_t *result, struct error *err)
 {
     json_set_text(result, "id", call->sandbox.id);
-    return lifecycle_apply(&call->sandbox, SANDBOX_DELETE, NULL, err);
+    return lifecycle_advance(&call->sandbox, SANDBOX_DELETE, NULL, err);
 }

@@ -89,7 +89,7 @@ static int connect_guest(struct call *call, struct error *err)
     }
 
     free(take_ptr(call->restarted));
-    if (lifecycle_apply(&call->sandbox, SANDBOX_START, &call->restarted, err) < 0)
+    if (lifecycle_advance(&call->sandbox, SANDBOX_START, &call->restarted, err) < 0)
         return error_result(err);
     call->guest = guest_dial(call->sandbox.id, err);
     if (call->guest < 0)

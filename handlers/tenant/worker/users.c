@@ -120,7 +120,7 @@ int users_remove(const json_t *user, struct error *err)
     for (size_t i = 0; i < json_array_size(sandboxes); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(sandboxes, i), &sandbox);
-        if (lifecycle_apply(&sandbox, SANDBOX_DELETE, NULL, err) < 0 && err->code != ENOENT)
+        if (lifecycle_advance(&sandbox, SANDBOX_DELETE, NULL, err) < 0 && err->code != ENOENT)
             return error_result(err);
     }
     return users_delete(id, err) < 0 ? error_result(err) : briefs_publish_tenant(tenant_id, err);

@@ -7,6 +7,7 @@ exact, includes that of child processes, and never passes through the kernel's m
 import contextlib
 import functools
 import importlib
+import io
 import json
 import os
 import signal
@@ -45,7 +46,8 @@ def mend_streams(_result: object) -> None:
         try:
             getattr(sys, name).flush()
         except (ValueError, AttributeError):
-            setattr(sys, name, open(fd, "w", buffering=1, encoding="utf-8", closefd=False))
+            raw = io.FileIO(fd, "w", closefd=False)
+            setattr(sys, name, io.TextIOWrapper(raw, encoding="utf-8", write_through=True))
 
 
 def save_outputs(folder: Path, bundle: dict[str, Any]) -> None:
