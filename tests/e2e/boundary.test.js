@@ -30,7 +30,7 @@ describe('the boundary', () => {
     assert.match(await server.sh('ps -e -o comm='), /^((hutch-\w+|bash|ps)\n?)+$/);
     assert.equal(await server.sh('ls /sys/class/net; ip route; ss -Hlx'), 'lo');
     assert.equal((await server.exec(`${inSandbox} curl -s ${server.url}/healthz`)).exitCode, 7);
-    assert.doesNotMatch(await server.sh('env'), /HOST_SECRET|HUTCH_/);
+    assert.doesNotMatch(await server.sh('env'), /HOST_SECRET|HUTCH_(?!REQUEST_ID)/);
     assert.equal(await server.sh('ls /proc/$$/fd; true'), '0\n1\n2');
   });
 

@@ -25,7 +25,8 @@ flags+=(--disable-breakpad --disable-default-apps --disable-component-extensions
 flags+=(--disable-background-timer-throttling --disable-renderer-backgrounding)
 flags+=(--disable-backgrounding-occluded-windows --disable-ipc-flooding-protection)
 flags+=(--disable-popup-blocking --disable-prompt-on-repost --disable-hang-monitor)
-flags+=(--disable-back-forward-cache --allow-pre-commit-input --enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies)
+flags+=(--disable-back-forward-cache --allow-pre-commit-input)
+flags+=(--enable-features='CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies')
 
 disabled=(IsolateSandboxedIframes PaintHolding HttpsUpgrades MediaRouter OptimizationHints Translate)
 disabled+=(AutofillServerCommunication NetworkTimeServiceQuerying AimEnabled PreconnectToSearch)

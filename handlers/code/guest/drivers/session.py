@@ -33,8 +33,9 @@ TEXT_TYPES = ("text/plain", "text/html", "text/markdown", "image/svg+xml")
 
 def point_streams(stdout: Path | str, stderr: Path | str) -> None:
     for stream, fd, path in ((sys.__stdout__, 1, stdout), (sys.__stderr__, 2, stderr)):
-        with contextlib.suppress(ValueError, AttributeError):  # a cell may have closed it
-            stream.flush()  # type: ignore[union-attr]
+        with contextlib.suppress(ValueError):  # a cell may have closed it
+            if stream:
+                stream.flush()
         opened = os.open(path, os.O_WRONLY)
         os.dup2(opened, fd)
         os.close(opened)
