@@ -42,6 +42,7 @@ static bool is_surrogate(const char *at, const char *end, const char *third)
 /* Leaves `mended` empty if there is nothing to mend. */
 static void mend_surrogates(const char *bytes, size_t size, struct buffer *mended)
 {
+    static const char replacement[ESCAPE_SIZE] = { '\\', 'u', 'f', 'f', 'f', 'd' };
     const char *end = bytes + size;
 
     for (const char *at = bytes;
@@ -51,8 +52,7 @@ static void mend_surrogates(const char *bytes, size_t size, struct buffer *mende
         } else if (is_surrogate(at, end, "89abcdef")) {
             if (mended->size == 0)
                 buffer_add(mended, bytes, size);
-            memcpy(mended->data + (at - bytes), "\\ufffd",
-                   ESCAPE_SIZE); // NOLINT(*null-terminated*)
+            memcpy(mended->data + (at - bytes), replacement, sizeof(replacement));
         }
     }
 }

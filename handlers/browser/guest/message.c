@@ -15,9 +15,10 @@ char *message_session(char *text, size_t size, char session[SESSION_DIGITS + 1])
     static const char opening[] = ",\"sessionId\":\"";
     const size_t tail = strlen(opening) + SESSION_DIGITS + strlen("\"}");
 
-    char *member = size >= tail ? text + size - tail : NULL;
-    if (!text_after(member, opening))
+    if (size < tail || !text_after(text + size - tail, opening))
         return NULL;
+
+    char *member = text + size - tail;
     memcpy(session, member + strlen(opening), SESSION_DIGITS);
     session[SESSION_DIGITS] = '\0';
     return member;
