@@ -51,7 +51,8 @@ static const struct field tenant_fields[] = {
     { .name = "id", .required = true }, { .name = "name" }, { .name = "user" },                    \
     { .name = "role", .choices = ROLES }, { .name = "tools", .type = FIELD_WORDS },                \
     { .name = "createdAt" }, { .name = "expiresAt" }
-#define NEW_KEY_RESULT { .name = "key", .required = true, .help = "It is shown only now." }
+#define NEW_KEY_RESULT                                                                             \
+    { .name = "key", .required = true, .help = "It is shown only now." }, MESSAGE_RESULT
 
 const struct operation tenant_operations[] = {
     {

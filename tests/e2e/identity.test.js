@@ -91,6 +91,15 @@ describe('identity', () => {
     await server.denies('POST', '/v1/keys', { name: 'x', expiry: 'soon' }, 400, /2030-01-31/);
   });
 
+  it("gives a new user's first key no later an expiry than its maker's", async () => {
+    const { key, expiresAt } = await server.ok('POST', '/v1/keys', { name: 'temp', expiry: 600 });
+    const heir = await server
+      .withKey(key)
+      .ok('POST', '/v1/tenants/default/users', { name: 'heir', role: 'admin' });
+    assert.ok(heir.message.includes(expiresAt));
+    assert.equal((await server.ok('GET', '/v1/keys?user=heir')).keys[0].expiresAt, expiresAt);
+  });
+
   it('limits a key to some tools, on every route', async (t) => {
     const { key } = await server.ok('POST', '/v1/keys', {
       name: 'reader',

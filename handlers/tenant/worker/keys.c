@@ -103,6 +103,7 @@ int key_create(struct call *call, json_t *result, struct error *err)
 
     json_object_update_new(result, describe(row));
     json_set_text(result, "key", key);
+    scope_explain_expiry(call, wanted.expires, result);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "handlers/tenant/worker/scope.h"
 
 #include "fcgi/store/tenants.h"
+#include "lib/clock.h"
 #include "lib/text.h"
 
 int scope_tenant(const struct call *call, json_t **tenant, struct error *err)
@@ -36,4 +37,11 @@ int scope_user(const struct call *call, json_t **user, struct error *err)
 
     json_object_set(*user, "tenant_name", json_object_get(tenant, "name"));
     return is_self ? 0 : scope_role(call, json_get_text(*user, "role"), err);
+}
+
+void scope_explain_expiry(const struct call *call, time_t expires, json_t *result)
+{
+    if (expires && expires == call->caller->expires)
+        json_add_message(result, "The key expires at %s, with the one that made it.",
+                         timestamp_of((struct timespec){ expires }).text);
 }

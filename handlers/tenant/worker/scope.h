@@ -9,3 +9,5 @@ int scope_tenant(const struct call *call, json_t **tenant, struct error *err);
 int scope_user(const struct call *call, json_t **user, struct error *err);
 /* Refuses a role above the caller's own. */
 int scope_role(const struct call *call, const char *role, struct error *err);
+/* Says so when a new key has been given the caller's own expiry. */
+void scope_explain_expiry(const struct call *call, time_t expires, json_t *result);

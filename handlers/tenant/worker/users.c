@@ -35,13 +35,15 @@ int user_create(struct call *call, json_t *result, struct error *err)
     char key[KEY_SIZE];
     key_generate(key);
     const char *key_role = text_equal(role, "operator") ? role : "admin";
-    if (keys_insert(&(struct new_key){ json_get_text(user, "id"), name, "first", key_role }, key,
-                    err) < 0 ||
-        briefs_publish_tenant(tenant_id, err) < 0)
+    /* Or a key could outlive itself through a new user. */
+    const struct new_key first = { json_get_text(user, "id"), name, "first", key_role,
+                                   .expires = call->caller->expires };
+    if (keys_insert(&first, key, err) < 0 || briefs_publish_tenant(tenant_id, err) < 0)
         return error_result(err);
 
     json_object_update_new(result, describe(user, json_get_text(tenant, "name")));
     json_set_text(result, "key", key);
+    scope_explain_expiry(call, first.expires, result);
     return 0;
 }
 
