@@ -159,6 +159,14 @@ describe('identity', () => {
     });
   }
 
+  it("keeps a key with tools out of other people's sandboxes", async () => {
+    const { id } = await (await server.addUser('owner')).sandbox();
+    const { key } = await server.ok('POST', '/v1/keys', { name: 'maker', tools: 'sandbox' });
+    await server.withKey(key).refuses('sandbox_delete', { sandbox: id }, 404);
+    await server.denies('POST', '/v1/keys', { name: 'x', tools: 'sandbox', role: 'admin' }, 400);
+    await server.denies('POST', '/v1/keys', { name: 'x', tools: [','] }, 400, /at least one/);
+  });
+
   it('stores and logs no key', async () => {
     const { key } = await server.ok('POST', '/v1/keys', { name: 'unseen' });
     await server.withKey(key).sh(`true ${key}`);

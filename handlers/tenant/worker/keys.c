@@ -65,11 +65,23 @@ static int take_expiry(const struct call *call, time_t *expires, struct error *e
 static int take_tools(const struct call *call, struct buffer *selection, struct error *err)
 {
     const json_t *tools = json_object_get(call->arguments, "tools");
-    if (tools && json_array_size(tools) == 0)
-        return error_set(err, EINVAL, "\"tools\" must name at least one; leave it out for all");
     for (size_t i = 0; i < json_array_size(tools); i++)
         buffer_printf(selection, "%s%s", i ? "," : "", json_text(json_array_get(tools, i)));
+    if (tools && strspn(buffer_text(selection), ", ") == selection->size)
+        return error_set(err, EINVAL, "\"tools\" must name at least one; leave it out for all");
     return tools_check_selection(selection->data, err);
+}
+
+/* With a higher role, the sandbox tools would reach other people's sandboxes and any network. */
+static int take_role(const struct call *call, const json_t *user, struct new_key *wanted,
+                     struct error *err)
+{
+    const char *highest =
+        wanted->tools ? "member" : role_lesser(call->caller->role, json_get_text(user, "role"));
+    wanted->role = json_get_text(call->arguments, "role") ?: highest;
+    if (wanted->tools && !text_equal(wanted->role, "member"))
+        return error_set(err, EINVAL, "a key with \"tools\" is a member's; leave \"role\" out");
+    return 0;
 }
 
 int key_create(struct call *call, json_t *result, struct error *err)
@@ -84,8 +96,8 @@ int key_create(struct call *call, json_t *result, struct error *err)
     wanted.user_id = json_get_text(user, "id");
     wanted.user = json_get_text(user, "name");
     wanted.tools = tools.data;
-    wanted.role = json_get_text(call->arguments, "role")
-                      ?: role_lesser(call->caller->role, json_get_text(user, "role"));
+    if (take_role(call, user, &wanted, err) < 0)
+        return error_result(err);
     if (is_built_in(wanted.user_id, wanted.name))
         return error_set(err, EEXIST, "`hutch up` makes the key named \"%s\"; choose another name",
                          wanted.name);
