@@ -2,6 +2,7 @@
 
 #include "fcgi/call.h"
 #include "fcgi/http.h"
+#include "fcgi/store/tenants.h"
 #include "lib/audit.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -68,6 +69,24 @@ static void add_detail(const json_t *arguments, json_t *entry)
         audit_set_detail(entry, detail.data);
 }
 
+/* What an operator does in another tenant goes in that tenant's trail, for its admins to see. */
+static void file_under_tenant(const struct call *call, json_t *entry)
+{
+    const struct caller *caller = call->caller;
+    const char *argument = text_equal(call->operation->name, "tenant_create") ? "name" : "tenant";
+    const char *name = call->sandbox.tenant ?: json_get_text(call->arguments, argument);
+    json_auto_t *tenant = NULL;
+    if (!name || text_equal(name, caller->tenant) || !caller_may(caller, ACCESS_OPERATOR) ||
+        tenants_find(name, &tenant, &(struct error){ 0 }) < 0)
+        return;
+
+    /* That tenant may have a user of the same name. */
+    owned_mem char *user = xformat("%s/%s", caller->tenant, caller->user);
+    json_set_text(entry, "tenantId", json_get_text(tenant, "id"));
+    json_set_text(entry, "tenant", name);
+    json_set_text(entry, "user", user);
+}
+
 void trail_call(const struct call *call, const json_t *result, const struct error *failure)
 {
     const struct caller *caller = call->caller;
@@ -97,6 +116,7 @@ void trail_call(const struct call *call, const json_t *result, const struct erro
         json_object_set(entry, "exitCode", json_object_get(result, "exitCode"));
     if (caller->user_id)
         add_detail(call->arguments, entry);
+    file_under_tenant(call, entry);
 
     json_set_integer(entry, "durationUs", duration_us);
     if (span->sampled)

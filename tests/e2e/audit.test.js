@@ -76,7 +76,7 @@ describe('audit, metrics and traces', () => {
     const users = async (api) => new Set((await entriesOf(api)).map(({ user }) => user));
     assert.deepEqual(
       [await users(bo), await users(boss)],
-      [new Set(['bo']), new Set(['bo', 'boss'])],
+      [new Set(['bo']), new Set(['bo', 'boss', 'default/operator'])],
     );
     assert.deepEqual(await entriesOf(bo, 'user=boss'), []);
     assert.equal(
@@ -93,6 +93,22 @@ describe('audit, metrics and traces', () => {
     assert.equal(new Set(paged.map(({ id }) => id)).size, 25);
     const exported = await bo.request('GET', '/v1/audit/export?operation=shell_exec');
     assert.deepEqual(exported.text.trim().split('\n').map(JSON.parse), paged);
+  });
+
+  it('shows a tenant, and no other, what the operator did in it', async () => {
+    const boss = await server.addTenant('visited');
+    const { id } = await boss.sandbox();
+    await server.ok('POST', '/v1/keys', { name: 'spare', tenant: 'visited', user: 'boss' });
+    await server.ok('DELETE', `/v1/sandboxes/${id}`);
+    assert.deepEqual(
+      (await entriesOf(boss, 'user=operator')).map(({ operation }) => operation),
+      ['sandbox_delete', 'key_create', 'user_create', 'tenant_create'],
+    );
+    for (const api of [
+      server.withKey(server.agentKey),
+      await server.addUser('chief', { role: 'admin' }),
+    ])
+      assert.doesNotMatch(JSON.stringify(await entriesOf(api)), /visited/);
   });
 
   it('sums metrics over all workers, in a form that promtool accepts', async () => {

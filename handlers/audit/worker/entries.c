@@ -9,14 +9,14 @@
 
 worker_handler audit_list, audit_export;
 
-/* $1 is whose entries the caller may see, and $2 the filters. Each statement has its own index. */
+/* $1 and $5 say whose entries the caller may see, and $2 filters. Each statement has its index. */
 #define SELECT_ENTRIES(visible)                                                                    \
     "SELECT id, time, request_id AS \"requestId\", address, tenant_name AS tenant, "               \
     "user_name AS user, key_name AS key, sandbox, operation, detail, outcome, "                    \
     "exit_code AS \"exitCode\", duration_ms AS \"durationMs\", count FROM audit "                  \
     "WHERE " visible " AND id < $3 "                                                               \
     "AND ($2 ->> 'tenant' IS NULL OR tenant_name = $2 ->> 'tenant') "                              \
-    "AND ($2 ->> 'user' IS NULL OR user_name = $2 ->> 'user') "                                    \
+    "AND ($2 ->> 'user' IS NULL OR '/' || user_name GLOB '*/' || ($2 ->> 'user')) "                \
     "AND ($2 ->> 'sandbox' IS NULL OR sandbox = $2 ->> 'sandbox') "                                \
     "AND ($2 ->> 'operation' IS NULL OR operation = $2 ->> 'operation') "                          \
     "AND ($2 ->> 'outcome' IS NULL OR outcome = $2 ->> 'outcome') "                                \
@@ -32,9 +32,10 @@ static int select_page(const struct call *call, int64_t before, int64_t limit, j
     bool admin = caller_may(caller, ACCESS_ADMIN);
     const char *statement = caller_may(caller, ACCESS_OPERATOR) ? SELECT_ENTRIES("$1 IS NOT NULL")
                             : admin                             ? SELECT_ENTRIES("tenant_id = $1")
-                                                                : SELECT_ENTRIES("user_id = $1");
-    return sql_search(rows, err, statement, "[sOII]", admin ? caller->tenant_id : caller->user_id,
-                      call->arguments, (json_int_t)(before ?: INT64_MAX), (json_int_t)limit);
+                                    : SELECT_ENTRIES("user_id = $1 AND +tenant_id = $5");
+    return sql_search(rows, err, statement, "[sOIIs]", admin ? caller->tenant_id : caller->user_id,
+                      call->arguments, (json_int_t)(before ?: INT64_MAX), (json_int_t)limit,
+                      caller->tenant_id);
 }
 
 static int64_t last_id(const json_t *rows)
