@@ -31,6 +31,8 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
 {
     const struct operation *operation = call->operation;
 
+    /* First, so that the audit trail has what a refused call asked for. */
+    int converted = arguments_convert(operation->arguments, given, &call->arguments, err);
     if (!caller_may(call->caller, operation->access))
         return error_set(err, EACCES, "%s needs the key of %s", operation->name,
                          operation->access == ACCESS_ADMIN ? "an admin" : "the operator");
@@ -40,8 +42,7 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
     if (!tools_enabled(operation))
         return error_set(err, EACCES, "%s is turned off on this server; see `hutch up --tools`",
                          operation->name);
-    if (arguments_convert(operation->arguments, given, &call->arguments, err) < 0 ||
-        target_find(call, err) < 0)
+    if (converted < 0 || target_find(call, err) < 0)
         return error_result(err);
     return (operation->in_worker ?: forwarders[operation->flow])(call, result, err);
 }

@@ -11,8 +11,9 @@
 
 /* The arguments that say what was done. No other is recorded. */
 static const char *const telling[] = {
-    "command", "code", "packages", "action", "path", "source", "destination", "url",   "selector",
-    "tenant",  "user", "name",     "id",     "role", "hosts",  "network",     "quota", "sharedWith",
+    "command", "code",     "packages", "action",     "path",  "source",  "destination",
+    "url",     "selector", "tenant",   "user",       "name",  "id",      "role",
+    "hosts",   "network",  "quota",    "sharedWith", "tools", "protect",
 };
 
 static bool is_id(const char *hex, size_t size)

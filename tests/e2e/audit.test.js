@@ -47,6 +47,12 @@ describe('audit, metrics and traces', () => {
     );
   });
 
+  it('records what a refused call asked for', async () => {
+    const cy = await server.addUser('cy');
+    await cy.denies('POST', '/v1/tenants/default/users', { name: 'pal', role: 'admin' }, 403);
+    assert.equal((await entriesOf(cy, 'outcome=forbidden'))[0].detail, 'default pal admin');
+  });
+
   it("records nginx's refusals too, without a link's token", async () => {
     await server.request('GET', '/v1/links/token-1/x', {
       headers: { origin: 'https://other.test' },
