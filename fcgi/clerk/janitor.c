@@ -19,8 +19,9 @@ static int delete_expired(struct error *err)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
-        if (lifecycle_advance(&sandbox, SANDBOX_DELETE, NULL, err) < 0) {
-            log_warn("cannot delete %s at its ttl: %s", sandbox.id, err->text);
+        if (lifecycle_advance(&sandbox, SANDBOX_EXPIRE, NULL, err) < 0) {
+            if (err->code != ECANCELED && err->code != ENOENT)
+                log_warn("cannot delete %s at its ttl: %s", sandbox.id, err->text);
             continue;
         }
 

@@ -120,6 +120,7 @@ describe('hardening', () => {
     for (const { id } of [stopped, running])
       await until(async () => (await server.request('GET', `/v1/sandboxes/${id}`)).status === 404);
     await spared.sh('true');
+    await server.denies('PATCH', `/v1/sandboxes/${spared.id}`, { ttl: 1 }, 400, /creation/);
     await until(
       async () =>
         (await server.ok('GET', '/v1/audit?operation=sandbox_expire')).entries.length === 2,

@@ -116,6 +116,12 @@ int lifecycle_lock(struct sandbox *sandbox, struct error *err)
     return take_fd(&lock);
 }
 
+static bool has_expired(const struct sandbox *sandbox)
+{
+    int64_t expires = json_get_integer(sandbox->row, "expires");
+    return expires && expires <= time(NULL);
+}
+
 int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
                       struct error *err)
 {
@@ -125,6 +131,10 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **
     owned_fd int lock = lifecycle_lock(sandbox, err);
     if (lock < 0)
         return lock;
+    if (event == SANDBOX_EXPIRE && !has_expired(sandbox))
+        return error_set(err, ECANCELED, "its ttl was changed meanwhile");
+    if (event == SANDBOX_EXPIRE)
+        event = SANDBOX_DELETE;
     if (event != SANDBOX_DELETE && guest_has_died(sandbox) &&
         step(sandbox, SANDBOX_INSPECT, err) < 0)
         return error_result(err);

@@ -17,6 +17,7 @@ enum sandbox_event {
     SANDBOX_START,
     SANDBOX_STOP,
     SANDBOX_DELETE,
+    SANDBOX_EXPIRE,  /* deletes it, or gives ECANCELED if its ttl has been put off */
     SANDBOX_INSPECT, /* notices a guest that has died */
 };
 

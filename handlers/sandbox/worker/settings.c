@@ -4,6 +4,7 @@
 
 #include "fcgi/briefs.h"
 #include "fcgi/store/tenants.h"
+#include "lib/clock.h"
 #include "lib/network.h"
 #include "lib/text.h"
 
@@ -151,6 +152,20 @@ static int settle_sharing(const struct sandbox *sandbox, json_t *settings, struc
     return json_object_set(settings, "sharedWith", users);
 }
 
+/* Whoever takes it to count from now would lose the sandbox at once. */
+static int check_ttl(const struct call *call, struct error *err)
+{
+    struct timespec created = { 0 };
+    timestamp_parse(call->sandbox.created_at, &created);
+    int64_t ttl = json_get_integer(call->arguments, "ttl"), age = time(NULL) - created.tv_sec;
+    if (ttl == 0 || ttl >= age)
+        return 0;
+    return error_set(err, EINVAL,
+                     "\"ttl\" counts from the sandbox's creation, %jd seconds ago, so that time "
+                     "has passed; give more, or delete the sandbox",
+                     (intmax_t)age);
+}
+
 int sandbox_changed_settings(const struct call *call, json_t **settings, struct error *err)
 {
     const struct sandbox *sandbox = &call->sandbox;
@@ -169,7 +184,8 @@ int sandbox_changed_settings(const struct call *call, json_t **settings, struct 
             chosen, "shmSize",
             MIN(json_get_integer(chosen, "shmSize"), json_get_integer(chosen, "memory") / 2));
 
-    if (settle(chosen, err) < 0 || (shares && settle_sharing(sandbox, chosen, err) < 0) ||
+    if (check_ttl(call, err) < 0 || settle(chosen, err) < 0 ||
+        (shares && settle_sharing(sandbox, chosen, err) < 0) ||
         (json_object_get(call->arguments, "network") &&
          settle_network(call, sandbox->tenant, json_object_get(tenant, "network"), chosen, err) <
              0))
