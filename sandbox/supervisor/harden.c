@@ -1,5 +1,6 @@
 #include "sandbox/supervisor/harden.h"
 
+#include <limits.h>
 #include <sys/mount.h>
 
 #include "lib/io.h"
@@ -10,7 +11,10 @@ static const char *const writable[] = {
     "/root/.config", "/root/.local", "/root/.npm", "/root/.ipython", "/root/.pki",
 };
 
-/* Makes it a mount point, which can be neither renamed nor removed. A link is not followed. */
+/*
+ * Makes it a mount point, which can be neither renamed nor removed. A link is not followed.
+ * Returns 1 unless it was one already.
+ */
 static int pin(const char *path, struct error *err)
 {
     struct statx info;
@@ -23,7 +27,7 @@ static int pin(const char *path, struct error *err)
         AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW);
     if (copy < 0 || move_mount(copy, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_errno(err, "bind %s", path);
-    return 0;
+    return 1;
 }
 
 static int restrict_mount(const char *path, unsigned scope, uint64_t attributes, struct error *err)
@@ -37,7 +41,12 @@ static int restrict_mount(const char *path, unsigned scope, uint64_t attributes,
 static int set_apart_writable(uint64_t attributes, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(writable); i++) {
-        if (make_path(writable[i], 0755) < 0)
+        /* Where the root is writable, a file may have taken a folder's place. It must still start.
+         */
+        int made = make_path(writable[i], 0755);
+        if (made < 0 && (errno == ENOTDIR || errno == ENOENT || errno == ELOOP))
+            continue;
+        if (made < 0)
             return error_errno(err, "make %s", writable[i]);
         if (pin(writable[i], err) < 0 || restrict_mount(writable[i], 0, attributes, err) < 0)
             return error_result(err);
@@ -45,18 +54,37 @@ static int set_apart_writable(uint64_t attributes, struct error *err)
     return 0;
 }
 
-/* The folders above it are pinned too, or renaming one would make way for another. */
-static int protect(char *path, struct error *err)
+/* Where a link points, or NULL for anything else. */
+static char *next_hop(const char *path)
 {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        int status = pin(path, err);
-        *slash = '/';
-        if (status < 0)
-            return status;
+    char target[PATH_MAX] = "";
+    if (readlink(path, target, sizeof(target) - 1) < 0)
+        return NULL;
+    int folder_size = target[0] == '/' ? 0 : (int)(strrchr(path, '/') + 1 - path);
+    return xformat("%.*s%s", folder_size, path, target);
+}
+
+/* Every folder and link on the way, or replacing one would lead the path elsewhere. */
+static int pin_way(const char *path, struct error *err)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        owned_mem char *step = xstrndup(path, (size_t)(end - path));
+        int pinned = pin(step, err);
+        if (pinned < 0)
+            return pinned;
+
+        /* A link may lead where nothing can be mounted, which must not stop the start. */
+        owned_mem char *next = pinned ? next_hop(step) : NULL;
+        if (next)
+            pin_way(next, &(struct error){ 0 });
     }
-    return pin(path, err) < 0 ? error_result(err)
-                              : restrict_mount(path, AT_RECURSIVE, MOUNT_ATTR_RDONLY, err);
+    return 0;
+}
+
+static int protect(const char *path, struct error *err)
+{
+    return pin_way(path, err) ?: restrict_mount(path, AT_RECURSIVE, MOUNT_ATTR_RDONLY, err);
 }
 
 int harden_mounts(const struct hardening *hardening, struct error *err)

@@ -105,6 +105,24 @@ describe('hardening', () => {
     );
   });
 
+  it('protect holds each link of a chain', async () => {
+    const box = await server.sandbox();
+    await box.sh('mkdir -p a real; ln -s ../real a/mid; ln -s ./a/mid/ first');
+    await box.sh('mkdir b; ln -s /proc/self/fd b/fds');
+    await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { protect: ['first', 'b/fds'] });
+    await assertAllFail(box, ['ln -sfn /tmp a/mid', 'mv a old', 'touch first/x']);
+    await box.sh('touch a/x');
+  });
+
+  it('noexec starts a sandbox whose cache folders have been replaced', async () => {
+    const box = await server.sandbox({ noexec: true });
+    for (const change of ['mv /root /old; touch /root', 'ln -sf gone /root', 'ln -sf root /root']) {
+      await box.sh(change);
+      await server.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+      await box.sh('true');
+    }
+  });
+
   it('ttl deletes a sandbox, running or not, unless it is lifted', async () => {
     const [spared, stopped, running] = [
       await server.sandbox({ ttl: 2 }),
