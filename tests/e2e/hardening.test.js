@@ -105,6 +105,13 @@ describe('hardening', () => {
     );
   });
 
+  it('protect restarts only for a path, and says when the quota keeps it stopped', async () => {
+    const path = `/v1/sandboxes/${(await (await server.addTenant('tight')).sandbox()).id}`;
+    await server.denies('PATCH', path, { protect: [] }, 400, /only adds/);
+    await server.ok('PATCH', '/v1/tenants/tight', { quota: { maxInstances: 0 } });
+    await server.denies('PATCH', path, { protect: 'a' }, 403, /is stored.*maxInstances/);
+  });
+
   it('protect holds each link of a chain', async () => {
     const box = await server.sandbox();
     await box.sh('mkdir -p a real; ln -s ../real a/mid; ln -s ./a/mid/ first');

@@ -84,8 +84,21 @@ static int store_change(struct call *call, json_t *changed, struct error *err)
     return briefs_publish_sandbox(sandbox, err);
 }
 
+static int restart_protected(struct call *call, json_t *result, struct error *err)
+{
+    if (lifecycle_advance(&call->sandbox, SANDBOX_STOP, NULL, err) < 0 ||
+        apply(call, SANDBOX_START, result, err) < 0)
+        return error_prefix(err, "the change is stored, but the sandbox did not start again");
+    json_add_message(result,
+                     "The sandbox was restarted, to protect those of the paths that are there.");
+    return 0;
+}
+
 int sandbox_update(struct call *call, json_t *result, struct error *err)
 {
+    const json_t *protect = json_object_get(call->arguments, "protect");
+    if (protect && json_array_size(protect) == 0)
+        return error_set(err, EINVAL, "\"protect\" only adds paths; name one, or leave it out");
     if (check_name(json_get_text(call->arguments, "name"), err) < 0 ||
         lifecycle_advance(&call->sandbox, SANDBOX_INSPECT, NULL, err) < 0)
         return error_result(err);
@@ -97,14 +110,9 @@ int sandbox_update(struct call *call, json_t *result, struct error *err)
         return error_result(err);
     drop_fd(&lock);
 
-    bool restarts =
-        json_object_get(call->arguments, "protect") && call->sandbox.state == SANDBOX_RUNNING;
-    if (restarts && lifecycle_advance(&call->sandbox, SANDBOX_STOP, NULL, err) < 0)
-        return error_result(err);
-    if (restarts)
-        json_add_message(
-            result, "The sandbox was restarted, to protect those of the paths that are there.");
-    return apply(call, restarts ? SANDBOX_START : SANDBOX_INSPECT, result, err);
+    if (protect && call->sandbox.state == SANDBOX_RUNNING)
+        return restart_protected(call, result, err);
+    return apply(call, SANDBOX_INSPECT, result, err);
 }
 
 int sandbox_usage(struct call *call, json_t *result, struct error *err)
