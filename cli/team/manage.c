@@ -108,7 +108,8 @@ int manage(const struct invocation *invocation, const struct verb *verbs,
         verb++;
     if (!verb->name)
         return error_set(err, EINVAL, "there is no \"%s\"; --help lists what there is", word);
-    if (verb->named != (invocation->operand_count > 1))
+    if (verb->named != (invocation->operand_count > 1) ||
+        (verb->named && !*invocation->operands[1]))
         return error_set(err, EINVAL, "\"%s\" takes %s name", word, verb->named ? "a" : "no");
 
     owned_api struct api api = { 0 };

@@ -88,6 +88,12 @@ static int edit_network(const struct management *management, bool adding, json_t
         json_array_append_new(typed, json_lossy(*word, strlen(*word)));
     if (json_array_size(typed) == 0)
         return error_set(err, EINVAL, "name the hosts after the tenant");
+    json_auto_t *others =
+        options_named(management->options, CHOICES("cpus", "memory", "disk", "max-instances",
+                                                   "allow", "defaults", "isolation-level"));
+    if (json_object_size(others) > 0)
+        return error_set(err, EINVAL, "--%s goes with `hutch tenant set`",
+                         json_object_iter_key(json_object_iter(others)));
     if (rules_normalize(typed, &given, err) < 0 || show(management, &tenant, err) < 0)
         return error_result(err);
 

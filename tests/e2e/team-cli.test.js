@@ -72,6 +72,16 @@ describe('managing a team from the command line', () => {
     assert.doesNotMatch(await sh('hutch tenant rm acme --force; hutch tenant ls'), /acme/);
   });
 
+  it('says what is wrong with a slip', async () => {
+    await sh('hutch tenant create slips; hutch user create operator -t slips');
+    for (const [script, complaint] of [
+      ['hutch key create spare -t slips', /name the "user"/],
+      ['hutch user rm ""', /takes a name/],
+      ['hutch tenant allow slips a.test --cpus 1', /--cpus goes with/],
+    ])
+      assert.match((await run(script)).stderr, complaint);
+  });
+
   it('doctor finds every boundary whole, with a running server or one of its own', async () => {
     const before = await server.tool('sandbox_list');
     const [table, report] = await Promise.all([

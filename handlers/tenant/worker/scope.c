@@ -29,8 +29,11 @@ int scope_user(const struct call *call, json_t **user, struct error *err)
 
     const char *tenant_id = json_get_text(tenant, "id");
     const char *name = json_get_text(call->arguments, "user") ?: call->caller->user;
-    bool is_self =
-        text_equal(tenant_id, call->caller->tenant_id) && text_equal(name, call->caller->user);
+    bool at_home = text_equal(tenant_id, call->caller->tenant_id);
+    if (!at_home && !json_get_text(call->arguments, "user"))
+        return error_set(err, EINVAL, "with another \"tenant\", name the \"user\" too");
+
+    bool is_self = at_home && text_equal(name, call->caller->user);
     if ((!is_self && scope_role(call, "admin", err) < 0) ||
         users_find(tenant_id, name, user, err) < 0)
         return error_result(err);
