@@ -181,6 +181,18 @@ describe('identity', () => {
     assert.ok(!server.log.includes(secret));
   });
 
+  it("counts a key's requests together, however many spaces come before it", async (t) => {
+    const other = await ownServer(t, ['--rate-limit', '1']).start();
+    const status = async (spaces) =>
+      (
+        await other.request('GET', '/v1/tools', {
+          headers: { authorization: `Bearer${' '.repeat(spaces)}${other.agentKey}` },
+        })
+      ).status;
+    await until(async () => (await times(10, () => status(1))).includes(429));
+    assert.ok([await status(2), await status(3), await status(4)].includes(429));
+  });
+
   it('takes a token, and makes its user', async (t) => {
     const visitor = server.withKey(token({ email: 'seven@example.test' }));
     await times(8, () => whoIs(visitor));
