@@ -32,6 +32,18 @@ static json_t *read_part(const char *part)
     return value;
 }
 
+/* libjwt ignores what follows a signature, and each such spelling would have its own rate limit. */
+static bool is_three_parts(const char *text)
+{
+    const char *base64url = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    for (int dots = 0; dots < 2; dots++) {
+        text += strspn(text, base64url);
+        if (*text++ != '.')
+            return false;
+    }
+    return text[strspn(text, base64url)] == '\0';
+}
+
 static bool is_signed(const char *text)
 {
     const char *key = settings.jwt.public_key;
@@ -85,7 +97,7 @@ int token_check(const char *text, struct token *token, struct error *err)
     const char *dot = strchr(text, '.');
     json_auto_t *header = read_part(text);
     token->claims = dot ? read_part(dot + 1) : NULL;
-    if (!json_is_object(token->claims) || json_object_get(header, "crit"))
+    if (!is_three_parts(text) || !json_is_object(token->claims) || json_object_get(header, "crit"))
         return refuse(err, "it is not a plain JWT");
     if (!text_equal(json_get_text(header, "alg"), settings.jwt.algorithm))
         return error_set(err, EKEYREJECTED, "that token is not valid: it must be signed with %s",

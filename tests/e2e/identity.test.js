@@ -193,6 +193,11 @@ describe('identity', () => {
     assert.ok([await status(2), await status(3), await status(4)].includes(429));
   });
 
+  it('takes no token with something after it', async () => {
+    for (const tail of ['\t', ' x', '!1', '.x', '=x'])
+      assert.equal(await statusOf(`Bearer ${token({ sub: 'tail' })}${tail}`), 401, tail);
+  });
+
   it('takes a token, and makes its user', async (t) => {
     const visitor = server.withKey(token({ email: 'seven@example.test' }));
     await times(8, () => whoIs(visitor));
