@@ -48,7 +48,7 @@ bool tools_enabled(const struct operation *operation)
 
 bool tools_permitted(const struct operation *operation, const char *selection)
 {
-    return text_after(operation->name, "system_") ||
+    return strstr(operation->name, "system_") == operation->name ||
            is_selected(operation->follows ?: operation->name, selection);
 }
 

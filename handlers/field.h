@@ -25,7 +25,7 @@ struct field {
     const char *aliases; /* other accepted names, with "|" between */
     const char *header;  /* a request header that gives it too, where it is not in a body */
     bool required;
-    bool verbatim;        /* text that may be empty and hold NUL */
+    bool verbatim;        /* "" is a value and not an absence, and text may hold NUL */
     bool nullable;        /* in a result */
     const char *fallback; /* the default, as a caller would write it in a string */
     double least, most;   /* the range of a number, when `most` is set; the most bytes of text */

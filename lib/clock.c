@@ -78,6 +78,7 @@ bool timestamp_parse(const char *text, struct timespec *time)
         return false;
 
     long offset = parts.tm_gmtoff;
+    int day = parts.tm_mday;
     *time = (struct timespec){ timegm(&parts) - offset, nanoseconds };
-    return true;
+    return parts.tm_mday == day; /* timegm() makes March of 31 February */
 }

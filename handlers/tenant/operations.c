@@ -15,6 +15,9 @@ worker_handler key_create, key_list, key_revoke;
     { .name = "force", .type = FIELD_FLAG, .help = "Even if that deletes sandboxes." }
 #define WHOSE_KEYS                                                                                 \
     { .name = "user", .type = FIELD_USER, .help = "Default: you." }, TENANT_ARGUMENT
+#define WHICH_KEY                                                                                  \
+    { .name = "id", .aliases = "name", .most = 64, .required = true, .help = "Its id or name." },  \
+    WHOSE_KEYS
 
 #define TENANT_SETTINGS                                                                            \
     { .name = "quota", .type = FIELD_OBJECT,                                                       \
@@ -179,10 +182,10 @@ const struct operation tenant_operations[] = {
                 "expiry than the key that asks.",
         .arguments = FIELDS(
             { .name = "name", .type = FIELD_NAME, .required = true, .help = "What it is for." },
-            { .name = "expiry", .aliases = "expiresAt|ttl", .most = 64,
+            { .name = "expiry", .aliases = "expiresAt|ttl", .most = 64, .verbatim = true,
               .help = "A time, a date, or seconds from now." },
             { .name = "role", .choices = ROLES, .help = "Default: the highest allowed." },
-            { .name = "tools", .type = FIELD_WORDS, 
+            { .name = "tools", .type = FIELD_WORDS, .verbatim = true,
               .help = "Only these tools or families, as a member." },
             WHOSE_KEYS),
         .result = FIELDS(KEY_RESULT, NEW_KEY_RESULT),
@@ -207,11 +210,19 @@ const struct operation tenant_operations[] = {
         .name = "key_revoke",
         .title = "Revoke a key",
         .help = "Its calls, streams and links end too.",
-        .arguments = FIELDS(
-            { .name = "id", .most = 64, .required = true, .help = "Its id or name." },
-            WHOSE_KEYS),
+        .arguments = FIELDS(WHICH_KEY),
         .result = FIELDS(KEY_RESULT, MESSAGE_RESULT),
         .route = { "DELETE", "/v1/keys/{id}" },
+        .access = ACCESS_MEMBER,
+        IN_WORKER(key_revoke),
+    },
+    {
+        .name = "key_revoke_named",
+        .title = "Revoke a key",
+        .help = "The same, with the key in the query or the body.",
+        .arguments = FIELDS(WHICH_KEY),
+        .result = FIELDS(KEY_RESULT, MESSAGE_RESULT),
+        .route = { "DELETE", "/v1/keys" },
         .access = ACCESS_MEMBER,
         IN_WORKER(key_revoke),
     },

@@ -88,7 +88,10 @@ describe('identity', () => {
       (await server.withKey(brief.key).ok('POST', '/v1/keys', { name: 'heir' })).expiresAt,
       brief.expiresAt,
     );
-    await server.denies('POST', '/v1/keys', { name: 'x', expiry: 'soon' }, 400, /2030-01-31/);
+    for (const expiry of ['soon', '', '2099-02-31'])
+      await server.denies('POST', '/v1/keys', { name: 'x', expiry }, 400, /2030-01-31/);
+    await server.denies('POST', '/v1/keys', { name: 'x', tools: '' }, 400, /at least one/);
+    assert.equal((await server.ok('DELETE', '/v1/keys?name=brief')).id, brief.id);
   });
 
   it("gives a new user's first key no later an expiry than its maker's", async () => {

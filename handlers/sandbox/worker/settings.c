@@ -14,9 +14,8 @@
 /* Within the quota, so that a small tenant's first call works. */
 static json_t *server_defaults(const json_t *quota)
 {
-    json_t *defaults =
-        json_pack("{ss sf sI si sI}", "image", "default", "cpus", 2.0, "memory",
-                  (json_int_t)(2 * GIB), "pids", 1024, "disk", (json_int_t)(10 * GIB));
+    json_t *defaults = json_pack("{ss sf sI si sI}", "image", "default", "cpus", 2.0, "memory",
+                                 2LL << 30, "pids", 1024, "disk", 10LL << 30);
     const char *name;
     json_t *limit;
     json_object_foreach ((json_t *)quota, name, limit) {

@@ -45,7 +45,7 @@ static bool is_built_in(const char *user_id, const char *name)
 
 static int take_expiry(const struct call *call, time_t *expires, struct error *err)
 {
-    const char *text = json_get_text(call->arguments, "expiry");
+    const char *text = json_string_value(json_object_get(call->arguments, "expiry"));
     struct timespec given = { 0 };
     int64_t seconds;
     if (text && parse_count(text, &seconds) && seconds < LONGEST_SECONDS)
