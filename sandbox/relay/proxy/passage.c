@@ -5,6 +5,7 @@
 #include "lib/text.h"
 #include "sandbox/relay/frames.h"
 #include "sandbox/relay/proxy/dial.h"
+#include "sandbox/relay/proxy/rewrite.h"
 #include "sandbox/relay/proxy/swap.h"
 #include "sandbox/relay/proxy/tls.h"
 #include "sandbox/relay/proxy/verdict.h"
@@ -144,63 +145,21 @@ static bool is_connect(const struct passage *passage)
     return text_equal(passage->head.method, "CONNECT");
 }
 
-/* A URL's "host:port" is what precedes its path. */
-static const char *path_of(const char *url)
-{
-    const char *authority = text_after_nocase(url, "http://");
-    return authority ? authority + strcspn(authority, "/?") : NULL;
-}
-
-static int send_head(struct passage *passage, const char *target, struct error *err)
-{
-    if (request_begin_body(&passage->head, &passage->body, err) < 0)
-        return error_result(err);
-    request_put_head(&passage->head, target, output_of(&passage->server));
-
-    /* Raw bytes could ask the upstream proxy for any host. */
-    bool upgrades = text_after_nocase(head_value(&passage->head, "Upgrade"), "websocket") &&
-                    !passage->line.to_proxy;
-    passage->phase = upgrades ? TUNNELLING : PASSING_BODY;
-    return 0;
-}
-
-/* Host is what was judged, whatever the client wrote. */
-static int send_plain_head(struct passage *passage, struct error *err)
-{
-    struct endpoint shown = passage->endpoint;
-    shown.port = shown.port == 80 ? 0 : shown.port;
-    struct endpoint_text host = endpoint_text(&shown);
-    bool to_proxy = passage->line.to_proxy;
-
-    head_set_value(&passage->head, "Host", host.text);
-    head_set_value(&passage->head, "Proxy-Connection", NULL);
-    head_set_value(&passage->head, "Proxy-Authorization",
-                   to_proxy ? dial_proxy_authorization() : NULL);
-
-    const char *path = path_of(passage->head.target);
-    owned_mem char *target = xformat("%s%s%s%s", to_proxy ? "http://" : "",
-                                     to_proxy ? host.text : "", *path == '/' ? "" : "/", path);
-    return send_head(passage, target, err);
-}
-
-static int send_intercepted_head(struct passage *passage, struct error *err)
+static int send_head(struct passage *passage, struct error *err)
 {
     struct request_head *head = &passage->head;
-    owned_mem char *host = xstrdup(head_value(head, "Host") ?: "");
-    struct endpoint named;
-    if (!endpoint_parse(host, passage->endpoint.port, &named) ||
-        !text_equal(named.host, passage->endpoint.host) || named.port != passage->endpoint.port ||
-        head->target[0] != '/' || strcasecmp(head->method, "TRACE") == 0)
-        return error_set(err, EACCES,
-                         "%s has a secret, so a request to it must name it as Host, ask for a "
-                         "path, and not be TRACE.",
-                         endpoint_text(&passage->endpoint).text);
-
-    owned_brief struct brief brief = brief_of(passage->sandbox);
-    if (swap_secrets(&brief, &passage->endpoint, head, err) < 0)
+    int status = passage->intercepted
+                     ? rewrite_intercepted(head, &passage->endpoint, passage->sandbox, err)
+                     : rewrite_plain(head, &passage->endpoint, passage->line.to_proxy, err);
+    if (status < 0 || request_begin_body(head, &passage->body, err) < 0)
         return error_result(err);
-    head_set_value(head, "Host", host);
-    return send_head(passage, head->target, err);
+
+    /* Raw bytes could ask the upstream proxy for any host. */
+    bool upgrades =
+        text_after_nocase(head_value(head, "Upgrade"), "websocket") && !passage->line.to_proxy;
+    request_put_head(head, head->target, output_of(&passage->server));
+    passage->phase = upgrades ? TUNNELLING : PASSING_BODY;
+    return 0;
 }
 
 static int begin_tunnel(struct passage *passage, struct error *err)
@@ -251,8 +210,7 @@ static void on_dialled(void *context, const struct line *line, const struct erro
     if (line) {
         passage->line = *line;
         passage->server.stream = line->stream;
-        failure =
-            (is_connect(passage) ? begin_tunnel : send_plain_head)(passage, &err) < 0 ? &err : NULL;
+        failure = (is_connect(passage) ? begin_tunnel : send_head)(passage, &err) < 0 ? &err : NULL;
     }
     if (failure)
         refuse(passage, failure);
@@ -261,28 +219,18 @@ static void on_dialled(void *context, const struct line *line, const struct erro
     on_traffic(NULL, passage);
 }
 
-static bool read_target(const struct passage *passage, struct endpoint *endpoint)
-{
-    const char *target = passage->head.target, *path = path_of(target);
-    if (is_connect(passage))
-        return endpoint_parse(target, 0, endpoint) && endpoint->port;
-
-    owned_mem char *authority = path ? xstrndup(target, (size_t)(path - target)) : NULL;
-    return path && endpoint_parse(authority + strlen("http://"), 80, endpoint);
-}
-
 static int take_request(struct passage *passage, struct error *err)
 {
     struct endpoint wanted;
     if (passage->intercepted)
-        return send_intercepted_head(passage, err);
-    if (!read_target(passage, &wanted))
+        return send_head(passage, err);
+    if (!rewrite_read_target(&passage->head, &wanted))
         return error_set(err, EBADMSG,
                          "The proxy takes CONNECT host:port, or a request for an http:// URL with "
                          "a plain host.");
     if (passage->server.stream && !is_connect(passage) && wanted.port == passage->endpoint.port &&
         text_equal(wanted.host, passage->endpoint.host))
-        return send_plain_head(passage, err);
+        return send_head(passage, err);
 
     drop_server(passage);
     passage->endpoint = wanted;
