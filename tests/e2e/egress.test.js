@@ -292,6 +292,7 @@ describe('egress', () => {
       'inside.test:8080',
     );
     assert.equal(stdout, 'relayed\nI am nowhere.example.test\nno\nI am inside.test:8080\n');
+    assert.match(await other.sh('curl -sX TRACE a.example.test'), /TRACE is refused/);
     assert.deepEqual(seen, [
       'GET http://a.example.test/x me:p@ss',
       'CONNECT nowhere.example.test:443 me:p@ss',

@@ -25,7 +25,11 @@ bool rewrite_read_target(const struct request_head *head, struct endpoint *endpo
 int rewrite_plain(struct request_head *head, const struct endpoint *endpoint, bool to_proxy,
                   struct error *err)
 {
-    (void)err;
+    if (to_proxy && strcasecmp(head->method, "TRACE") == 0)
+        return error_set(
+            err, EBADMSG,
+            "TRACE is refused, because the server's PROXY_SERVER could echo its own password.");
+
     struct endpoint shown = *endpoint;
     shown.port = shown.port == 80 ? 0 : shown.port;
     struct endpoint_text host = endpoint_text(&shown);
