@@ -22,6 +22,7 @@ import { ownServer, peakMemory, sanitized, sharedServer } from './support/server
 function site(request, response) {
   const path = request.url.split('?')[0].replace(/\/$/, '/index.html');
   if (path === '/endless') return response.write('begun\n');
+  if (path === '/upgrade') return response.end(request.headers.upgrade ?? 'none');
   if (path === '/echo') return request.pipe(response);
   if (path === '/large')
     return Readable.from(Array(300).fill(Buffer.alloc(1 << 20))).pipe(response);
@@ -265,6 +266,12 @@ describe('egress', () => {
 
     await server.kill('relay');
     assert.equal(await server.sh('curl -s a.example.test'), 'I am a.example.test');
+  });
+
+  it('passes on no offer of a protocol that it cannot carry', async () => {
+    const offered = (name) =>
+      server.sh(`curl -s -H 'Connection: upgrade' -H 'Upgrade: ${name}' a.example.test/upgrade`);
+    assert.deepEqual([await offered('h2c'), await offered('websocket')], ['none', 'websocket']);
   });
 
   it("goes through the operator's upstream proxy", async (t) => {

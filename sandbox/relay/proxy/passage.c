@@ -157,6 +157,8 @@ static int send_head(struct passage *passage, struct error *err)
     /* Raw bytes could ask the upstream proxy for any host. */
     bool upgrades =
         text_after_nocase(head_value(head, "Upgrade"), "websocket") && !passage->line.to_proxy;
+    if (!upgrades)
+        head_set_value(head, "Upgrade", NULL); /* what followed a 101 would be refused */
     request_put_head(head, head->target, output_of(&passage->server));
     passage->phase = upgrades ? TUNNELLING : PASSING_BODY;
     return 0;
