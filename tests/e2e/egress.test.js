@@ -8,6 +8,8 @@ import {
   run,
 } from './support/island.js';
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
@@ -18,6 +20,7 @@ import { inSandbox } from './support/api.js';
 import { gitOverSsh } from './support/git.js';
 import { connect } from './support/mcp.js';
 import { ownServer, peakMemory, sanitized, sharedServer } from './support/server.js';
+import { until } from './support/wait.js';
 
 function site(request, response) {
   const path = request.url.split('?')[0].replace(/\/$/, '/index.html');
@@ -272,6 +275,28 @@ describe('egress', () => {
     const offered = (name) =>
       server.sh(`curl -s -H 'Connection: upgrade' -H 'Upgrade: ${name}' a.example.test/upgrade`);
     assert.deepEqual([await offered('h2c'), await offered('websocket')], ['none', 'websocket']);
+  });
+
+  it('drops a private address that was disallowed while it was being dialled', async (t) => {
+    // Its queue is full, so it answers nobody until it is told to.
+    const busy = spawn('python3', [
+      '-uc',
+      `import socket
+door = socket.create_server(('127.0.0.1', 8081), backlog=0)
+first = socket.create_connection(('127.0.0.1', 8081))
+input('full'); door.accept(); door.accept()[0].send(b'HTTP/1.0 200 OK\\r\\n\\r\\nreached')`,
+    ]);
+    t.after(() => busy.kill());
+    await once(busy.stdout, 'data');
+
+    const boss = await server.addTenant('late', {
+      network: { mode: 'open', allow: 'inside.test:8081' },
+    });
+    const answer = boss.exec('curl -sm 9 inside.test:8081');
+    await until(() => run('ss -Htn state syn-sent dport 8081'));
+    await server.ok('PATCH', '/v1/tenants/late', { network: { mode: 'open' } });
+    busy.stdin.end('\n');
+    assert.deepEqual((await answer).networkDenied, ['inside.test:8081']);
   });
 
   it("goes through the operator's upstream proxy", async (t) => {

@@ -201,19 +201,36 @@ static int intercept(struct passage *passage, short what, struct error *err)
     return 0;
 }
 
+static int judge_again(const struct passage *passage, struct error *err)
+{
+    owned_brief struct brief brief = brief_of(passage->sandbox);
+    return verdict_on_host(&brief, &passage->endpoint, err)
+               ?: verdict_on_address(&brief, &passage->endpoint, &passage->line.address,
+                                     passage->line.is_private, err);
+}
+
+/* A review while it was being dialled did not know the address yet. */
+static int take_line(struct passage *passage, const struct line *line, struct error *err)
+{
+    passage->line = *line;
+    passage->server.stream = line->stream;
+    if (judge_again(passage, err) < 0)
+        return error_result(err);
+
+    verdict_record(passage->sandbox, &passage->endpoint, "allowed");
+    return is_connect(passage) ? begin_tunnel(passage, err) : send_head(passage, err);
+}
+
 static void on_dialled(void *context, const struct line *line, const struct error *failure)
 {
     struct passage *passage = context;
     struct error err;
     passage->dial = NULL;
-    if (line || failure->code != EACCES)
-        verdict_record(passage->sandbox, &passage->endpoint, line ? "allowed" : "unreachable");
+    if (line)
+        failure = take_line(passage, line, &err) < 0 ? &err : NULL;
+    else if (failure->code != EACCES)
+        verdict_record(passage->sandbox, &passage->endpoint, "unreachable");
 
-    if (line) {
-        passage->line = *line;
-        passage->server.stream = line->stream;
-        failure = (is_connect(passage) ? begin_tunnel : send_head)(passage, &err) < 0 ? &err : NULL;
-    }
     if (failure)
         refuse(passage, failure);
     else
@@ -359,14 +376,8 @@ void passages_review(void)
 {
     for (struct passage *passage = LIST_FIRST(&passages), *next; passage; passage = next) {
         next = LIST_NEXT(passage, entry);
-        if (!passage->server.stream && !passage->dial)
-            continue;
-
-        owned_brief struct brief brief = brief_of(passage->sandbox);
         struct error ignored;
-        if (verdict_on_host(&brief, &passage->endpoint, &ignored) == 0 &&
-            verdict_on_address(&brief, &passage->endpoint, &passage->line.address,
-                               passage->line.is_private, &ignored) == 0)
+        if ((!passage->server.stream && !passage->dial) || judge_again(passage, &ignored) == 0)
             continue;
         verdict_record(passage->sandbox, &passage->endpoint, "denied");
         passage_free(passage);
