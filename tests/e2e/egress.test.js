@@ -68,6 +68,17 @@ Object.assign(process.env, {
 const fetchAll = (box, ...urls) =>
   box.exec(`for url in ${urls.join(' ')}; do curl -fsm 5 $url || echo no; done`);
 
+// Runs Python in which `dial(bytes)` gives a socket to the proxy that has sent them.
+const python = (box, code) =>
+  box.sh(`${inSandbox}timeout 20 python3 - <<'END'
+import os, socket, time
+def dial(sent):
+    proxy = socket.create_connection(('127.0.0.1', int(os.environ['http_proxy'].split(':')[2])))
+    proxy.sendall(sent)
+    return proxy
+${code}
+END`);
+
 describe('egress', () => {
   const server = sharedServer([
     '--allow',
@@ -297,6 +308,20 @@ input('full'); door.accept(); door.accept()[0].send(b'HTTP/1.0 200 OK\\r\\n\\r\\
     await server.ok('PATCH', '/v1/tenants/late', { network: { mode: 'open' } });
     busy.stdin.end('\n');
     assert.deepEqual((await answer).networkDenied, ['inside.test:8081']);
+  });
+
+  it('spends little on a request that trickles in', async () => {
+    const ticks = () =>
+      Number(fs.readFileSync(`/proc/${server.pid('relay')}/stat`, 'utf8').split(' ')[13]);
+    const before = ticks();
+    await python(
+      server,
+      `for start in b'GET', b'PUT http://a.example.test/endless HTTP/1.1\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n':
+    proxy = dial(start + b'\\r' * 60000)
+    proxy.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for i in range(400): proxy.send(b'\\r'); time.sleep(0.001)`,
+    );
+    assert.ok(ticks() - before < 25, String(ticks() - before));
   });
 
   it("goes through the operator's upstream proxy", async (t) => {

@@ -68,10 +68,19 @@ static bool take_header(char *line, struct request_head *head)
     return true;
 }
 
+/* Within the first HEAD_LIMIT bytes, or -1. libevent's own search crawls over a run of CRs. */
+static ssize_t find(struct evbuffer *input, const char *mark)
+{
+    size_t size = MIN(evbuffer_get_length(input), HEAD_LIMIT);
+    const uint8_t *bytes = evbuffer_pullup(input, (ssize_t)size);
+    const uint8_t *found = size ? memmem(bytes, size, mark, strlen(mark)) : NULL;
+    return found ? found - bytes : -1;
+}
+
 int request_take_head(struct evbuffer *input, struct request_head *head, struct error *err)
 {
-    ssize_t end = evbuffer_search(input, "\r\n\r\n", 4, NULL).pos;
-    if (end >= (ssize_t)HEAD_LIMIT || (end < 0 && evbuffer_get_length(input) >= HEAD_LIMIT))
+    ssize_t end = find(input, "\r\n\r\n");
+    if (end < 0 && evbuffer_get_length(input) >= HEAD_LIMIT)
         return error_set(err, EBADMSG, "A request's headers may have at most %s.",
                          size_text(HEAD_LIMIT).text);
 
@@ -179,9 +188,9 @@ int request_pass_body(struct request_body *body, struct evbuffer *input, struct 
         if (body->stage == CHUNK_BYTES)
             body->stage = CHUNK_END;
 
-        owned_mem char *line = evbuffer_readln(input, NULL, EVBUFFER_EOL_CRLF_STRICT);
-        if (!line)
+        if (find(input, "\r\n") < 0)
             return evbuffer_get_length(input) < HEAD_LIMIT ? 0 : malformed(err);
+        owned_mem char *line = evbuffer_readln(input, NULL, EVBUFFER_EOL_CRLF_STRICT);
         if (!take_chunk_line(body, line, output))
             return malformed(err);
     }
