@@ -324,6 +324,16 @@ input('full'); door.accept(); door.accept()[0].send(b'HTTP/1.0 200 OK\\r\\n\\r\\
     assert.ok(ticks() - before < 25, String(ticks() - before));
   });
 
+  it('counts a change of host as a new connection', async () => {
+    const hopping = `began = time.time()
+proxy = dial(b''.join(b'GET http://%d.wild.test/ HTTP/1.1\\r\\n\\r\\n' % i for i in range(250)))
+seen = b''
+while b'I am 249' not in seen: seen += proxy.recv(999)
+print(time.time() - began)`;
+    const seconds = Number(await python(server, hopping));
+    assert.ok(seconds > 0.9, String(seconds));
+  });
+
   it("goes through the operator's upstream proxy", async (t) => {
     const seen = [];
     const note = ({ method, url, headers }) =>

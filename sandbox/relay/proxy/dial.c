@@ -220,15 +220,16 @@ static void begin(evutil_socket_t fd, short what, void *context)
 }
 
 struct dial *dial_start(struct event_base *loop, const char *sandbox,
-                        const struct endpoint *endpoint, bool tunnel, dial_callback *done,
-                        void *context)
+                        const struct endpoint *endpoint, bool tunnel, int delay_ms,
+                        dial_callback *done, void *context)
 {
     struct dial *dial = xzalloc(sizeof(*dial));
     *dial = (struct dial){
         .loop = loop, .endpoint = *endpoint, .tunnel = tunnel, .done = done, .context = context
     };
     memcpy(dial->sandbox, sandbox, SANDBOX_ID_SIZE);
-    event_base_once(loop, -1, EV_TIMEOUT, begin, dial, NULL);
+    event_base_once(loop, -1, EV_TIMEOUT, begin, dial,
+                    &(struct timeval){ delay_ms / 1000, delay_ms % 1000 * 1000L });
     return dial;
 }
 

@@ -19,8 +19,8 @@ typedef void dial_callback(void *context, const struct line *line, const struct 
 struct dial;
 /* The callback comes later, never from within this call, and frees the dial. */
 struct dial *dial_start(struct event_base *loop, const char *sandbox,
-                        const struct endpoint *endpoint, bool tunnel, dial_callback *done,
-                        void *context);
+                        const struct endpoint *endpoint, bool tunnel, int delay_ms,
+                        dial_callback *done, void *context);
 void dial_cancel(struct dial *dial);
 
 /* The header's value for the upstream proxy, or NULL. */

@@ -1,5 +1,6 @@
 #include "sandbox/relay/proxy/gates.h"
 
+#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "lib/text.h"
@@ -37,16 +38,23 @@ static void on_passage_ended(void *context)
     send_caller(gate);
 }
 
+static int take_turn(void *context)
+{
+    struct gate *gate = context;
+    start_timer(gate);
+    return gate->recent++ / NEW_PER_TICK * TICK_MS;
+}
+
 static void on_arrival(struct bufferevent *stream, void *context)
 {
     struct gate *gate = context;
     evbuffer_drain(bufferevent_get_input(stream), 1);
     gate->waiting = NULL;
     gate->open++;
-    gate->recent++;
-    start_timer(gate);
+    take_turn(gate);
     send_caller(gate);
-    passage_serve(gate->sandbox, stream, on_passage_ended, gate);
+    passage_serve(gate->sandbox, stream,
+                  (struct passage_owner){ take_turn, on_passage_ended, gate });
 }
 
 static void on_closed(struct bufferevent *stream, short what, void *context)
@@ -82,7 +90,9 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     struct gate *gate = context;
-    gate->recent = 0;
+    gate->recent = MAX(0, gate->recent - NEW_PER_TICK);
+    if (gate->recent > 0)
+        start_timer(gate);
     send_caller(gate);
 }
 

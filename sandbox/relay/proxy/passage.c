@@ -34,8 +34,7 @@ struct side {
 struct passage {
     LIST_ENTRY(passage) entry;
     const char *sandbox;
-    void (*ended)(void *);
-    void *context;
+    struct passage_owner owner;
 
     enum phase phase;
     struct side client, server;
@@ -86,7 +85,7 @@ static void passage_free(struct passage *passage)
         bufferevent_free(passage->notice);
     bufferevent_free(passage->client.stream);
     request_head_free(&passage->head);
-    passage->ended(passage->context);
+    passage->owner.ended(passage->owner.context);
     free(passage);
 }
 
@@ -251,6 +250,7 @@ static int take_request(struct passage *passage, struct error *err)
         text_equal(wanted.host, passage->endpoint.host))
         return send_head(passage, err);
 
+    bool is_first = !passage->endpoint.port;
     drop_server(passage);
     passage->endpoint = wanted;
     passage->line = (struct line){ 0 };
@@ -258,9 +258,10 @@ static int take_request(struct passage *passage, struct error *err)
     if (verdict_on_host(&brief, &wanted, err) < 0)
         return error_result(err);
 
+    int delay_ms = is_first ? 0 : passage->owner.take_turn(passage->owner.context);
     passage->phase = DIALLING;
     passage->dial = dial_start(bufferevent_get_base(passage->client.stream), passage->sandbox,
-                               &wanted, is_connect(passage), on_dialled, passage);
+                               &wanted, is_connect(passage), delay_ms, on_dialled, passage);
     return 0;
 }
 
@@ -360,13 +361,10 @@ static void on_event(struct bufferevent *stream, short what, void *context)
     on_traffic(stream, passage);
 }
 
-void passage_serve(const char *sandbox, struct bufferevent *client, void (*ended)(void *),
-                   void *context)
+void passage_serve(const char *sandbox, struct bufferevent *client, struct passage_owner owner)
 {
     struct passage *passage = xzalloc(sizeof(*passage));
-    *passage = (struct passage){
-        .sandbox = sandbox, .ended = ended, .context = context, .client.stream = client
-    };
+    *passage = (struct passage){ .sandbox = sandbox, .owner = owner, .client.stream = client };
     LIST_INSERT_HEAD(&passages, passage, entry);
     attend(passage, &passage->client);
     on_traffic(client, passage);
