@@ -4,8 +4,10 @@ import { spawnSync } from 'node:child_process';
 import http from 'node:http';
 import https from 'node:https';
 import { before, describe, it } from 'node:test';
+import tls from 'node:tls';
+import { inSandbox } from './support/api.js';
 import { serveGit } from './support/git.js';
-import { sharedServer } from './support/server.js';
+import { peakMemory, sanitized, sharedServer } from './support/server.js';
 
 const value = 'real-Value/4711';
 const received = [];
@@ -21,10 +23,42 @@ function site(request, response) {
 await listen(http.createServer(site), 80);
 await listen(https.createServer(certificate, site), 443);
 
+// What the first request's path asks for, with no regard for HTTP.
+const manners = {
+  '/deaf': () => {},
+  '/refuse': (socket) =>
+    setTimeout(() => socket.write('HTTP/1.1 413 No\r\n\r\n', () => socket.destroy()), 100),
+  '/echo': (socket) => socket.pipe(socket).write('HTTP/1.1 101 OK\r\n\r\n'),
+};
+const rude = tls.createServer(certificate, (socket) =>
+  socket
+    .on('error', () => {})
+    .unref()
+    .once('data', (head) => manners[String(head).split(' ')[1]](socket.pause())),
+);
+await listen(rude, 8443);
+
+// Runs Python in which `ask(path, headers)` gives a TLS socket that has sent that server a request.
+const python = (box, code) =>
+  box.sh(`${inSandbox}timeout 20 python3 - <<'END'
+import os, socket, ssl, time
+context = ssl.create_default_context()
+def head(path, headers=''):
+    return f'PUT {path} HTTP/1.1\\r\\nHost: rude.example.test\\r\\n{headers}\\r\\n'.encode()
+def ask(*request):
+    proxy = socket.create_connection(('127.0.0.1', int(os.environ['http_proxy'].split(':')[2])))
+    proxy.sendall(b'CONNECT rude.example.test:8443 HTTP/1.1\\r\\n\\r\\n')
+    proxy.recv(99)
+    secure = context.wrap_socket(proxy, server_hostname='rude.example.test')
+    secure.sendall(head(*request))
+    return secure
+${code}
+END`);
+
 describe('secrets', () => {
   const server = sharedServer([
     '--allow',
-    '*.example.test,impostor.test',
+    '*.example.test,impostor.test,rude.example.test:8443',
     '--egress-ca',
     caFile,
     '--log-level',
@@ -38,6 +72,10 @@ describe('secrets', () => {
       value: `${value}\r\n`,
       hosts,
     }));
+    await ana.ok('PUT', '/v1/secrets/long', {
+      value: 'x'.repeat(8000),
+      hosts: 'rude.example.test:8443',
+    });
   });
 
   // What the server got as Authorization.
@@ -139,6 +177,25 @@ r.urlopen(r.Request("https://git.example.test", headers={"X-Key": os.environ["GI
     assert.equal(await sent(ana, 'https://git.example.test', flags), shared.placeholder);
     await ana.denies('PUT', '/v1/secrets/x', { value: 'a\r\nHost: b', hosts }, 400, /one line/);
     await ana.denies('PUT', '/v1/secrets/x', { value, hosts: '@packages' }, 400, /hosts/);
+  });
+
+  it('carries a WebSocket', async () => {
+    const code = `secure = ask('/echo', 'Upgrade: websocket\\r\\n')
+secure.recv(99); secure.send(b'\\x81hello'); print(secure.recv(99)[1:].decode())`;
+    assert.equal(await python(ana, code), 'hello');
+  });
+
+  it('holds little for a server that does not read, however much the values add', async () => {
+    const before = peakMemory(server.pid('relay'));
+    await python(
+      ana,
+      `request = head('/deaf', 'X: ' + os.environ['LONG'] * 16 + '\\r\\n')
+held = [ask('/deaf') for i in range(30)]
+for secure in held: secure.sendall(request * 100)
+time.sleep(2)`,
+    );
+    const growth = peakMemory(server.pid('relay')) - before;
+    assert.ok(sanitized || growth < 15e6, String(growth));
   });
 
   it('shows the value nowhere, and still has it after a restart', async () => {

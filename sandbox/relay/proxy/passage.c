@@ -63,6 +63,11 @@ static struct evbuffer *output_of(const struct side *side)
     return bufferevent_get_output(side->stream);
 }
 
+static size_t backlog_of(const struct side *side)
+{
+    return evbuffer_get_length(output_of(side));
+}
+
 static void attend(struct passage *passage, struct side *side)
 {
     bufferevent_setcb(side->stream, on_traffic, on_traffic, on_event, passage);
@@ -272,6 +277,9 @@ static int step_outward(struct passage *passage, struct error *err)
     int status = 0;
 
     if (passage->phase == AWAITING_HEAD) {
+        /* Secrets can make requests hundreds of times as long as they came. */
+        if (passage->server.stream && backlog_of(&passage->server) >= BACKLOG_LIMIT)
+            return 0;
         request_head_free(&passage->head);
         status = request_take_head(input, &passage->head, err);
         status = status > 0 && take_request(passage, err) < 0 ? error_result(err) : status;
@@ -287,7 +295,7 @@ static int step_outward(struct passage *passage, struct error *err)
 /* Reads `from` only while `to` has room, and passes on its end once all has been sent. */
 static void regulate(struct side *from, struct side *to)
 {
-    size_t backlog = evbuffer_get_length(output_of(to));
+    size_t backlog = backlog_of(to);
     allow_reading(from->stream, !from->input_ended && backlog < BACKLOG_LIMIT);
     if (from->input_ended && backlog == 0 && !to->output_ended) {
         tls_end_output(to->stream);
