@@ -334,6 +334,12 @@ print(time.time() - began)`;
     assert.ok(seconds > 0.9, String(seconds));
   });
 
+  it('gives the whole answer to a client that is still sending', async () => {
+    const upload = `proxy = dial(b'PUT http://b.test/ HTTP/1.1\\r\\nContent-Length: 20000000\\r\\n\\r\\n' + bytes(20000000))
+print(proxy.recv(12).decode())`;
+    assert.equal(await python(server, upload), 'HTTP/1.1 403');
+  });
+
   it("goes through the operator's upstream proxy", async (t) => {
     const seen = [];
     const note = ({ method, url, headers }) =>

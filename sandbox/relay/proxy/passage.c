@@ -1,5 +1,6 @@
 #include "sandbox/relay/proxy/passage.h"
 
+#include <poll.h>
 #include <sys/queue.h>
 
 #include "lib/text.h"
@@ -13,6 +14,7 @@
 /* One side is not read while this much waits for the other. */
 #define BACKLOG_LIMIT (64 * KIB)
 #define PATIENCE_SECONDS 10
+#define SILENCE_SECONDS 60
 
 static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
 
@@ -23,7 +25,7 @@ enum phase {
     PASSING_BODY,
     TUNNELLING,
     REFUSING, /* the guest is told first, so that the call under way can report it */
-    CLOSING,
+    CLOSING,  /* what the client still sends is dropped, since a reset could cost it the answer */
 };
 
 struct side {
@@ -37,6 +39,7 @@ struct passage {
     struct passage_owner owner;
 
     enum phase phase;
+    struct event *timer;
     struct side client, server;
     struct endpoint endpoint;
     struct dial *dial;
@@ -74,6 +77,11 @@ static void attend(struct passage *passage, struct side *side)
     bufferevent_enable(side->stream, EV_READ | EV_WRITE);
 }
 
+static void set_timer(struct passage *passage, int seconds)
+{
+    evtimer_add(passage->timer, &(struct timeval){ .tv_sec = seconds });
+}
+
 static void drop_server(struct passage *passage)
 {
     if (passage->server.stream)
@@ -89,9 +97,17 @@ static void passage_free(struct passage *passage)
     if (passage->notice)
         bufferevent_free(passage->notice);
     bufferevent_free(passage->client.stream);
+    event_free(passage->timer);
     request_head_free(&passage->head);
     passage->owner.ended(passage->owner.context);
     free(passage);
+}
+
+static void wind_down(struct passage *passage, enum phase phase)
+{
+    drop_server(passage);
+    passage->phase = phase;
+    set_timer(passage, PATIENCE_SECONDS);
 }
 
 static void send_refusal(struct passage *passage)
@@ -104,7 +120,7 @@ static void send_refusal(struct passage *passage)
                         "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: "
                         "%zu\r\nConnection: close\r\n\r\n%s\n",
                         status, strlen(why->text) + 1, why->text);
-    passage->phase = CLOSING;
+    wind_down(passage, CLOSING);
 }
 
 static void on_notice_taken(struct bufferevent *stream, short what, void *context)
@@ -127,8 +143,7 @@ static void refuse(struct passage *passage, const struct error *why)
     if (denied)
         verdict_record(passage->sandbox, &passage->endpoint, "denied");
     passage->refusal = *why;
-    passage->phase = REFUSING;
-    drop_server(passage);
+    wind_down(passage, REFUSING);
 
     struct error ignored;
     json_auto_t *call = json_pack("{ss s{ss* ss}}", "operation", "guest_denied", "arguments",
@@ -139,8 +154,6 @@ static void refuse(struct passage *passage, const struct error *why)
         return;
     }
     bufferevent_setwatermark(passage->notice, EV_READ, 0, KIB);
-    bufferevent_set_timeouts(passage->notice, &(struct timeval){ .tv_sec = PATIENCE_SECONDS },
-                             NULL);
     bufferevent_setcb(passage->notice, NULL, NULL, on_notice_taken, passage);
 }
 
@@ -292,21 +305,44 @@ static int step_outward(struct passage *passage, struct error *err)
     return status;
 }
 
+static void end_when_sent(struct side *side)
+{
+    if (backlog_of(side) > 0 || side->output_ended)
+        return;
+    tls_end_output(side->stream);
+    side->output_ended = true;
+}
+
 /* Reads `from` only while `to` has room, and passes on its end once all has been sent. */
 static void regulate(struct side *from, struct side *to)
 {
-    size_t backlog = backlog_of(to);
-    allow_reading(from->stream, !from->input_ended && backlog < BACKLOG_LIMIT);
-    if (from->input_ended && backlog == 0 && !to->output_ended) {
-        tls_end_output(to->stream);
-        to->output_ended = true;
-    }
+    allow_reading(from->stream, !from->input_ended && backlog_of(to) < BACKLOG_LIMIT);
+    if (from->input_ended)
+        end_when_sent(to);
+}
+
+/* False once neither has more to say that the other could hear. */
+static bool exchange(struct passage *passage)
+{
+    struct side *client = &passage->client, *server = &passage->server;
+    evbuffer_add_buffer(output_of(client), input_of(server));
+    regulate(client, server);
+    regulate(server, client);
+    return !client->output_ended ||
+           (!server->output_ended && passage->phase == TUNNELLING && !passage->intercepted);
+}
+
+static bool linger(struct side *client)
+{
+    evbuffer_drain(input_of(client), SIZE_MAX);
+    allow_reading(client->stream, !client->input_ended);
+    end_when_sent(client);
+    return !client->input_ended || !client->output_ended;
 }
 
 /* Moves all that can move. False when the passage is done. */
 static bool carry(struct passage *passage)
 {
-    struct side *client = &passage->client, *server = &passage->server;
     struct error err;
     int status;
     do
@@ -315,22 +351,17 @@ static bool carry(struct passage *passage)
     if (status < 0)
         refuse(passage, &err);
 
-    if (passage->phase == DIALLING || passage->phase == SECURING || passage->phase == REFUSING ||
-        passage->phase == CLOSING) {
-        allow_reading(client->stream, false);
-        if (passage->phase != CLOSING || evbuffer_get_length(output_of(client)) > 0)
-            return true;
-        tls_end_output(client->stream);
-        return false;
+    if (passage->phase == DIALLING || passage->phase == SECURING || passage->phase == REFUSING) {
+        allow_reading(passage->client.stream, false);
+        return true;
     }
-    if (!server->stream)
-        return !client->input_ended;
+    if (passage->server.stream && !exchange(passage))
+        wind_down(passage, CLOSING);
+    if (passage->phase == CLOSING)
+        return linger(&passage->client);
 
-    evbuffer_add_buffer(output_of(client), input_of(server));
-    regulate(client, server);
-    regulate(server, client);
-    return !client->output_ended ||
-           (!server->output_ended && passage->phase == TUNNELLING && !passage->intercepted);
+    set_timer(passage, SILENCE_SECONDS);
+    return passage->server.stream || !passage->client.input_ended;
 }
 
 static void on_traffic(struct bufferevent *stream, void *context)
@@ -350,7 +381,7 @@ static void on_event(struct bufferevent *stream, short what, void *context)
     if (!is_client && passage->phase == SECURING) {
         if (intercept(passage, what, &err) < 0)
             refuse(passage, &err);
-    } else if (is_client && tls_named_another(stream) && passage->phase != REFUSING) {
+    } else if (is_client && tls_named_another(stream) && !side->input_ended) {
         side->input_ended = true;
         error_format(&err, EACCES, "%s has a secret, so the TLS handshake must name it.",
                      endpoint_text(&passage->endpoint).text);
@@ -369,10 +400,31 @@ static void on_event(struct bufferevent *stream, short what, void *context)
     on_traffic(stream, passage);
 }
 
+/* It shows even while the client is not being read. */
+static bool has_hung_up(const struct side *client)
+{
+    return poll(&(struct pollfd){ bufferevent_getfd(client->stream), POLLRDHUP }, 1, 0) > 0;
+}
+
+/* A client that has left looks like one that has only finished sending, so silence must decide. */
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    struct passage *passage = context;
+    if (passage->phase == REFUSING)
+        on_notice_taken(NULL, what, passage);
+    else if (passage->phase == CLOSING ||
+             (backlog_of(&passage->client) == 0 && has_hung_up(&passage->client)))
+        passage_free(passage);
+    else
+        set_timer(passage, SILENCE_SECONDS);
+}
+
 void passage_serve(const char *sandbox, struct bufferevent *client, struct passage_owner owner)
 {
     struct passage *passage = xzalloc(sizeof(*passage));
     *passage = (struct passage){ .sandbox = sandbox, .owner = owner, .client.stream = client };
+    passage->timer = evtimer_new(bufferevent_get_base(client), on_timer, passage);
     LIST_INSERT_HEAD(&passages, passage, entry);
     attend(passage, &passage->client);
     on_traffic(client, passage);
