@@ -198,6 +198,14 @@ time.sleep(2)`,
     assert.ok(sanitized || growth < 15e6, String(growth));
   });
 
+  it('passes on the answer of a server that hangs up on an upload', async () => {
+    const code = `for i in range(5):
+    secure = ask('/refuse', 'Content-Length: 30000000\\r\\n')
+    secure.sendall(bytes(30000000))
+    print(secure.recv(12).decode())`;
+    assert.deepEqual((await python(ana, code)).split('\n'), Array(5).fill('HTTP/1.1 413'));
+  });
+
   it('shows the value nowhere, and still has it after a restart', async () => {
     for (const path of ['/v1/secrets', '/v1/audit/export', '/v1/sandboxes'])
       assert.ok(!(await ana.request('GET', path)).text.includes(value), path);

@@ -390,9 +390,13 @@ static void on_event(struct bufferevent *stream, short what, void *context)
                (what & BEV_EVENT_ERROR || (what & BEV_EVENT_EOF && passage->intercepted))) {
         passage_free(passage);
         return;
-    } else if (what & BEV_EVENT_WRITING) {
-        /* A server that takes no more may still have an answer that says why. */
+    } else if (what & BEV_EVENT_WRITING && !(what & BEV_EVENT_READING)) {
+        /*
+         * A server that takes no more may still have an answer that says why. With TLS, libevent
+         * has stopped reading too, and begins again only if reading is turned off and on.
+         */
         side->output_ended = true;
+        bufferevent_disable(stream, EV_READ | EV_WRITE);
     } else if (!(what & BEV_EVENT_CONNECTED)) {
         side->input_ended = true;
         side->output_ended |= (what & BEV_EVENT_ERROR) != 0;
