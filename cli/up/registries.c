@@ -174,8 +174,8 @@ static void find_apt_sources(const char *root, struct registries *into)
 
 static void find_apt_authorities(struct registries *into)
 {
-    FILE *dump = popen("apt-config dump Acquire::https 2>/dev/null",
-                       "re"); // NOLINT(cert-env33-c): a constant
+    // NOLINTNEXTLINE(cert-env33-c): the command is a constant
+    FILE *dump = popen("apt-config dump Acquire::https 2>/dev/null", "re");
     owned_mem char *line = NULL;
     for (size_t size = 0; dump && getline(&line, &size, dump) > 0;)
         add_ca_file(into, text_after_nocase(strcasestr(line, "::CAInfo \""), "::CAInfo \""));

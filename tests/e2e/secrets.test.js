@@ -176,6 +176,7 @@ r.urlopen(r.Request("https://git.example.test", headers={"X-Key": os.environ["GI
     await server.ok('DELETE', '/v1/secrets/shared?scope=tenant');
     assert.equal(await sent(ana, 'https://git.example.test', flags), shared.placeholder);
     await ana.denies('PUT', '/v1/secrets/x', { value: 'a\r\nHost: b', hosts }, 400, /one line/);
+    await ana.denies('PUT', '/v1/secrets/x', { value, hosts, env: 'a-b' }, 400, /API_TOKEN/);
     await ana.denies('PUT', '/v1/secrets/x', { value, hosts: '@packages' }, 400, /hosts/);
   });
 

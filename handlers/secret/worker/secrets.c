@@ -91,6 +91,14 @@ static char *variable_of(const json_t *arguments)
     return name;
 }
 
+static int check_variable(const char *name, struct error *err)
+{
+    if (!isdigit((unsigned char)name[0]) && !strpbrk(name, ".-"))
+        return 0;
+    return error_set(err, EINVAL, "a shell cannot read $%s; give an \"env\" such as API_TOKEN",
+                     name);
+}
+
 static int find_secret(const struct call *call, const char *holder, json_t **row, struct error *err)
 {
     return sql_find(
@@ -110,6 +118,9 @@ static int store(const struct call *call, const char *holder, const char *value,
 
     owned_mem char *sealed = seal(settings.seal_key, placeholder, value);
     owned_mem char *variable = variable_of(call->arguments);
+    if (check_variable(variable, err) < 0)
+        return error_result(err);
+
     int stored = sql_change(
         err,
         "INSERT INTO secrets (tenant_id, user_id, name, placeholder, sealed, hosts, env, username, "

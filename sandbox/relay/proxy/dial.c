@@ -200,7 +200,7 @@ static void on_resolved(int status, struct evutil_addrinfo *found, void *context
 
     /* The upstream proxy picks the address itself, so it gets no name that has a private one. */
     struct endpoint proxy;
-    if (denial.code && dial->count == 0) {
+    if (denial.code && (dial->count == 0 || upstream())) {
         finish(dial, &denial);
     } else if (upstream() && !any_private && endpoint_parse(upstream(), 0, &proxy)) {
         dial->through_proxy = true;
