@@ -3,19 +3,28 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/statvfs.h>
 
 #include "lib/text.h"
 #include "lib/thread.h"
+#include "sandbox/supervisor/quota.h"
 
 /* Enough for a shell's temporary files, while the caller makes room. */
 #define FILE_SIZE_WHEN_FULL MIB
 /* A little over the meter's period, so that room just made is seen. */
 #define METER_PATIENCE_MS 600
+/* A quota refuses a write whole, so some room is left: this much as a rule, and at most. */
+#define ROOM_WHEN_FULL (512 * KIB)
+#define ROOM_AFTER_REFUSAL (8 * MIB)
+
+enum shortage { SHORT_OF_NOTHING, SHORT_OF_BYTES, SHORT_OF_FILES, SHORT_ON_SERVER };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct strikes reported;
 static atomic_bool disk_full;
+static _Atomic enum shortage last_metered; /* outlasts `disk_full`, to explain a kill */
 static _Atomic int64_t disk_kills;
+static _Atomic int64_t last_disk_limit; /* for where there is no task to ask */
 
 static pthread_once_t opened = PTHREAD_ONCE_INIT;
 static int memory_events, pids_events;
@@ -62,9 +71,68 @@ static struct size_text limit_text(const struct task *task, const char *name)
     return size_text((uint64_t)json_get_integer(task->sandbox, name));
 }
 
-void limits_explain(const struct task *task, struct strikes before, json_t *result)
+static uint64_t disk_limit(const struct task *task)
+{
+    return (uint64_t)(last_disk_limit = json_get_integer(task->sandbox, "disk"));
+}
+
+/* A quota shows as the size of the file system. Any size but the limit is the server's doing. */
+static enum shortage find_shortage(uint64_t limit, uint64_t least_room)
+{
+    struct statvfs info;
+    if (statvfs("/", &info) < 0)
+        return SHORT_OF_NOTHING;
+
+    if (info.f_files > 0 && info.f_ffree == 0)
+        return info.f_files == limit / QUOTA_BYTES_PER_FILE ? SHORT_OF_FILES : SHORT_ON_SERVER;
+    if (info.f_bavail * info.f_frsize >= least_room)
+        return SHORT_OF_NOTHING;
+    uint64_t size = info.f_blocks * info.f_frsize;
+    return size <= limit && limit - size < 4 * KIB ? SHORT_OF_BYTES : SHORT_ON_SERVER;
+}
+
+static bool tells_of_refusal(const json_t *result)
+{
+    const char *text = json_get_text(result, "stderr") ?: json_get_text(result, "output") ?: "";
+    return strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT));
+}
+
+static enum shortage shortage_behind(const json_t *result, uint64_t limit, bool killed)
 {
     const int64_t file_too_large = 128 + SIGXFSZ;
+    if (killed || disk_full)
+        return last_metered;
+    if (json_get_integer(result, "exitCode") == file_too_large)
+        return SHORT_OF_BYTES;
+    return find_shortage(limit, tells_of_refusal(result) ? ROOM_AFTER_REFUSAL : ROOM_WHEN_FULL);
+}
+
+static void explain_disk(uint64_t limit, bool killed, json_t *result)
+{
+    enum shortage shortage = shortage_behind(result, limit, killed);
+    if (killed)
+        json_add_message(result, "All processes were killed for writing %s.",
+                         shortage == SHORT_ON_SERVER ? "to a full disk" : "past the disk limit");
+
+    if (shortage == SHORT_ON_SERVER)
+        json_add_message(result, "The server's disk is nearly full; this is not the sandbox's own "
+                                 "limit. Delete files and then run it again, or ask the server's "
+                                 "operator to make room.");
+    if (shortage == SHORT_OF_FILES)
+        json_add_message(result,
+                         "The sandbox has all the %" PRIu64 " files that its disk limit of %s "
+                         "allows. Delete some, or create a sandbox with more `disk`.",
+                         (uint64_t)(limit / QUOTA_BYTES_PER_FILE), size_text(limit).text);
+    if (shortage == SHORT_OF_BYTES)
+        json_add_message(
+            result,
+            "The sandbox reached its disk limit of %s. Delete files and then run it again, or "
+            "create a sandbox with more `disk`.",
+            size_text(limit).text);
+}
+
+void limits_explain(const struct task *task, struct strikes before, json_t *result)
+{
     struct strikes now = count_and_report();
 
     if (now.memory > before.memory)
@@ -78,21 +146,16 @@ void limits_explain(const struct task *task, struct strikes before, json_t *resu
                          "threads (`pids`). A single command without pipes, such as `pkill NAME`, "
                          "still runs.",
                          json_get_integer(task->sandbox, "pids"));
-    if (now.disk > before.disk)
-        json_add_message(result, "All processes were killed for writing past the disk limit.");
-    if (now.disk > before.disk || disk_full ||
-        json_get_integer(result, "exitCode") == file_too_large)
-        json_add_message(
-            result,
-            "The sandbox reached its disk limit of %s. Delete files and then run it again, or "
-            "create a sandbox with more `disk`.",
-            limit_text(task, "disk").text);
+    explain_disk(disk_limit(task), now.disk > before.disk, result);
 }
 
-void limits_set_disk(bool full, bool killed)
+void limits_set_disk(struct disk_report report)
 {
-    disk_full = full;
-    disk_kills += killed;
+    if (report.full)
+        last_metered = report.server ? SHORT_ON_SERVER : SHORT_OF_BYTES;
+    last_disk_limit = report.limit;
+    disk_full = report.full;
+    disk_kills += report.killed;
 }
 
 static bool disk_stays_full(void)
@@ -104,16 +167,39 @@ static bool disk_stays_full(void)
 
 int64_t limits_file_size(const struct task *task)
 {
-    return disk_stays_full() ? (int64_t)FILE_SIZE_WHEN_FULL
-                             : json_get_integer(task->sandbox, "disk");
+    return (int64_t)(disk_stays_full() ? FILE_SIZE_WHEN_FULL : disk_limit(task));
+}
+
+static int refuse_write(enum shortage shortage, uint64_t limit, struct error *err)
+{
+    if (shortage == SHORT_ON_SERVER)
+        return error_set(err, ENOSPC,
+                         "the server's disk is nearly full, and this is not the sandbox's own "
+                         "limit; delete files, or ask the server's operator to make room");
+    return error_set(err, EDQUOT,
+                     "that would pass %sthe sandbox's disk limit of %s; delete files, or "
+                     "create a sandbox with more `disk`",
+                     shortage == SHORT_OF_FILES ? "the number of files allowed by " : "",
+                     size_text(limit).text);
 }
 
 int limits_check_write(const struct task *task, int64_t size, struct error *err)
 {
-    if (size <= json_get_integer(task->sandbox, "disk") && !disk_stays_full())
-        return 0;
-    return error_set(err, EDQUOT,
-                     "that would pass the sandbox's disk limit of %s; delete files, or "
-                     "create a sandbox with more `disk`",
-                     limit_text(task, "disk").text);
+    uint64_t limit = disk_limit(task);
+    if (size > (int64_t)limit)
+        return refuse_write(SHORT_OF_BYTES, limit, err);
+    return disk_stays_full() ? refuse_write(last_metered, limit, err) : 0;
+}
+
+int limits_no_room(struct error *err)
+{
+    /* In its first moments the guest may not have heard of the limit. */
+    for (int64_t deadline = clock_ms() + METER_PATIENCE_MS;
+         !last_disk_limit && clock_ms() < deadline;)
+        sleep_ms(20);
+
+    uint64_t limit = (uint64_t)last_disk_limit;
+    if (!limit)
+        return error_set(err, ENOSPC, "the disk is full; delete files to make room");
+    return refuse_write(find_shortage(limit, UINT64_MAX), limit, err);
 }

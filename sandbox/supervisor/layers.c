@@ -9,6 +9,7 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "lib/tree.h"
+#include "sandbox/supervisor/quota.h"
 
 static int sync_folder(const char *path)
 {
@@ -43,6 +44,8 @@ int layers_create(const char *images, const char *sandbox, const char *image, st
         return error_errno(err, "make the sandbox's folder");
 
     owned_fd int dir = open(draft, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir >= 0 && quota_assign(dir, sandbox, err) < 0)
+        return error_result(err);
     if (dir < 0 || mkdirat(dir, "upper", 0755) < 0 || mkdirat(dir, "work", 0700) < 0 ||
         symlinkat(build, dir, "image") < 0 || rename(draft, home) < 0 || fsync(dir) < 0 ||
         sync_folder(SANDBOXES_DIR) < 0)
@@ -119,6 +122,8 @@ void layers_empty_trash(const char *sandbox)
         /* The lock keeps this away from a draft that is being filled. */
         struct error err;
         owned_fd int lock = layers_lock(entry->d_name, &err);
+        if (lock >= 0 && quota_clear(quota_project(TRASH_DIR, entry->d_name), &err) < 0)
+            log_warn("%s", err.text);
         if (lock < 0 || tree_remove(dirfd(trash), entry->d_name) < 0)
             log_warn("cannot remove %s from the trash: %m", entry->d_name);
     }

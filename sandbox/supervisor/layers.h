@@ -22,5 +22,5 @@ int layers_mount(const char *images, const char *sandbox, int user_namespace,
 
 /* Moves the files of a stopped sandbox to the trash, which takes no time at any size. */
 int layers_discard(const char *sandbox, struct error *err);
-/* Removes one sandbox's files from the trash, or with NULL all that is there. */
+/* Removes one sandbox's files and quota from the trash, or with NULL all that is there. */
 void layers_empty_trash(const char *sandbox);

@@ -7,6 +7,7 @@
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/meter.h"
+#include "sandbox/supervisor/quota.h"
 #include "sandbox/supervisor/usage.h"
 
 static char *socket_path(const char *sandbox)
@@ -48,7 +49,8 @@ static int start(const struct host *host, struct launch launch, struct error *er
     owned_fd int running = socket_dial(path, SOCK_STREAM, err);
     if (running >= 0 || running == -EAGAIN)
         return 0;
-    if (kill_sandbox(host, &launch, err) < 0 || limit_tenant(host, request, err) < 0)
+    if (kill_sandbox(host, &launch, err) < 0 || limit_tenant(host, request, err) < 0 ||
+        quota_allow_start(quota_project(SANDBOXES_DIR, request->sandbox), err) < 0)
         return error_result(err);
 
     /* The socket takes its name last, so whoever finds it there finds a guest behind it. */
@@ -74,7 +76,6 @@ static int adjust(const struct host *host, const struct launch *launch, struct e
     if (limit_tenant(host, launch->request, err) < 0 ||
         cgroup_adjust(&host->cgroups, launch->place, &launch->request->limits, err) < 0)
         return error_result(err);
-    meter_withdraw(launch->request->sandbox);
     return meter_enrol(launch->request, err);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include "lib/io.h"
+#include "sandbox/supervisor/quota.h"
 
 #define DEPTH_LIMIT 512
 /* An empty file still takes an inode and a name. */
@@ -62,6 +63,10 @@ static uint64_t deleted_files_usage(pid_t pid, const char *links, void **seen)
 
 struct usage usage_measure(const struct cgroups *cgroups, const char *place)
 {
+    int64_t charged = quota_usage(quota_project(SANDBOXES_DIR, basename(place)));
+    if (charged >= 0)
+        return (struct usage){ .bytes = (uint64_t)charged };
+
     owned_mem char *upper = xformat(SANDBOXES_DIR "/%s/upper", basename(place));
     struct usage usage = { 0 };
     add_tree(AT_FDCWD, upper, 0, &usage);

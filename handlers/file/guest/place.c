@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "lib/text.h"
+#include "sandbox/guest/limits.h"
 
 #define LINK_LIMIT 40
 
@@ -26,7 +27,9 @@ int place_error(const char *path, struct error *err)
     case ENAMETOOLONG:
         return error_set(err, EINVAL, "%.200s: the path or a name in it is too long", path);
     case ENOSPC:
-        return error_set(err, ENOSPC, "%.500s: the disk is full; delete files to make room", path);
+    case EDQUOT:
+        limits_no_room(err);
+        return error_prefix(err, "%.500s", path);
     default:
         return error_errno(err, "%s", path);
     }
