@@ -5,6 +5,7 @@
 #include "cli/doctor/findings.h"
 #include "lib/io.h"
 #include "lib/text.h"
+#include "sandbox/supervisor/quota.h"
 
 #define AREA "host"
 
@@ -65,9 +66,18 @@ static void check_disk(const char *state_dir, json_t *findings)
     findings_add(findings, AREA, "state folder", kind ? FINDING_OK : FINDING_NOTE, detail);
 }
 
+static void check_quotas(const char *state_dir, json_t *findings)
+{
+    bool hard = quota_available(state_dir);
+    findings_add(findings, AREA, "disk limits", hard ? FINDING_OK : FINDING_NOTE,
+                 hard ? "hard, by project quotas"
+                      : "metered; docs/disk.md says how to turn on project quotas");
+}
+
 void check_host(const char *state_dir, json_t *findings)
 {
     check_kernel(findings);
     check_cgroups(findings);
     check_disk(state_dir, findings);
+    check_quotas(state_dir, findings);
 }
