@@ -11,6 +11,7 @@
 #define CPU_PERIOD_US 100000
 #define GUEST_MEMORY (512 * MIB)
 #define GUEST_MILLICPUS 1000
+#define RECLAIM_ROUNDS 5
 /* Unmounting the overlay waits for the host's file system to sync. */
 #define DESTROY_SECONDS 120
 
@@ -80,16 +81,49 @@ static int set_if_there(const struct cgroups *cgroups, const char *group, const 
     return status == -ENOENT ? 0 : status;
 }
 
-/* With no swap on top. */
+/* The first number in the file. */
+static uint64_t load_number(const char *group, const char *file)
+{
+    owned_mem char *path = xformat("%s/%s", group, file);
+    owned_buffer struct buffer text = { 0 };
+    struct error ignored;
+    file_load(AT_FDCWD, path, &text, &ignored);
+    return strtoull(strpbrk(buffer_text(&text), "0123456789") ?: "", NULL, 10);
+}
+
+/* v2 would kill processes to meet a lower limit, where v1 drops caches and then refuses. */
+static int reclaim_down_to(const char *group, uint64_t memory, struct error *err)
+{
+    owned_mem char *path = xformat("%s/memory.reclaim", group);
+    for (int round = 0; round < RECLAIM_ROUNDS; round++) {
+        uint64_t held = load_number(group, "memory.current");
+        if (held <= memory)
+            return 0;
+        owned_mem char *excess = xformat("%" PRIu64, held - memory + MIB);
+        file_poke(AT_FDCWD, path, excess, err);
+    }
+    return error_set(err, EBUSY, "%s holds more memory than its new limit", group);
+}
+
+static int limit_unified_memory(const struct cgroups *cgroups, const char *group, uint64_t memory,
+                                struct error *err)
+{
+    owned_mem char *swap = xformat("%s/memory.swap.max", group);
+    if (file_poke(AT_FDCWD, swap, "0", err) < 0 && err->code != ENOENT)
+        return error_result(err);
+
+    bool lowers = memory && memory < (load_number(group, "memory.max") ?: UINT64_MAX);
+    if (lowers && reclaim_down_to(group, memory, err) < 0)
+        return error_result(err);
+    return set_limit(cgroups, group, "memory.max", memory, err);
+}
+
+/* With no swap on top. EBUSY when the group holds more than that. */
 static int limit_memory(const struct cgroups *cgroups, const char *group, uint64_t memory,
                         struct error *err)
 {
-    if (cgroups->unified) {
-        owned_mem char *swap = xformat("%s/memory.swap.max", group);
-        if (file_poke(AT_FDCWD, swap, "0", err) < 0 && err->code != ENOENT)
-            return error_result(err);
-        return set_limit(cgroups, group, "memory.max", memory, err);
-    }
+    if (cgroups->unified)
+        return limit_unified_memory(cgroups, group, memory, err);
 
     /* The limit with swap may never be the lower one, so on the way up it goes first. */
     const char *with_swap = "memory.memsw.limit_in_bytes";
@@ -153,9 +187,10 @@ int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,
     if (make_group(cgroups, tenant, "", err) < 0)
         return error_result(err);
 
-    /* A quota that was lowered beneath what is in use binds once that has gone. */
+    /* Memory that was lowered beneath what is in use binds at a start after that has gone. */
     int status = limit_group(cgroups, tenant, "", &with_guests, err);
-    return status == -EBUSY ? 0 : status;
+    owned_mem char *cpu = cgroup_path(cgroups, CONTROLLER_CPU, tenant, "");
+    return status == -EBUSY ? limit_cpu(cgroups, cpu, with_guests.millicpus, err) : status;
 }
 
 int cgroup_adjust(const struct cgroups *cgroups, const char *place,
@@ -247,15 +282,11 @@ int cgroup_signal(const struct cgroups *cgroups, const char *place, const char *
     return (int)members.count;
 }
 
-/* The first number in the file. */
 static uint64_t read_number(const struct cgroups *cgroups, enum controller controller,
                             const char *place, const char *file)
 {
-    owned_mem char *path = xformat("%s/%s/work/%s", cgroups->home[controller], place, file);
-    owned_buffer struct buffer text = { 0 };
-    struct error ignored;
-    file_load(AT_FDCWD, path, &text, &ignored);
-    return strtoull(strpbrk(buffer_text(&text), "0123456789") ?: "", NULL, 10);
+    owned_mem char *group = cgroup_path(cgroups, controller, place, "work");
+    return load_number(group, file);
 }
 
 struct cgroup_usage cgroup_usage(const struct cgroups *cgroups, const char *place)

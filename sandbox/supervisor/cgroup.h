@@ -50,7 +50,7 @@ char *cgroup_path(const struct cgroups *cgroups, enum controller controller, con
 /* Makes the tenant's groups if need be. They stay until the server stops. */
 int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,
                         const struct tenant_limits *limits, struct error *err);
-/* EBUSY on v1 when the workload holds more memory than that now. */
+/* EBUSY when the workload holds more memory than that now. */
 int cgroup_adjust(const struct cgroups *cgroups, const char *place,
                   const struct sandbox_limits *limits, struct error *err);
 int cgroup_create(const struct cgroups *cgroups, const char *place,
