@@ -73,7 +73,9 @@ static struct size_text limit_text(const struct task *task, const char *name)
 
 static uint64_t disk_limit(const struct task *task)
 {
-    return (uint64_t)(last_disk_limit = json_get_integer(task->sandbox, "disk"));
+    int64_t limit = json_get_integer(task->sandbox, "disk");
+    last_disk_limit = limit;
+    return (uint64_t)limit;
 }
 
 /* A quota shows as the size of the file system. Any size but the limit is the server's doing. */
@@ -198,7 +200,7 @@ int limits_no_room(struct error *err)
          !last_disk_limit && clock_ms() < deadline;)
         sleep_ms(20);
 
-    uint64_t limit = (uint64_t)last_disk_limit;
+    uint64_t limit = last_disk_limit;
     if (!limit)
         return error_set(err, ENOSPC, "the disk is full; delete files to make room");
     return refuse_write(find_shortage(limit, UINT64_MAX), limit, err);
