@@ -25,7 +25,8 @@ static void drop_archive(struct archive **archive)
 static int fail(struct archive *archive, const char *what, struct error *err)
 {
     int cause = archive_errno(archive);
-    return error_set(err, cause == ENOSPC || cause == EFBIG ? ENOSPC : EINVAL, "%.300s: %s", what,
+    return error_set(err, cause == ENOSPC || cause == EDQUOT || cause == EFBIG ? ENOSPC : EINVAL,
+                     "%.300s: %s", what,
                      archive_error_string(archive) ?: "it is damaged or cut short");
 }
 

@@ -29,7 +29,7 @@
 #define NGINX_DIR RUN_DIR "/nginx"
 #define BASIC_AUTH_DIR RUN_DIR "/basic"
 #define GUESTS_DIR RUN_DIR "/guests" /* a socket for each running sandbox, named by its id */
-#define METER_DIR RUN_DIR "/meter"   /* a link for each, whose text is its tenant and disk limit */
+#define METER_DIR RUN_DIR "/meter"   /* a link for each, whose text is tenant/project/limit */
 #define STAGING_DIR RUN_DIR "/staging"
 #define WORKER_DIR RUN_DIR "/worker"
 #define RELAY_DIR RUN_DIR "/relay"

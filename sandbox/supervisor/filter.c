@@ -1,5 +1,6 @@
 #include "sandbox/supervisor/filter.h"
 
+#include <linux/fs.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -65,10 +66,13 @@ static const char forbidden_calls[] =
     "userfaultfd syslog reboot swapon swapoff sethostname setdomainname settimeofday clock_settime "
     "init_module finit_module delete_module kexec_load open_by_handle_at";
 
-/* The last three are fallocate by other names: FS_IOC_RESVSP, RESVSP64 and ZERO_RANGE. */
+/* clang-format off */
 static const uint32_t forbidden_ioctls[] = {
-    TIOCSTI, TIOCLINUX, TIOCSETD, 0x40305828, 0x4030582a, 0x40305839,
+    TIOCSTI, TIOCLINUX, TIOCSETD,
+    FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, /* a way out of the disk quota; see quota.h */
+    0x40305828, 0x4030582a, 0x40305839, /* fallocate as FS_IOC_RESVSP, RESVSP64 and ZERO_RANGE */
 };
+/* clang-format on */
 
 #define NAMESPACE_FLAGS                                                                            \
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \

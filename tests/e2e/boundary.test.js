@@ -60,7 +60,7 @@ describe('the boundary', () => {
     const special = { io_uring_setup: 'ENOSYS', fsopen: 'ENOSYS', clone3: 'ENOSYS' };
 
     const outcomes = Object.entries(JSON.parse(stdout));
-    assert.equal(outcomes.length, 17);
+    assert.equal(outcomes.length, 19);
     for (const [name, errno] of outcomes)
       assert.equal(
         errno,

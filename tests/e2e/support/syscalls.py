@@ -47,6 +47,8 @@ outcomes |= {
         libc.ioctl(terminal, ctypes.c_ulong(termios.TIOCSTI | 1 << 32), b"x")
     ),
     "FS_IOC_RESVSP": outcome(libc.ioctl(terminal, 0x40305828, bytes(48))),
+    "FS_IOC_SETFLAGS": outcome(libc.ioctl(terminal, 0x40086602, bytes(8))),
+    "FS_IOC_FSSETXATTR": outcome(libc.ioctl(terminal, 0x401C5820, bytes(28))),
     "TIOCLINUX": outcome(libc.ioctl(terminal, termios.TIOCLINUX, b"x")),
 }
 print(json.dumps(outcomes))
