@@ -27,8 +27,9 @@ describe('events', () => {
 
   it('reports changes to files, in new and in moved folders too', async (t) => {
     const box = await server.sandbox();
-    await box.sh('echo 1 >old');
     const stream = await follow(t, box, '/v1/events');
+    await box.sh('echo 1 >old');
+    await stream.sees(file('created', 'old'));
     await server.sh('touch elsewhere');
 
     await box.tool('file_replace', { path: 'old', search: '1', replace: '2' });
