@@ -44,10 +44,10 @@ static void drop_last_part(struct buffer *path)
 /* realpath(), for a path whose end may be missing. The root comes out as "". */
 static int resolve(const char *path, bool follow_last, struct buffer *done)
 {
-    owned_mem char *todo = path[0] == '/'           ? xstrdup(path)
-                           : text_after(path, "~/") ? xformat("/root/%s", path + 2)
-                                                    : xformat(WORKSPACE "/%s", path);
-    char *rest = todo;
+    owned_mem char *pending = path[0] == '/'           ? xstrdup(path)
+                              : text_after(path, "~/") ? xformat("/root/%s", path + 2)
+                                                       : xformat(WORKSPACE "/%s", path);
+    char *rest = pending;
 
     for (int links = 0; rest;) {
         const char *part = strsep(&rest, "/");
@@ -70,8 +70,8 @@ static int resolve(const char *path, bool follow_last, struct buffer *done)
         if (target[0] == '/')
             buffer_truncate(done, 0);
         rest = xformat("%s/%s", target, rest ?: "");
-        free(todo);
-        todo = rest;
+        free(pending);
+        pending = rest;
     }
     return 0;
 }
