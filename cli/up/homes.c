@@ -94,7 +94,7 @@ static bool is_shared(const char *group)
     return members.count > 1 && faccessat(dir, "cgroup.type", F_OK, 0) == 0;
 }
 
-int homes_leave_shared_group(char **argv, struct error *err)
+int homes_leave_shared_group(char *program, char **argv, struct error *err)
 {
     owned_mem char *own = is_unified() ? own_folder("") : NULL;
     if (!own || !is_shared(own))
@@ -104,7 +104,6 @@ int homes_leave_shared_group(char **argv, struct error *err)
     while (argv[count])
         count++;
 
-    owned_mem char *self = realpath("/proc/self/exe", NULL);
     char *prefix[] = { "systemd-run",
                        "--scope",
                        "--quiet",
@@ -112,12 +111,12 @@ int homes_leave_shared_group(char **argv, struct error *err)
                        "--description=Hutch",
                        "--property=Delegate=yes",
                        "--property=TasksMax=infinity", /* or a few sandboxes starve the rest */
-                       self };
+                       program };
     owned_mem char **command = xzalloc(sizeof(prefix) + count * sizeof(*command));
     memcpy(command, prefix, sizeof(prefix));
     memcpy(command + COUNT_OF(prefix), argv + 1, count * sizeof(*command));
 
-    if (self && access("/run/systemd/system", F_OK) == 0)
+    if (access("/run/systemd/system", F_OK) == 0)
         execvp(command[0], command);
     return error_set(err, EBUSY,
                      "other processes share the cgroup %s, so sandboxes cannot be limited "

@@ -14,7 +14,7 @@ struct homes {
  * On v2 a group can hand controllers down only if it holds no process. So when we share ours, as
  * in a login session, this runs `argv` again in a systemd scope of its own, and does not return.
  */
-int homes_leave_shared_group(char **argv, struct error *err);
+int homes_leave_shared_group(char *program, char **argv, struct error *err);
 
 /* Ends the sandboxes that an instance in this state folder left when it was killed. */
 int homes_remove_leftovers(struct error *err);

@@ -20,6 +20,7 @@ struct kit {
     int supervisor, worker, clerk, relay, nginx, redis;
     int supervisor_socket, worker_socket, clerk_socket, relay_socket, audit_pipe;
     json_t *env;
+    const char *program;
     const struct config *config;
     const struct keys *keys;
 };
@@ -29,15 +30,15 @@ static void kit_free(struct kit *kit)
     json_decref(kit->env);
 }
 
-static char *own_program(const char *name)
+static char *own_program(const struct kit *kit, const char *name)
 {
-    owned_mem char *self = realpath("/proc/self/exe", NULL);
-    return xformat("%s/libexec/hutch/hutch-%s", self ? dirname(dirname(self)) : "", name);
+    owned_mem char *self = xstrdup(kit->program);
+    return xformat("%s/libexec/hutch/hutch-%s", dirname(dirname(self)), name);
 }
 
-static int open_own(const char *name, struct error *err)
+static int open_own(const struct kit *kit, const char *name, struct error *err)
 {
-    owned_mem char *path = own_program(name);
+    owned_mem char *path = own_program(kit, name);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? error_set(err, errno, "cannot open %s (%m); run `make`", path) : fd;
 }
@@ -62,20 +63,21 @@ static void set(json_t *env, const char *name, const char *value)
         json_array_append_new(env, json_pack("s++", name, "=", value));
 }
 
-static int make_environment(const struct config *config, json_t *env, struct error *err)
+static int make_environment(struct kit *kit, struct error *err)
 {
+    const struct config *config = kit->config;
     const char *given = json_get_text(config->values, "image-dir");
     owned_mem char *images = realpath(given, NULL);
     if (!images)
         return error_set(err, ENOENT,
                          "there are no sandbox images in %s; build them with `make images`", given);
 
-    owned_mem char *guest = own_program("guest");
+    owned_mem char *guest = own_program(kit, "guest");
     owned_mem char *reserve = xformat("%" PRId64, json_get_integer(config->values, "disk-reserve"));
-    set(env, "HUTCH_GUEST", guest);
-    set(env, "HUTCH_IMAGE_DIR", images);
-    set(env, "HUTCH_DISK_RESERVE", reserve);
-    set(env, "HUTCH_LOG_LEVEL", json_get_text(config->values, "log-level"));
+    set(kit->env, "HUTCH_GUEST", guest);
+    set(kit->env, "HUTCH_IMAGE_DIR", images);
+    set(kit->env, "HUTCH_DISK_RESERVE", reserve);
+    set(kit->env, "HUTCH_LOG_LEVEL", json_get_text(config->values, "log-level"));
     return 0;
 }
 
@@ -105,9 +107,11 @@ static int open_audit_pipe(struct error *err)
 
 static int gather(struct kit *kit, struct error *err)
 {
-    if ((kit->supervisor = open_own("supervisor", err)) < 0 ||
-        (kit->worker = open_own("worker", err)) < 0 || (kit->relay = open_own("relay", err)) < 0 ||
-        (kit->clerk = open_own("clerk", err)) < 0 || (kit->audit_pipe = open_audit_pipe(err)) < 0 ||
+    if ((kit->supervisor = open_own(kit, "supervisor", err)) < 0 ||
+        (kit->worker = open_own(kit, "worker", err)) < 0 ||
+        (kit->relay = open_own(kit, "relay", err)) < 0 ||
+        (kit->clerk = open_own(kit, "clerk", err)) < 0 ||
+        (kit->audit_pipe = open_audit_pipe(err)) < 0 ||
         (kit->nginx = open_installed("nginx", err)) < 0 ||
         (kit->redis = open_installed("redis-server", err)) < 0)
         return error_result(err);
@@ -231,11 +235,16 @@ static int run_once(const char *name, struct part part, struct error *err)
     return status;
 }
 
-int stack_start(struct stack *stack, const struct config *config, const struct ports *ports,
-                const struct keys *keys, struct error *err)
+int stack_start(struct stack *stack, const char *program, const struct config *config,
+                const struct ports *ports, const struct keys *keys, struct error *err)
 {
-    owned_by(kit_free) struct kit kit = { .env = json_array(), .config = config, .keys = keys };
-    if (make_environment(config, kit.env, err) < 0 || gather(&kit, err) < 0)
+    owned_by(kit_free) struct kit kit = {
+        .env = json_array(),
+        .program = program,
+        .config = config,
+        .keys = keys,
+    };
+    if (make_environment(&kit, err) < 0 || gather(&kit, err) < 0)
         return error_result(err);
 
     if (add(stack, "redis", redis(&kit), err) < 0 ||

@@ -17,9 +17,9 @@ struct stack {
     size_t count;
 };
 
-/* After a failure too, stack_stop() must follow. */
-int stack_start(struct stack *stack, const struct config *config, const struct ports *ports,
-                const struct keys *keys, struct error *err);
+/* Finds the parts from `program`, our own path. After a failure too, stack_stop() must follow. */
+int stack_start(struct stack *stack, const char *program, const struct config *config,
+                const struct ports *ports, const struct keys *keys, struct error *err);
 /* Reaps all that has ended, orphans included. Returns the name of a part among them, or NULL. */
 const char *stack_reap(struct stack *stack);
 /* Starts the parts that are down. Returns when to call again, or NO_DEADLINE. */

@@ -21,6 +21,7 @@
 
 struct server {
     struct config config;
+    char *program;
     char *state_path;
     struct ports ports;
     struct homes homes;
@@ -78,7 +79,7 @@ static int start(struct server *server, struct error *err)
         certificates_install(config, &server->ports.tls, err) < 0 ||
         nginx_configure(config, &server->ports, err) < 0)
         return error_result(err);
-    return stack_start(&server->stack, config, &server->ports, &server->keys, err);
+    return stack_start(&server->stack, server->program, config, &server->ports, &server->keys, err);
 }
 
 static int serve(struct server *server, struct error *err)
@@ -120,6 +121,7 @@ static void stop(struct server *server)
 static void server_free(struct server *server)
 {
     config_free(&server->config);
+    free(server->program);
     free(server->state_path);
 }
 
@@ -131,8 +133,14 @@ static int up(const struct invocation *invocation, struct error *err)
     if (geteuid() != 0)
         return error_set(err, EPERM, "making sandboxes needs root; run this with sudo");
 
+    /* Now, since the link may lead nowhere once we have left this mount namespace. */
+    server.program = realpath("/proc/self/exe", NULL);
+    if (!server.program)
+        return error_set(err, errno, "cannot find this program's path (%m); mount /proc");
+
     log_init("hutch", json_get_text(server.config.values, "log-level"));
-    if (homes_leave_shared_group(invocation->argv, err) < 0 || set_up_process(&server, err) < 0 ||
+    if (homes_leave_shared_group(server.program, invocation->argv, err) < 0 ||
+        set_up_process(&server, err) < 0 ||
         state_open(json_get_text(server.config.values, "state-dir"), &server.state_path, err) < 0)
         return error_result(err);
 

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { connect } from './support/mcp.js';
-import { hutch, imageDir, ownServer } from './support/server.js';
+import { build, hutch, imageDir, ownServer } from './support/server.js';
 import { until } from './support/wait.js';
 
 function descendants(pid) {
@@ -152,6 +152,14 @@ describe('hutch up', () => {
       assert.match(stderr.toString(), pattern);
       assert.equal(status, 1);
     }
+  });
+
+  it('starts from a separate mount, alone in its mount namespace as under systemd', async (t) => {
+    const server = ownServer(t);
+    const script = 'mount --bind "$0" "$0" && exec "$@"';
+    server.wrapper = ['unshare', '--mount', 'sh', '-c', script, build];
+    await server.start();
+    assert.equal(await server.sh('echo served'), 'served');
   });
 
   it('takes a configuration file, and its own certificate', async (t) => {

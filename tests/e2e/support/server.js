@@ -7,7 +7,7 @@ import { after, before } from 'node:test';
 import { Api } from './api.js';
 import { until } from './wait.js';
 
-const build = process.env.HUTCH_BUILD ?? new URL('../../../build', import.meta.url).pathname;
+export const build = process.env.HUTCH_BUILD ?? new URL('../../../build', import.meta.url).pathname;
 export const hutch = `${build}/bin/hutch`;
 export const imageDir = process.env.HUTCH_IMAGE_DIR ?? '/var/lib/hutch-images';
 export const sanitized = build.endsWith('/sanitized');
@@ -21,13 +21,15 @@ export class Server extends Api {
     super();
     this.dir = makeFolder();
     this.flags = flags;
+    this.wrapper = [];
   }
 
   launch(flags = this.flags) {
     const defaults = ['--port', '0', '--tls-port', '0', '--image-dir', imageDir];
+    const [program, ...words] = [...this.wrapper, hutch, 'up', '--state-dir', this.dir];
     this.log = '';
     this.killed = 0;
-    this.process = spawn(hutch, ['up', '--state-dir', this.dir, ...defaults, ...flags], {
+    this.process = spawn(program, [...words, ...defaults, ...flags], {
       env: { ...process.env, HOST_SECRET: 'not-for-sandboxes' },
     });
     this.process.stdout.on('data', (text) => (this.log += text));
