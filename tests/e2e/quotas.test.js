@@ -109,6 +109,7 @@ describe('quotas', () => {
     assert.ok(calls > 5);
     assert.match(strain.message, /memory limit of 128 MiB.*40 processes.*disk limit of 32 MiB/);
     const limited = flood.find(({ status }) => status === 429);
+    assert.ok(limited, 'the flood was never refused; is this machine too slow to pass the rate?');
     assert.deepEqual([limited.json.code, limited.headers['retry-after']], ['rate_limited', '1']);
     const [{ id }] = (await shared.ok('GET', '/v1/sandboxes?tenant=greedy')).sandboxes;
     const usage = await shared.ok('GET', `/v1/sandboxes/${id}/usage`);
