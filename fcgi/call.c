@@ -24,7 +24,7 @@ static void call_free(struct call *call)
     json_decref(call->arguments);
     sandbox_free(&call->sandbox);
     drop_fd(&call->guest);
-    free(call->restarted);
+    json_decref(call->notes);
 }
 
 static int dispatch(struct call *call, const json_t *given, json_t *result, struct error *err)
@@ -55,6 +55,7 @@ int call_run(const struct operation *operation, const struct caller *caller, str
         .caller = caller,
         .client = client,
         .guest = -1,
+        .notes = json_object(),
         .span = span_begin(client->traceparent, http_request_id(client->http)),
         .checked = clock_ms(),
     };
@@ -62,11 +63,12 @@ int call_run(const struct operation *operation, const struct caller *caller, str
 
     int status = dispatch(&call, given, outcome, err);
     trail_call(&call, outcome, status < 0 ? err : NULL);
+
+    const char *notes = json_get_text(call.notes, "message");
     if (status < 0)
-        return call.restarted ? error_set(err, err->code, "%.500s. %s", err->text, call.restarted)
-                              : status;
-    if (call.restarted)
-        json_add_message(outcome, "%s", call.restarted);
+        return notes ? error_set(err, err->code, "%.500s. %s", err->text, notes) : status;
+    if (notes)
+        json_add_message(outcome, "%s", notes);
     *result = json_incref(outcome);
     return 0;
 }

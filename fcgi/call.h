@@ -24,7 +24,7 @@ struct call {
     json_t *arguments;      /* converted */
     struct sandbox sandbox; /* unless the operation has no target */
     int guest;              /* a fresh connection, for TARGET_GUEST */
-    char *restarted;        /* says so, if the sandbox had to be started for this call */
+    json_t *notes;          /* its message is added to the result's, or to the error */
     struct span span;
     int64_t checked; /* when the caller's rights last were */
 };

@@ -1,3 +1,4 @@
+#include "handlers/project/fields.h"
 #include "handlers/sandbox/fields.h"
 
 worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_update, sandbox_usage,
@@ -26,6 +27,7 @@ static const struct field sandbox_fields[] = {
     { .name = "noexec", .type = FIELD_FLAG },
     { .name = "dropCapabilities", .type = FIELD_FLAG },
     { .name = "protect", .type = FIELD_WORDS },
+    PROJECT_RESULTS
     { .name = "sharedWith", .type = FIELD_WORDS },
     { .name = "ttl", .type = FIELD_INTEGER },
     { .name = "createdAt" },
@@ -43,6 +45,7 @@ const struct operation sandbox_operations[] = {
         .arguments = FIELDS(
             { .name = "name", .type = FIELD_NAME, .help = "Your name for it." },
             NETWORK_ARGUMENT("Default: all that the tenant allows."),
+            PROJECT_ARGUMENTS
             SETTING_ARGUMENTS),
         .result = sandbox_fields,
         .tool = true,

@@ -50,5 +50,5 @@ int supervisor_request_check(const struct supervisor_request *request, struct er
                       request->op == SUPERVISOR_ADJUST;
     if (has_limits && !limits_valid(request))
         return error_set(err, EPROTO, "limits out of range");
-    return 0;
+    return attachments_check(&request->attachments, err);
 }

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "lib/error.h"
+#include "sandbox/supervisor/attachments.h"
 
 #define SANDBOX_ID_PREFIX "sb_"
 #define SANDBOX_ID_SIZE sizeof(SANDBOX_ID_PREFIX "0123456789abcdef")
@@ -64,8 +65,10 @@ struct supervisor_request {
     struct sandbox_limits limits;
     struct tenant_limits tenant_limits;
     struct hardening hardening;
+    struct attachments attachments;
 };
-_Static_assert(sizeof(struct supervisor_request) == 1184, "no padding crosses the boundary");
+_Static_assert(sizeof(struct supervisor_request) == 1184 + sizeof(struct attachments),
+               "no padding crosses the boundary");
 
 struct supervisor_reply {
     struct error error; /* its code is 0 on success */

@@ -122,7 +122,7 @@ static bool has_expired(const struct sandbox *sandbox)
     return expires && expires <= time(NULL);
 }
 
-int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
+int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t *notes,
                       struct error *err)
 {
     if (event == SANDBOX_INSPECT && !guest_has_died(sandbox))
@@ -151,10 +151,11 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **
         return error_set(err, ENOENT, "the sandbox \"%s\" was deleted; sandbox_list shows yours",
                          sandbox->name);
 
-    if (restarted && reason && sandbox->state == SANDBOX_RUNNING)
-        *restarted = xformat("The sandbox was started again, because %.150s. Its files are intact; "
-                             "jobs and sessions from before are gone.",
-                             reason);
+    if (notes && reason && sandbox->state == SANDBOX_RUNNING)
+        json_add_message(notes,
+                         "The sandbox was started again, because %.150s. Its files are intact; "
+                         "jobs and sessions from before are gone.",
+                         reason);
     return 0;
 }
 

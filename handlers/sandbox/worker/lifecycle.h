@@ -23,9 +23,10 @@ enum sandbox_event {
 
 /*
  * Applies an event under the sandbox's lock, which all workers share, and updates `sandbox`.
- * If the event starts a sandbox that had run before, `restarted` gets a sentence that says why.
+ * If the event starts a sandbox that had run before, the message of `notes` gets a sentence that
+ * says why.
  */
-int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, char **restarted,
+int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t *notes,
                       struct error *err);
 
 /* Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. */

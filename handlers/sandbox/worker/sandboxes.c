@@ -1,4 +1,5 @@
 #include "fcgi/briefs.h"
+#include "handlers/project/worker/project.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/settings.h"
@@ -61,6 +62,7 @@ int sandbox_create(struct call *call, json_t *result, struct error *err)
         apply(call, SANDBOX_INSPECT, result, err) < 0)
         return error_result(err);
     explain_protection(&call->sandbox, result);
+    project_started(call, result);
     return 0;
 }
 
@@ -173,7 +175,10 @@ int sandbox_stop(struct call *call, json_t *result, struct error *err)
 
 int sandbox_start(struct call *call, json_t *result, struct error *err)
 {
-    return apply(call, SANDBOX_START, result, err);
+    if (apply(call, SANDBOX_START, result, err) < 0)
+        return error_result(err);
+    project_started(call, result);
+    return 0;
 }
 
 int sandbox_delete(struct call *call, json_t *result, struct error *err)

@@ -4,6 +4,7 @@
 
 #include "fcgi/briefs.h"
 #include "fcgi/store/tenants.h"
+#include "handlers/project/worker/project.h"
 #include "lib/clock.h"
 #include "lib/network.h"
 #include "lib/text.h"
@@ -120,7 +121,7 @@ int sandbox_settings(const struct call *call, const json_t *arguments, json_t **
     json_object_update(chosen, defaults);
     json_object_update_recursive(chosen, (json_t *)arguments);
 
-    if (settle(chosen, err) < 0 ||
+    if (project_settle(call, arguments, chosen, err) < 0 || settle(chosen, err) < 0 ||
         (json_object_get(arguments, "network") &&
          settle_network(call, call->caller->tenant, json_object_get(stored, "network"), chosen,
                         err) < 0))
@@ -209,4 +210,5 @@ void sandbox_describe_settings(const struct sandbox *sandbox, json_t *into)
         json_array_append(names, name);
     if (json_object_get(into, "sharedWith"))
         json_object_set(into, "sharedWith", names);
+    project_describe(sandbox, into);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "fcgi/settings.h"
+#include "handlers/project/worker/project.h"
 #include "lib/io.h"
 #include "lib/socket.h"
 
@@ -51,7 +52,9 @@ static int ask(enum supervisor_op op, const struct sandbox *sandbox, struct supe
                struct error *err)
 {
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
-    const json_t *chosen = sandbox->settings, *quota = json_object_get(tenant, "quota");
+    const json_t *quota = json_object_get(tenant, "quota");
+    json_auto_t *chosen = json_deep_copy(sandbox->settings);
+    const struct attachments attachments = project_attachments(sandbox, chosen);
     struct supervisor_request request = {
         .op = op,
         .limits = {
@@ -63,6 +66,7 @@ static int ask(enum supervisor_op op, const struct sandbox *sandbox, struct supe
         },
         .tenant_limits = { (uint64_t)json_get_integer(quota, "memory"), millicpus_of(quota) },
         .hardening = hardening_of(chosen),
+        .attachments = attachments,
     };
     snprintf(request.sandbox, sizeof(request.sandbox), "%s", sandbox->id);
     snprintf(request.tenant, sizeof(request.tenant), "%s", sandbox->tenant_id);

@@ -1,6 +1,7 @@
 #include "handlers/sandbox/worker/target.h"
 
 #include "fcgi/guest.h"
+#include "handlers/project/worker/project.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/settings.h"
@@ -88,9 +89,11 @@ static int connect_guest(struct call *call, struct error *err)
             return call->guest;
     }
 
-    free(take_ptr(call->restarted));
-    if (lifecycle_advance(&call->sandbox, SANDBOX_START, &call->restarted, err) < 0)
+    call->guest = -1;
+    json_object_clear(call->notes);
+    if (lifecycle_advance(&call->sandbox, SANDBOX_START, call->notes, err) < 0)
         return error_result(err);
+    project_started(call, call->notes);
     call->guest = guest_dial(call->sandbox.id, err);
     if (call->guest < 0)
         return error_set(err, ECONNRESET, "the sandbox stopped just as it had started; try again");

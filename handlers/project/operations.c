@@ -1,0 +1,6 @@
+#include "handlers/operation.h"
+
+const struct operation project_operations[] = {
+    { .name = "guest_project" },
+    { 0 },
+};
