@@ -40,11 +40,12 @@ LIB := $(wildcard lib/*.c)
 FIELDS := $(filter-out handlers/operation.c,$(wildcard handlers/*.c))
 DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
 
-CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,cgroup.c ids.c protocol.c quota.c)
+CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,btrfs.c cgroup.c freezer.c ids.c protocol.c quota.c)
 WORKER := $(filter-out fcgi/clerk/%,$(call sources,fcgi)) $(DECLARATIONS) \
-	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c protocol.c)
+	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c freezer.c protocol.c)
 CLERK := $(call sources,fcgi/clerk) $(filter-out fcgi/main.c,$(WORKER))
 SUPERVISOR := $(call sources,sandbox/supervisor)
+PORTER := $(call sources,sandbox/porter)
 RELAY := $(call sources,sandbox/relay) $(FIELDS) $(wildcard handlers/*/fields.c) \
 	$(addprefix fcgi/store/,redis.c jobs.c events.c) sandbox/supervisor/protocol.c
 GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/guest/*.c)
@@ -55,7 +56,7 @@ HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_openssl -levent_extra -levent_cor
 	-lseccomp -lcap -lcurl -lssl -lcrypto -linih -larchive -lz $(COMMON_LIBS) -lm
 
 LIBEXEC = $(BUILD)/libexec/hutch
-HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker clerk supervisor relay)
+HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker clerk supervisor porter relay)
 
 .PHONY: all run image images packages clean
 all: $(HOST_PROGRAMS) $(LIBEXEC)/hutch-guest
@@ -77,6 +78,7 @@ $(BUILD)/bin/hutch: $(call objects,$(CLI))
 $(LIBEXEC)/hutch-worker: $(call objects,$(WORKER))
 $(LIBEXEC)/hutch-clerk: $(call objects,$(CLERK))
 $(LIBEXEC)/hutch-supervisor: $(call objects,$(SUPERVISOR))
+$(LIBEXEC)/hutch-porter: $(call objects,$(PORTER) $(filter-out %/main.c,$(SUPERVISOR)))
 $(LIBEXEC)/hutch-relay: $(call objects,$(RELAY))
 
 # The parts run under ids of their own, so they must be executable whatever the umask is.

@@ -7,6 +7,7 @@
 #include "fcgi/streams.h"
 #include "fcgi/tools.h"
 #include "handlers/sandbox/worker/target.h"
+#include "handlers/snapshot/worker/checkpoints.h"
 #include "lib/io.h"
 
 #define TICK_MS 250
@@ -24,6 +25,7 @@ static void call_free(struct call *call)
     json_decref(call->arguments);
     sandbox_free(&call->sandbox);
     drop_fd(&call->guest);
+    drop_fd(&call->presence);
     json_decref(call->notes);
 }
 
@@ -44,7 +46,10 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
                          operation->name);
     if (converted < 0 || target_find(call, err) < 0)
         return error_result(err);
-    return (operation->in_worker ?: forwarders[operation->flow])(call, result, err);
+
+    worker_handler *handler = operation->in_worker ?: forwarders[operation->flow];
+    return checkpoints_apply(call) ? checkpoints_run(call, handler, result, err)
+                                   : handler(call, result, err);
 }
 
 int call_run(const struct operation *operation, const struct caller *caller, struct client *client,
@@ -55,6 +60,7 @@ int call_run(const struct operation *operation, const struct caller *caller, str
         .caller = caller,
         .client = client,
         .guest = -1,
+        .presence = -1,
         .notes = json_object(),
         .span = span_begin(client->traceparent, http_request_id(client->http)),
         .checked = clock_ms(),
@@ -69,6 +75,7 @@ int call_run(const struct operation *operation, const struct caller *caller, str
         return notes ? error_set(err, err->code, "%.500s. %s", err->text, notes) : status;
     if (notes)
         json_add_message(outcome, "%s", notes);
+    json_object_set(outcome, "checkpoint", json_object_get(call.notes, "checkpoint"));
     *result = json_incref(outcome);
     return 0;
 }

@@ -24,7 +24,8 @@ struct call {
     json_t *arguments;      /* converted */
     struct sandbox sandbox; /* unless the operation has no target */
     int guest;              /* a fresh connection, for TARGET_GUEST */
-    json_t *notes;          /* its message is added to the result's, or to the error */
+    int presence;           /* keeps the sandbox from an idle stop */
+    json_t *notes;          /* {message, checkpoint}, which the result gets too */
     struct span span;
     int64_t checked; /* when the caller's rights last were */
 };

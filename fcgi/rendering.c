@@ -61,6 +61,8 @@ json_t *rendering_of_result(const struct operation *operation, json_t *result, s
     cap(&rendering.text, budget);
     if (operation->render && json_get_text(result, "message"))
         rendering_add_note(&rendering, "%s", json_get_text(result, "message"));
+    if (operation->render && json_get_text(result, "checkpoint"))
+        rendering_add_note(&rendering, "checkpoint %s", json_get_text(result, "checkpoint"));
 
     owned_buffer struct buffer text = rendering.text;
     return tool_result(buffer_text(&text), text.size, images, rendering.failed);

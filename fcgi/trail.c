@@ -11,9 +11,10 @@
 
 /* The arguments that say what was done. No other is recorded. */
 static const char *const telling[] = {
-    "command", "code",     "packages", "action",     "path",  "source",  "destination",
-    "url",     "selector", "tenant",   "user",       "name",  "id",      "role",
-    "hosts",   "network",  "quota",    "sharedWith", "tools", "protect",
+    "command", "code",     "packages", "action",     "path",    "source",  "destination",
+    "url",     "selector", "tenant",   "user",       "name",    "id",      "role",
+    "hosts",   "network",  "quota",    "sharedWith", "tools",   "protect", "snapshot",
+    "from",    "to",       "shared",   "mounts",     "devices",
 };
 
 static bool is_id(const char *hex, size_t size)
@@ -50,7 +51,7 @@ static json_t *new_entry(const struct http *http, const char *operation, const c
                      outcome);
 }
 
-static void add_detail(const json_t *arguments, json_t *entry)
+void trail_add_detail(const json_t *arguments, json_t *entry)
 {
     const size_t enough = 16 * KIB;
     owned_buffer struct buffer detail = { 0 };
@@ -116,7 +117,8 @@ void trail_call(const struct call *call, const json_t *result, const struct erro
     if (json_is_integer(json_object_get(result, "exitCode")))
         json_object_set(entry, "exitCode", json_object_get(result, "exitCode"));
     if (caller->user_id)
-        add_detail(call->arguments, entry);
+        trail_add_detail(call->arguments, entry);
+    json_object_set(entry, "checkpoint", json_object_get(call->notes, "checkpoint"));
     file_under_tenant(call, entry);
 
     json_set_integer(entry, "durationUs", duration_us);

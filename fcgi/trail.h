@@ -18,6 +18,8 @@ struct span {
 struct span span_begin(const char *traceparent, const char *request_id);
 char *span_traceparent(const struct span *span);
 
+/* Sets "detail" to what says most of a call's arguments. */
+void trail_add_detail(const json_t *arguments, json_t *entry);
 /* `failure` is NULL after a success. */
 void trail_call(const struct call *call, const json_t *result, const struct error *failure);
 void trail_failed_login(const struct http *http);

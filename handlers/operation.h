@@ -42,6 +42,7 @@ enum access {
 enum target {
     TARGET_NONE,
     TARGET_RECORD, /* a sandbox in any state */
+    TARGET_FILES,  /* the same for its owner alone, and made at first use */
     TARGET_GUEST,  /* a running one: it is made at first use, or started, if need be */
 };
 
@@ -87,7 +88,8 @@ struct operation {
 /* Each ends with { 0 }. */
 extern const struct operation shell_operations[], file_operations[], code_operations[],
     browser_operations[], sandbox_operations[], tenant_operations[], secret_operations[],
-    audit_operations[], event_operations[], system_operations[], project_operations[];
+    audit_operations[], event_operations[], system_operations[], project_operations[],
+    snapshot_operations[];
 
 /* In a stable order. NULL gives the first, and follows the last. */
 const struct operation *operation_next(const struct operation *operation);

@@ -4,8 +4,8 @@
 #include <archive_entry.h>
 #include <locale.h>
 #include <sys/param.h>
-#include <zlib.h>
 
+#include "lib/gunzip.h"
 #include "lib/json.h"
 #include "lib/merge.h"
 #include "lib/text.h"
@@ -133,27 +133,6 @@ static int unpack_entry(struct archive *in, struct archive *disk, struct archive
                : 0;
 }
 
-/* libarchive does not check gzip's checksum. zlib does, and lets other bytes through as they are.
- */
-static ssize_t read_gunzipped(struct archive *in, void *input, const void **bytes)
-{
-    static char block[BLOCK_SIZE];
-    int size = gzread(input, block, sizeof(block)), cause;
-    gzerror(input, &cause);
-    *bytes = block;
-    if (cause == Z_OK)
-        return size;
-    archive_set_error(in, EILSEQ, "it is damaged or cut short");
-    return ARCHIVE_FATAL;
-}
-
-static int close_gunzipped(struct archive *in, void *input)
-{
-    (void)in;
-    gzclose(input);
-    return ARCHIVE_OK;
-}
-
 static int open_input(struct archive *in)
 {
     char start[5] = "";
@@ -168,9 +147,7 @@ static int open_input(struct archive *in)
     archive_read_support_filter_bzip2(in);
     archive_read_support_filter_xz(in);
     archive_read_support_filter_zstd(in);
-    /* So that it reads on to the end, where the checksum is. */
-    archive_read_set_options(in, "read_concatenated_archives");
-    return archive_read_open(in, gzdopen(STDIN_FILENO, "r"), NULL, read_gunzipped, close_gunzipped);
+    return gunzip_open(in, STDIN_FILENO);
 }
 
 static int unpack(int64_t room, struct error *err)

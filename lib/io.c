@@ -1,6 +1,7 @@
 #include "lib/io.h"
 
 #include <libgen.h>
+#include <limits.h>
 
 #include "lib/text.h"
 
@@ -126,8 +127,7 @@ int file_store(const char *path, const char *text, mode_t mode, struct error *er
         return error_result(err);
 
     owned_mem char *copy = xstrdup(path);
-    owned_fd int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (parent < 0 || fsync(parent) < 0)
+    if (sync_folder(dirname(copy)) < 0)
         return error_errno(err, "sync the folder of %s", path);
     return 0;
 }
@@ -152,6 +152,19 @@ int make_path(const char *path, mode_t mode)
     return 0;
 }
 
+int sync_folder(const char *path)
+{
+    owned_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -1 : fsync(fd);
+}
+
+char *link_read(int dir, const char *path)
+{
+    char text[PATH_MAX];
+    ssize_t size = readlinkat(dir, path, text, sizeof(text));
+    return size < 0 ? NULL : xstrndup(text, (size_t)size);
+}
+
 DIR *dir_open(int dir, const char *path)
 {
     owned_fd int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -170,11 +183,26 @@ struct dirent *dir_next(DIR *dir)
     return entry;
 }
 
-int lock_key(const char *path, const char *key, struct error *err)
+static int lock_byte(const char *path, const char *key, int command, short type, struct error *err)
 {
     owned_fd int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    struct flock range = { .l_type = F_WRLCK, .l_start = (off_t)(text_hash(key) >> 2), .l_len = 1 };
-    if (fd < 0 || TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &range)) < 0)
-        return error_set(err, EIO, "lock %s: %m", path);
+    struct flock range = { .l_type = type, .l_start = (off_t)(text_hash(key) >> 2), .l_len = 1 };
+    if (fd < 0 || TEMP_FAILURE_RETRY(fcntl(fd, command, &range)) < 0)
+        return error_set(err, errno == EAGAIN ? EAGAIN : EIO, "lock %s: %m", path);
     return take_fd(&fd);
+}
+
+int lock_key(const char *path, const char *key, struct error *err)
+{
+    return lock_byte(path, key, F_OFD_SETLKW, F_WRLCK, err);
+}
+
+int lock_key_at_once(const char *path, const char *key, struct error *err)
+{
+    return lock_byte(path, key, F_OFD_SETLK, F_WRLCK, err);
+}
+
+int lock_key_shared(const char *path, const char *key, struct error *err)
+{
+    return lock_byte(path, key, F_OFD_SETLKW, F_RDLCK, err);
 }

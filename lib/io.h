@@ -35,6 +35,10 @@ int file_poke(int dir, const char *path, const char *text, struct error *err);
 /* mkdir -p, for a trusted path. */
 int make_path(const char *path, mode_t mode);
 
+int sync_folder(const char *path);
+/* The text of a link, or NULL. */
+char *link_read(int dir, const char *path);
+
 /* Lists a folder; a link in the last place of `path` is not followed. */
 DIR *dir_open(int dir, const char *path);
 /* The next entry other than "." and "..". */
@@ -45,3 +49,7 @@ struct dirent *dir_next(DIR *dir);
  * returns a descriptor whose closing, or its holder's death, releases the lock.
  */
 int lock_key(const char *path, const char *key, struct error *err);
+/* EAGAIN where that would wait. */
+int lock_key_at_once(const char *path, const char *key, struct error *err);
+/* Excludes only those who take the key by one of the above. */
+int lock_key_shared(const char *path, const char *key, struct error *err);

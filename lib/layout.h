@@ -13,7 +13,7 @@
 #define DEFAULT_STATE_DIR "/var/lib/hutch"
 #define DEFAULT_IMAGE_DIR "/var/lib/hutch-images"
 #define STATE_DIR HOST_RUN_DIR "/state"
-#define STATE_FORMAT 1
+#define STATE_FORMAT 2
 
 #define DATABASE_DIR STATE_DIR "/db"
 #define DATABASE DATABASE_DIR "/hutch.db"
@@ -21,6 +21,9 @@
 #define REVOKED_KEY_FORMAT DATABASE_DIR "/%s.revoked"
 #define REDIS_DIR STATE_DIR "/redis"
 #define SANDBOXES_DIR STATE_DIR "/sandboxes"
+#define LAYERS_DIR STATE_DIR "/layers"
+/* An empty file for each layer whose snapshot was deleted, until the layer has gone too. */
+#define RELEASED_DIR STATE_DIR "/released"
 #define TRASH_DIR STATE_DIR "/trash"
 #define SECRETS_DIR STATE_DIR "/secrets"
 
@@ -66,5 +69,6 @@
 #define WORKER_UID (ID_BLOCK + 1)
 #define RELAY_UID (ID_BLOCK + 2)
 #define REDIS_UID (ID_BLOCK + 3)
+#define NOBODY_UID (ID_BLOCK + 4) /* owns nothing */
 #define NGINX_GID (ID_BLOCK + 0)
 #define BACKEND_GID (ID_BLOCK + 1) /* workers, relay and Redis */

@@ -32,6 +32,19 @@ int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, str
     return 0;
 }
 
+int syscalls_confine(const char *names, struct error *err)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    if (!filter)
+        return error_set(err, ENOMEM, "start a seccomp filter");
+
+    int status = syscalls_add(filter, SCMP_ACT_ALLOW, names, err);
+    if (status == 0 && seccomp_load(filter) < 0)
+        status = error_set(err, EIO, "load the seccomp filter");
+    seccomp_release(filter);
+    return status;
+}
+
 /* Netlink lists the host's own addresses. */
 static int allow_network(scmp_filter_ctx filter, struct error *err)
 {

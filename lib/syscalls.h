@@ -9,6 +9,9 @@
  * skipped. */
 int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, struct error *err);
 
+/* Leaves this process those calls alone. */
+int syscalls_confine(const char *names, struct error *err);
+
 enum reach { UNIX_SOCKETS_ONLY, NETWORK_TOO };
 
 /* Confines this process to files, sockets and threads: it can no longer run or start another. */

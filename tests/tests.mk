@@ -56,7 +56,7 @@ run-fuzzers: $(FUZZERS)
 	done
 
 # A test takes from this archive only what it calls.
-TESTABLE = $(filter-out %/main.c,$(sort $(LIB) $(CLI) $(WORKER) $(CLERK) $(RELAY) $(SUPERVISOR) $(GUEST)))
+TESTABLE = $(filter-out %/main.c,$(sort $(LIB) $(CLI) $(WORKER) $(CLERK) $(RELAY) $(SUPERVISOR) $(PORTER) $(GUEST)))
 $(BUILD)/libtestable.a: $(call objects,$(TESTABLE))
 	@rm -f $@ && $(AR) qcs $@ $^
 

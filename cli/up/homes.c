@@ -1,6 +1,5 @@
 #include "cli/up/homes.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -11,11 +10,11 @@
 #include "lib/json.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/supervisor/freezer.h"
 #include "sandbox/supervisor/ids.h"
 
 /* On v2 the server's own processes move here, beside the sandboxes. */
 #define SERVER_GROUP "server"
-#define PLACES TENANT_ID_PREFIX "*/" SANDBOX_ID_PREFIX "*"
 
 static bool is_unified(void)
 {
@@ -167,6 +166,8 @@ int homes_make(struct homes *homes, struct error *err)
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         owned_mem char *own = own_folder(found.unified ? "" : controller_names[i]);
+        if (!own && i == CONTROLLER_FREEZER) /* only pausing and snapshots need it, and say so */
+            own = own_folder(controller_names[0]);
         if (!own) {
             cgroups_free(&found);
             return refuse_controller(controller_names[i], err);
@@ -188,29 +189,17 @@ int homes_make(struct homes *homes, struct error *err)
     return found.unified ? hand_controllers_down(homes, err) : 0;
 }
 
-/* The groups that match `pattern` beneath the home of one hierarchy, without the home. */
-static json_t *find_groups(const struct cgroups *cgroups, enum controller controller,
-                           const char *pattern)
-{
-    const char *home = cgroups->home[controller];
-    owned_mem char *whole = xformat("%s/%s", home, pattern);
-    json_t *groups = json_array();
-
-    glob_t found = { 0 };
-    glob(whole, GLOB_NOESCAPE, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        json_array_append_new(groups, json_string(found.gl_pathv[i] + strlen(home) + 1));
-    globfree(&found);
-    return groups;
-}
-
 /* Returns how many guests there are. */
 static int signal_guests(const struct cgroups *cgroups, int signal)
 {
     int count = 0;
-    json_auto_t *places = find_groups(cgroups, CONTROLLER_MEMORY, PLACES);
-    for (size_t i = 0; i < json_array_size(places); i++)
-        count += cgroup_signal(cgroups, json_text(json_array_get(places, i)), "guest", signal);
+    json_auto_t *places = cgroup_places(cgroups, CONTROLLER_MEMORY);
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        const char *place = json_text(json_array_get(places, i));
+        count += cgroup_signal(cgroups, place, "guest", signal);
+        if (signal)
+            freezer_thaw_all(cgroups, place);
+    }
     return count;
 }
 
@@ -223,7 +212,7 @@ static int remove_sandboxes(const struct cgroups *cgroups, struct error *err)
     signal_guests(cgroups, SIGKILL);
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
-        json_auto_t *places = find_groups(cgroups, i, PLACES);
+        json_auto_t *places = cgroup_places(cgroups, i);
         for (size_t place = 0; place < json_array_size(places); place++) {
             if (cgroup_destroy(cgroups, json_text(json_array_get(places, place)), err) < 0)
                 return error_result(err);

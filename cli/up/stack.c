@@ -73,8 +73,10 @@ static int make_environment(struct kit *kit, struct error *err)
                          "there are no sandbox images in %s; build them with `make images`", given);
 
     owned_mem char *guest = own_program(kit, "guest");
+    owned_mem char *porter = own_program(kit, "porter");
     owned_mem char *reserve = xformat("%" PRId64, json_get_integer(config->values, "disk-reserve"));
     set(kit->env, "HUTCH_GUEST", guest);
+    set(kit->env, "HUTCH_PORTER", porter);
     set(kit->env, "HUTCH_IMAGE_DIR", images);
     set(kit->env, "HUTCH_DISK_RESERVE", reserve);
     set(kit->env, "HUTCH_LOG_LEVEL", json_get_text(config->values, "log-level"));

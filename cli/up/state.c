@@ -18,6 +18,8 @@ static const struct folder {
 } folders[] = {
     { SECRETS_DIR, 0700, 0, 0 },
     { SANDBOXES_DIR, 0700, 0, 0 },
+    { LAYERS_DIR, 0700, 0, 0 },
+    { RELEASED_DIR, 0750, 0, BACKEND_GID },
     { TRASH_DIR, 0700, 0, 0 },
     { DATABASE_DIR, 0700, WORKER_UID, BACKEND_GID },
     { REDIS_DIR, 0700, REDIS_UID, BACKEND_GID },
@@ -40,8 +42,17 @@ static int refuse_folder(const char *path, struct error *err)
                      "cannot use %s as the state folder (%m); give another with --state-dir", path);
 }
 
-/* A folder is taken over only if nothing in it would be overwritten. */
 static int stamp_format(const char *path, struct error *err)
+{
+    owned_mem char *stamp = xformat("%d\n", STATE_FORMAT);
+    if (file_store(STATE_DIR "/format", stamp, 0644, err) == 0)
+        return 0;
+    errno = err->code;
+    return refuse_folder(path, err);
+}
+
+/* A folder is taken over only if nothing in it would be overwritten. */
+static int take_over(const char *path, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         if (access(folders[i].path, F_OK) == 0)
@@ -50,19 +61,14 @@ static int stamp_format(const char *path, struct error *err)
                              "with --state-dir",
                              path, folders[i].path + sizeof(STATE_DIR));
     }
-
-    owned_mem char *stamp = xformat("%d\n", STATE_FORMAT);
-    if (file_store(STATE_DIR "/format", stamp, 0644, err) == 0)
-        return 0;
-    errno = err->code;
-    return refuse_folder(path, err);
+    return stamp_format(path, err);
 }
 
 static int check_format(const char *path, struct error *err)
 {
     owned_buffer struct buffer stamp = { 0 };
     if (file_load(AT_FDCWD, STATE_DIR "/format", &stamp, err) == -ENOENT)
-        return stamp_format(path, err);
+        return take_over(path, err);
 
     long format = strtol(buffer_text(&stamp), NULL, 10);
     if (format < 1)
@@ -72,7 +78,9 @@ static int check_format(const char *path, struct error *err)
                          path);
     if (format > STATE_FORMAT)
         return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
-    return 0;
+
+    /* Format 2 only adds to 1, whose readers would start a fork without the layers beneath it. */
+    return format < STATE_FORMAT ? stamp_format(path, err) : 0;
 }
 
 static int bind_privately(const char *path, struct error *err)

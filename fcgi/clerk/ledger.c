@@ -80,13 +80,14 @@ int ledger_store(const json_t *entries, struct error *err)
     return sql_change(
         err,
         "INSERT INTO audit (time, request_id, address, tenant_id, tenant_name, user_id, user_name, "
-        "key_name, sandbox, operation, detail, outcome, exit_code, duration_ms, count) "
+        "key_name, sandbox, operation, detail, outcome, exit_code, duration_ms, count, "
+        "checkpoint) "
         "SELECT value ->> 'time', value ->> 'requestId', value ->> 'address', "
         "COALESCE(value ->> 'tenantId', ''), value ->> 'tenant', value ->> 'userId', value ->> "
         "'user', "
         "value ->> 'key', value ->> 'sandbox', value ->> 'operation', value ->> 'detail', "
         "value ->> 'outcome', value ->> 'exitCode', (value ->> 'durationUs') / 1000, value ->> "
-        "'count' "
+        "'count', value ->> 'checkpoint' "
         "FROM json_each($1)",
         "[O]", rows);
 }

@@ -7,8 +7,9 @@
 #include "lib/text.h"
 
 const char *const sandbox_state_names[] = {
-    [SANDBOX_CREATING] = "creating", [SANDBOX_RUNNING] = "running",   [SANDBOX_STOPPED] = "stopped",
-    [SANDBOX_FAILED] = "failed",     [SANDBOX_DELETING] = "deleting", [SANDBOX_GONE] = NULL,
+    [SANDBOX_CREATING] = "creating", [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSED] = "paused",
+    [SANDBOX_STOPPED] = "stopped",   [SANDBOX_FAILED] = "failed",   [SANDBOX_DELETING] = "deleting",
+    [SANDBOX_GONE] = NULL,
 };
 
 void sandbox_free(struct sandbox *sandbox)
@@ -44,6 +45,11 @@ json_t *sandbox_tenant_settings(const struct sandbox *sandbox)
     return tenant_settings_parse(json_get_text(sandbox->row, "tenant_settings"));
 }
 
+bool sandbox_has_processes(const struct sandbox *sandbox)
+{
+    return sandbox->state == SANDBOX_RUNNING || sandbox->state == SANDBOX_PAUSED;
+}
+
 int sandboxes_not_found(const char *id_or_name, struct error *err)
 {
     return error_set(err, ENOENT, "there is no sandbox \"%s\"; sandbox_list shows yours",
@@ -74,6 +80,13 @@ int sandboxes_find_by_name(const char *owner, const char *name, struct sandbox *
     return find(SELECT_SANDBOXES "WHERE name = $1 AND user_id = $2", name, owner, sandbox, err);
 }
 
+int sandboxes_find_by_request(const struct new_sandbox *row, struct sandbox *sandbox,
+                              struct error *err)
+{
+    return find(SELECT_SANDBOXES "WHERE request_key = $1 AND user_id = $2", row->request_key,
+                row->owner, sandbox, err);
+}
+
 int sandboxes_of_user(const char *owner, json_t **rows, struct error *err)
 {
     return sql_select(rows, err, SELECT_SANDBOXES "WHERE user_id = $1" OLDEST_FIRST, "[s]", owner);
@@ -96,13 +109,20 @@ int sandboxes_expired(json_t **rows, struct error *err)
                       (json_int_t)time(NULL));
 }
 
+int sandboxes_perhaps_idle(json_t **rows, struct error *err)
+{
+    return sql_select(rows, err, SELECT_SANDBOXES "WHERE idle_check <= $1 AND state = 'running'",
+                      "[I]", (json_int_t)time(NULL));
+}
+
 int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err)
 {
     return sql_find(sums, err,
                     "SELECT COALESCE(SUM(settings ->> 'cpus') FILTER (WHERE live), 0) AS cpus, "
                     "COALESCE(SUM(settings ->> 'memory') FILTER (WHERE live), 0) AS memory, "
-                    "COALESCE(SUM(settings ->> 'disk'), 0) AS disk, COUNT(*) FILTER (WHERE live) "
-                    "AS \"maxInstances\" "
+                    "COALESCE(SUM(settings ->> 'disk'), 0) + "
+                    "(SELECT COALESCE(SUM(size), 0) FROM snapshots WHERE tenant_id = $1) AS disk, "
+                    "COUNT(*) FILTER (WHERE live) AS \"maxInstances\" "
                     "FROM (SELECT settings, state NOT IN ('stopped', 'failed') AS live "
                     "FROM owned_sandboxes WHERE tenant_id = $1)",
                     "[s]", tenant_id);
@@ -116,6 +136,13 @@ static json_int_t expiry_of(const char *created_at, const json_t *settings)
                                             : 0;
 }
 
+/* 0 for never. */
+static json_int_t idle_check_of(enum sandbox_state state, const json_t *settings)
+{
+    int64_t timeout = state == SANDBOX_RUNNING ? json_get_integer(settings, "idleTimeout") : 0;
+    return timeout ? time(NULL) + timeout : 0;
+}
+
 static int refuse_name(const char *name, struct error *err)
 {
     return error_set(err, EEXIST,
@@ -123,8 +150,7 @@ static int refuse_name(const char *name, struct error *err)
                      name);
 }
 
-int sandboxes_insert(const char *owner, const char *name, const json_t *settings,
-                     struct sandbox *sandbox, struct error *err)
+int sandboxes_insert(const struct new_sandbox *row, struct sandbox *sandbox, struct error *err)
 {
     char id[SANDBOX_ID_SIZE];
     random_name(id, sizeof(id), SANDBOX_ID_PREFIX);
@@ -132,20 +158,25 @@ int sandboxes_insert(const char *owner, const char *name, const json_t *settings
 
     int status = sql_change(
         err,
-        "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at, expires) "
-        "VALUES ($1, $2, $3, 'creating', $4, $5, NULLIF($6, 0))",
-        "[sssOsI]", id, owner, name ?: id, settings, now.text, expiry_of(now.text, settings));
+        "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at, expires, "
+        "request_key, request_digest) VALUES ($1, $2, $3, 'creating', $4, $5, NULLIF($6, 0), $7, "
+        "$8)",
+        "[sssOsI s?s?]", id, row->owner, row->name ?: id, row->settings, now.text,
+        expiry_of(now.text, row->settings), row->request_key, row->request_digest);
     if (status < 0)
-        return status == -EEXIST ? refuse_name(name ?: id, err) : status;
+        return status == -EEXIST ? refuse_name(row->name ?: id, err) : status;
     return sandboxes_find_by_id(id, sandbox, err);
 }
 
 int sandboxes_update(struct sandbox *sandbox, const char *name, const json_t *settings,
                      struct error *err)
 {
-    int status = sql_change(
-        err, "UPDATE sandboxes SET name = $2, settings = $3, expires = NULLIF($4, 0) WHERE id = $1",
-        "[ssOI]", sandbox->id, name, settings, expiry_of(sandbox->created_at, settings));
+    int status =
+        sql_change(err,
+                   "UPDATE sandboxes SET name = $2, settings = $3, expires = NULLIF($4, 0), "
+                   "idle_check = NULLIF($5, 0) WHERE id = $1",
+                   "[ssOII]", sandbox->id, name, settings, expiry_of(sandbox->created_at, settings),
+                   idle_check_of(sandbox->state, settings));
     if (status < 0)
         return status == -EEXIST ? refuse_name(name, err) : status;
     return sandboxes_find_by_id(sandbox->id, sandbox, err);
@@ -158,8 +189,11 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
 
     int status = state == SANDBOX_GONE
                      ? sql_change(err, "DELETE FROM sandboxes WHERE id = $1", "[s]", sandbox->id)
-                     : sql_change(err, "UPDATE sandboxes SET state = $2, reason = $3 WHERE id = $1",
-                                  "[ssO]", sandbox->id, sandbox_state_names[state], text);
+                     : sql_change(err,
+                                  "UPDATE sandboxes SET state = $2, reason = $3, notice = NULL, "
+                                  "idle_check = NULLIF($4, 0) WHERE id = $1",
+                                  "[ssOI]", sandbox->id, sandbox_state_names[state], text,
+                                  idle_check_of(state, sandbox->settings));
     if (status < 0)
         return status;
 
@@ -169,9 +203,37 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
     return 0;
 }
 
+int sandboxes_put_off_idle_check(const struct sandbox *sandbox, int64_t seconds, struct error *err)
+{
+    /* Unless a change of its settings has set another meanwhile. */
+    int status =
+        sql_change(err, "UPDATE sandboxes SET idle_check = $3 WHERE id = $1 AND idle_check = $2",
+                   "[sII]", sandbox->id, (json_int_t)json_get_integer(sandbox->row, "idle_check"),
+                   (json_int_t)time(NULL) + seconds);
+    return status < 0 ? status : 0;
+}
+
+int sandboxes_leave_notice(const struct sandbox *sandbox, const char *notice, struct error *err)
+{
+    return sql_change(err, "UPDATE sandboxes SET notice = $2 WHERE id = $1", "[ss]", sandbox->id,
+                      notice);
+}
+
+const char *sandboxes_take_notice(const struct sandbox *sandbox)
+{
+    const char *notice = json_get_text(sandbox->row, "notice");
+    struct error ignored;
+    return notice && sql_change(&ignored,
+                                "UPDATE sandboxes SET notice = NULL WHERE id = $1 AND notice = $2",
+                                "[ss]", sandbox->id, notice) > 0
+               ? notice
+               : NULL;
+}
+
 int sandboxes_mark_all_stopped(const char *reason, struct error *err)
 {
     return sql_change(err,
-                      "UPDATE sandboxes SET state = 'stopped', reason = $1 WHERE state = 'running'",
+                      "UPDATE sandboxes SET state = 'stopped', reason = $1, idle_check = NULL "
+                      "WHERE state IN ('running', 'paused')",
                       "[s]", reason);
 }

@@ -7,6 +7,7 @@
 enum sandbox_state {
     SANDBOX_CREATING,
     SANDBOX_RUNNING,
+    SANDBOX_PAUSED,
     SANDBOX_STOPPED,
     SANDBOX_FAILED,
     SANDBOX_DELETING,
@@ -37,19 +38,37 @@ int sandboxes_of_user(const char *owner, json_t **rows, struct error *err);
 int sandboxes_of_tenant(const char *tenant_id, json_t **rows, struct error *err);
 int sandboxes_all(json_t **rows, struct error *err);
 int sandboxes_expired(json_t **rows, struct error *err);
-/* {cpus, memory, disk, maxInstances}: what the tenant's sandboxes count for against its quota. */
+int sandboxes_perhaps_idle(json_t **rows, struct error *err);
+/* {cpus, memory, disk, maxInstances}: what counts against the tenant's quota, snapshots included.
+ */
 int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err);
 
 void sandbox_from_row(json_t *row, struct sandbox *sandbox);
 json_t *sandbox_tenant_settings(const struct sandbox *sandbox);
 
-/* Adds a row in the state "creating". Without a name it is named by its id. */
-int sandboxes_insert(const char *owner, const char *name, const json_t *settings,
-                     struct sandbox *sandbox, struct error *err);
+/* Running or paused. */
+bool sandbox_has_processes(const struct sandbox *sandbox);
+
+struct new_sandbox {
+    const char *owner;
+    const char *name; /* without one it is named by its id */
+    const json_t *settings;
+    const char *request_key, *request_digest; /* may be NULL */
+};
+/* Adds a row in the state "creating". */
+int sandboxes_insert(const struct new_sandbox *row, struct sandbox *sandbox, struct error *err);
+/* The one that an earlier request with that key made. Leaves `sandbox` alone if there is none. */
+int sandboxes_find_by_request(const struct new_sandbox *row, struct sandbox *sandbox,
+                              struct error *err);
 /* Updates the row and `sandbox`. SANDBOX_GONE deletes the row. */
 int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
                         struct error *err);
 /* Updates the row and `sandbox`. */
 int sandboxes_update(struct sandbox *sandbox, const char *name, const json_t *settings,
                      struct error *err);
+int sandboxes_put_off_idle_check(const struct sandbox *sandbox, int64_t seconds, struct error *err);
+/* For the result of the next call in it, unless its state changes first. */
+int sandboxes_leave_notice(const struct sandbox *sandbox, const char *notice, struct error *err);
+/* Of many calls, one gets it. NULL when there is none. */
+const char *sandboxes_take_notice(const struct sandbox *sandbox);
 int sandboxes_mark_all_stopped(const char *reason, struct error *err);

@@ -7,9 +7,10 @@
 
 EMBED(migration_1, "sql/001_initial.sql");
 EMBED(migration_2, "sql/002_teams.sql");
+EMBED(migration_3, "sql/003_snapshots.sql");
 
 /* The database's user_version counts those applied. One that has been released never changes. */
-static const char *const migrations[] = { migration_1, migration_2 };
+static const char *const migrations[] = { migration_1, migration_2, migration_3 };
 
 #define BUSY_TIMEOUT_MS 10000
 

@@ -1,8 +1,13 @@
-/* What the sandbox and tenant families share. */
+/* What the sandbox, snapshot and tenant families share. */
 #pragma once
 
 #include "handlers/operation.h"
 #include "sandbox/supervisor/protocol.h"
+
+#define SNAPSHOT_NAME_LIMIT 200
+#define CHECKPOINTS_KEPT 50
+
+extern const struct field sandbox_fields[];
 
 /* clang-format off */
 #define TENANT_ARGUMENT                                                                            \
@@ -26,7 +31,13 @@
     { .name = "disk", .type = FIELD_SIZE, .least = SANDBOX_DISK_MIN, .most = SANDBOX_DISK_MAX,     \
       .help = "Limit on what it writes." },                                                        \
     { .name = "ttl", .type = FIELD_INTEGER, .most = 1e9,                                           \
-      .help = "Seconds from its creation until it is deleted; 0 for never." }
+      .help = "Seconds from its creation until it is deleted; 0 for never." },               \
+    { .name = "idleTimeout", .type = FIELD_INTEGER, .most = 1e9,                                   \
+      .help = "Seconds without calls, jobs or streams until it is stopped; 0 for never." },        \
+    { .name = "checkpoints", .type = FIELD_FLAG,                                                   \
+      .help = "Each call that changes files leaves a snapshot." },                                 \
+    { .name = "maxCheckpoints", .type = FIELD_INTEGER, .least = 1, .most = 1000,                   \
+      .help = "How many of those are kept. Default: 50." }
 
 #define SETTING_ARGUMENTS                                                                          \
     { .name = "image", .type = FIELD_NAME, .help = "Its base image." },                            \

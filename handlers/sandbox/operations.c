@@ -2,20 +2,27 @@
 #include "handlers/sandbox/fields.h"
 
 worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_update, sandbox_usage,
-    sandbox_stop, sandbox_start, sandbox_delete;
+    sandbox_stop, sandbox_start, sandbox_pause, sandbox_resume, sandbox_fork, sandbox_delete;
 
 /* clang-format off */
 #define WHICH_SANDBOX                                                                              \
     FIELDS({ .name = "sandbox", .aliases = "id|name", .type = FIELD_NAME, .required = true,        \
              .help = "Its id or name." })
 
-static const struct field sandbox_fields[] = {
+#define IDEMPOTENCY_ARGUMENT                                                                       \
+    { .name = "idempotencyKey", .header = "Idempotency-Key", .most = 255,                          \
+      .help = "A repeat with the same key gives the same sandbox." }
+
+const struct field sandbox_fields[] = {
     { .name = "id", .required = true },
     { .name = "name", .required = true },
     { .name = "user", .help = "Its owner." },
-    { .name = "state", .required = true, .choices = CHOICES("running", "stopped", "failed") },
+    { .name = "state", .required = true,
+      .choices = CHOICES("running", "paused", "stopped", "failed") },
     { .name = "reason", .help = "Why it is not running." },
     { .name = "image" },
+    { .name = "snapshot", .help = "What it was made from, or last restored to." },
+    { .name = "previousSnapshot", .help = "After a restore: what that replaced." },
     { .name = "cpus", .type = FIELD_NUMBER },
     { .name = "memory", .type = FIELD_INTEGER },
     { .name = "pids", .type = FIELD_INTEGER },
@@ -30,6 +37,9 @@ static const struct field sandbox_fields[] = {
     PROJECT_RESULTS
     { .name = "sharedWith", .type = FIELD_WORDS },
     { .name = "ttl", .type = FIELD_INTEGER },
+    { .name = "idleTimeout", .type = FIELD_INTEGER },
+    { .name = "checkpoints", .type = FIELD_FLAG },
+    { .name = "maxCheckpoints", .type = FIELD_INTEGER },
     { .name = "createdAt" },
     { .name = "expiresAt" },
     MESSAGE_RESULT,
@@ -40,10 +50,13 @@ const struct operation sandbox_operations[] = {
     {
         .name = "sandbox_create",
         .title = "Create a sandbox",
-        .help = "Create another isolated sandbox, and pass its id or name to other tools as "
-                "`sandbox`. You have a default one without this.",
+        .help = "Create another isolated sandbox, empty or from a snapshot, and pass its id or "
+                "name to other tools as `sandbox`. You have a default one without this.",
         .arguments = FIELDS(
             { .name = "name", .type = FIELD_NAME, .help = "Your name for it." },
+            { .name = "snapshot", .most = SNAPSHOT_NAME_LIMIT,
+              .help = "Id or name of a snapshot whose files it starts with." },
+            IDEMPOTENCY_ARGUMENT,
             NETWORK_ARGUMENT("Default: all that the tenant allows."),
             PROJECT_ARGUMENTS
             SETTING_ARGUMENTS),
@@ -71,7 +84,7 @@ const struct operation sandbox_operations[] = {
     {
         .name = "sandbox_delete",
         .title = "Delete a sandbox",
-        .help = "Delete a sandbox with all its files and processes.",
+        .help = "Delete a sandbox with all its files and processes. Its snapshots stay.",
         .arguments = WHICH_SANDBOX,
         .result = FIELDS({ .name = "id", .required = true }),
         .tool = true,
@@ -149,6 +162,49 @@ const struct operation sandbox_operations[] = {
         .target = TARGET_RECORD,
         .effect = EFFECT_ADDITIVE,
         IN_WORKER(sandbox_start),
+    },
+    {
+        .name = "sandbox_pause",
+        .title = "Pause a sandbox",
+        .help = "Freeze its processes. Calls in it answer 409 until it is resumed.",
+        .arguments = WHICH_SANDBOX,
+        .result = sandbox_fields,
+        .route = { "POST", "/v1/sandboxes/{sandbox}/pause" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_RECORD,
+        IN_WORKER(sandbox_pause),
+    },
+    {
+        .name = "sandbox_resume",
+        .title = "Resume a sandbox",
+        .help = "Let a paused sandbox go on, or start a stopped one.",
+        .arguments = WHICH_SANDBOX,
+        .result = sandbox_fields,
+        .route = { "POST", "/v1/sandboxes/{sandbox}/resume" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_RECORD,
+        .effect = EFFECT_ADDITIVE,
+        IN_WORKER(sandbox_resume),
+    },
+    {
+        .name = "sandbox_fork",
+        .title = "Fork a sandbox",
+        .help = "Snapshot it, and create from that a sandbox with its settings, but for those given.",
+        .arguments = FIELDS(
+            { .name = "sandbox", .type = FIELD_NAME, .required = true, .help = "Its id or name." },
+            { .name = "name", .type = FIELD_NAME, .help = "Your name for the fork." },
+            IDEMPOTENCY_ARGUMENT,
+            NETWORK_ARGUMENT("Replaces the policy."),
+            LIMIT_ARGUMENTS,
+            { .name = "env", .type = FIELD_ENV, .help = "More variables for every command." }),
+        .result = sandbox_fields,
+        .follows = "sandbox_create",
+        .route = { "POST", "/v1/sandboxes/{sandbox}/fork" },
+        .creates = true,
+        .access = ACCESS_MEMBER,
+        .target = TARGET_FILES,
+        .effect = EFFECT_ADDITIVE,
+        IN_WORKER(sandbox_fork),
     },
     { 0 },
 };

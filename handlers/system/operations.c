@@ -1,7 +1,7 @@
 #include "handlers/operation.h"
 
 worker_handler system_ready, system_env, system_tools, system_openapi;
-guest_handler ticket_redeem, guest_disk, guest_egress, guest_denied;
+guest_handler ticket_redeem, guest_disk, guest_idle, guest_egress, guest_denied;
 
 /* clang-format off */
 const struct operation system_operations[] = {
@@ -68,6 +68,7 @@ const struct operation system_operations[] = {
     /* What Hutch's own parts ask of a guest. */
     { .name = "guest_attach", IN_GUEST(ticket_redeem) },
     { .name = "guest_disk", IN_GUEST(guest_disk) },
+    { .name = "guest_idle", IN_GUEST(guest_idle) },
     { .name = "guest_egress", IN_GUEST(guest_egress) },
     { .name = "guest_denied", IN_GUEST(guest_denied) },
     { 0 },

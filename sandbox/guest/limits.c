@@ -93,10 +93,17 @@ static enum shortage find_shortage(uint64_t limit, uint64_t least_room)
     return size <= limit && limit - size < 4 * KIB ? SHORT_OF_BYTES : SHORT_ON_SERVER;
 }
 
-static bool tells_of_refusal(const json_t *result)
+static bool tells_of(const json_t *result, int cause)
 {
     const char *text = json_get_text(result, "stderr") ?: json_get_text(result, "output") ?: "";
-    return strstr(text, strerror(ENOSPC)) || strstr(text, strerror(EDQUOT));
+    return strstr(text, strerror(cause));
+}
+
+/* As btrfs does, which is known by its having no count of files. */
+static bool hides_its_quota(void)
+{
+    struct statvfs info;
+    return statvfs("/", &info) == 0 && info.f_files == 0;
 }
 
 static enum shortage shortage_behind(const json_t *result, uint64_t limit, bool killed)
@@ -106,7 +113,11 @@ static enum shortage shortage_behind(const json_t *result, uint64_t limit, bool 
         return last_metered;
     if (json_get_integer(result, "exitCode") == file_too_large)
         return SHORT_OF_BYTES;
-    return find_shortage(limit, tells_of_refusal(result) ? ROOM_AFTER_REFUSAL : ROOM_WHEN_FULL);
+    if (tells_of(result, EDQUOT) && hides_its_quota())
+        return SHORT_OF_BYTES;
+
+    bool refused = tells_of(result, ENOSPC) || tells_of(result, EDQUOT);
+    return find_shortage(limit, refused ? ROOM_AFTER_REFUSAL : ROOM_WHEN_FULL);
 }
 
 static void explain_disk(uint64_t limit, bool killed, json_t *result)

@@ -1,7 +1,9 @@
 #include "sandbox/guest/task.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 
+#include "lib/text.h"
 #include "lib/thread.h"
 #include "sandbox/guest/egress.h"
 
@@ -18,6 +20,14 @@ static struct {
     pthread_cond_t released;
     size_t reserved;
 } pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0 };
+
+static atomic_int callers;
+static _Atomic int64_t last_caller;
+
+int64_t tasks_idle_ms(void)
+{
+    return callers > 0 ? 0 : clock_ms() - last_caller;
+}
 
 void task_reserve(struct task *task, size_t size)
 {
@@ -148,7 +158,14 @@ static int run(struct task *task, json_t *result, struct error *err)
     task->arguments = json_object_get(request.message, "arguments");
     task->sandbox = json_object_get(request.message, "sandbox");
     task->budget = (size_t)json_get_integer(request.message, "budget");
-    return run_handler(operation, task, result, err);
+    if (operation->access == ACCESS_NOBODY && !text_equal(operation->name, "guest_attach"))
+        return run_handler(operation, task, result, err);
+
+    callers++;
+    int status = run_handler(operation, task, result, err);
+    last_caller = clock_ms();
+    callers--;
+    return status;
 }
 
 static void *serve(void *peer)

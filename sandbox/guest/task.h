@@ -17,6 +17,9 @@ struct task {
 /* Serves the connection on a new thread, and closes it. */
 void task_start(int peer);
 
+/* For how long no caller has had a task or a stream here. Hutch's own calls do not count. */
+int64_t tasks_idle_ms(void);
+
 /* Whether the caller has gone, which cancels the task. POLLRDHUP on `peer` says the same. */
 bool task_cancelled(const struct task *task);
 

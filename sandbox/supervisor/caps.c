@@ -15,7 +15,11 @@ int caps_keep(const cap_value_t *kept, size_t count, struct error *err)
         if (!among(capability, kept, count) && cap_drop_bound(capability) < 0)
             return error_errno(err, "drop capability %d", capability);
     }
+    return caps_set(kept, count, err);
+}
 
+int caps_set(const cap_value_t *kept, size_t count, struct error *err)
+{
     cap_t sets = cap_init();
     bool applied = sets && cap_set_flag(sets, CAP_PERMITTED, (int)count, kept, CAP_SET) == 0 &&
                    cap_set_flag(sets, CAP_EFFECTIVE, (int)count, kept, CAP_SET) == 0 &&

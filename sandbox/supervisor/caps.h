@@ -6,3 +6,5 @@
 
 /* Keeps exactly these capabilities, for this process and for any program that it runs. */
 int caps_keep(const cap_value_t *kept, size_t count, struct error *err);
+/* The same for a process that will run no program. It needs no CAP_SETPCAP. */
+int caps_set(const cap_value_t *kept, size_t count, struct error *err);

@@ -1,5 +1,6 @@
 #include "sandbox/supervisor/cgroup.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -7,6 +8,7 @@
 
 #include "lib/io.h"
 #include "lib/text.h"
+#include "sandbox/supervisor/freezer.h"
 
 #define CPU_PERIOD_US 100000
 #define GUEST_MEMORY (512 * MIB)
@@ -15,7 +17,8 @@
 /* Unmounting the overlay waits for the host's file system to sync. */
 #define DESTROY_SECONDS 120
 
-const char *const controller_names[CONTROLLER_COUNT] = { "memory", "cpu", "pids", "cpuacct" };
+const char *const controller_names[CONTROLLER_COUNT] = { "memory", "cpu", "pids", "cpuacct",
+                                                         "freezer" };
 
 void cgroups_free(struct cgroups *cgroups)
 {
@@ -42,6 +45,8 @@ int cgroups_recall(struct cgroups *cgroups, struct error *err)
     cgroups->unified = text_equal(strsep(&rest, "\n"), "v2");
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         const char *home = strsep(&rest, "\n");
+        if (i == CONTROLLER_FREEZER && text_equal(home, "")) /* a record of state format 1 */
+            home = cgroups->home[0];
         if (!text_after(home, "/"))
             return error_set(err, EINVAL, "%s is damaged", CGROUP_RECORD);
         cgroups->home[i] = xstrdup(home);
@@ -53,6 +58,20 @@ char *cgroup_path(const struct cgroups *cgroups, enum controller controller, con
                   const char *group)
 {
     return xformat("%s/%s/%s", cgroups->home[controller], place, group);
+}
+
+json_t *cgroup_places(const struct cgroups *cgroups, enum controller controller)
+{
+    const char *home = cgroups->home[controller];
+    owned_mem char *pattern = xformat("%s/" TENANT_ID_PREFIX "*/" SANDBOX_ID_PREFIX "*", home);
+    json_t *places = json_array();
+
+    glob_t found = { 0 };
+    glob(pattern, GLOB_NOESCAPE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        json_array_append_new(places, json_string(found.gl_pathv[i] + strlen(home) + 1));
+    globfree(&found);
+    return places;
 }
 
 static bool repeats_hierarchy(const struct cgroups *cgroups, int controller)
@@ -326,6 +345,7 @@ int cgroup_destroy(const struct cgroups *cgroups, const char *place, struct erro
         /* The guest's death takes its whole PID namespace along. */
         if (cgroup_signal(cgroups, place, "guest", SIGKILL) == 0)
             cgroup_signal(cgroups, place, "work", SIGKILL);
+        freezer_thaw_all(cgroups, place); /* on v1 a frozen process does not die */
         sleep_ms(pause);
     }
     return 0;

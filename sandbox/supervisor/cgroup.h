@@ -3,14 +3,14 @@
  *
  *     <home>/<tenant id>                       all of a tenant's sandboxes, under its quota
  *     <home>/<tenant id>/<sandbox id>/guest    the guest, under fixed limits
- *     <home>/<tenant id>/<sandbox id>/work     all that the guest starts, under the sandbox's
- * limits
+ *     <home>/<tenant id>/<sandbox id>/work     all that it starts, under the sandbox's limits
  *
  * A sandbox's `place` is "<tenant id>/<sandbox id>".
  * These folders are the only record of what is running, so nothing has to be kept in step.
  */
 #pragma once
 
+#include "lib/json.h"
 #include "lib/layout.h"
 #include "lib/pids.h"
 #include "sandbox/supervisor/protocol.h"
@@ -22,6 +22,7 @@ enum controller {
     CONTROLLER_CPU,
     CONTROLLER_PIDS,
     CONTROLLER_CPU_TIME, /* v2 counts it without a controller */
+    CONTROLLER_FREEZER,  /* and freezes without one */
     CONTROLLER_COUNT,
 };
 extern const char *const controller_names[CONTROLLER_COUNT];
@@ -46,6 +47,9 @@ int cgroups_recall(struct cgroups *cgroups, struct error *err);
 
 char *cgroup_path(const struct cgroups *cgroups, enum controller controller, const char *place,
                   const char *group);
+
+/* The places of all sandboxes that have a group in one hierarchy. */
+json_t *cgroup_places(const struct cgroups *cgroups, enum controller controller);
 
 /* Makes the tenant's groups if need be. They stay until the server stops. */
 int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,

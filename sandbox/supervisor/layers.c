@@ -1,65 +1,126 @@
 #include "sandbox/supervisor/layers.h"
 
-#include <limits.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
+#include "lib/random.h"
 #include "lib/text.h"
 #include "lib/tree.h"
+#include "sandbox/supervisor/btrfs.h"
 #include "sandbox/supervisor/quota.h"
+#include "sandbox/supervisor/snapshot/copy.h"
 
-static int sync_folder(const char *path)
+#define LOCK_FILE RUN_DIR "/supervisor.lock"
+
+int layers_lock(const char *id, struct error *err)
 {
-    owned_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? -1 : fsync(fd);
+    return lock_key(LOCK_FILE, id, err);
 }
 
-int layers_lock(const char *sandbox, struct error *err)
+char *layers_home(const char *sandbox)
 {
-    return lock_key(RUN_DIR "/supervisor.lock", sandbox, err);
+    return xformat(SANDBOXES_DIR "/%s", sandbox);
 }
 
-int layers_create(const char *images, const char *sandbox, const char *image, struct error *err)
+int layers_find_build(const char *images, const char *image, char **build, struct error *err)
 {
-    owned_mem char *home = xformat(SANDBOXES_DIR "/%s", sandbox);
-    if (access(home, F_OK) == 0)
-        return 0;
-
     owned_mem char *name = xformat("%s/%s", images, image);
-    char target[PATH_MAX] = "";
-    const char *build =
-        readlink(name, target, sizeof(target) - 1) < 0 ? NULL : text_after(target, "builds/");
-    if (!build)
+    owned_mem char *target = link_read(AT_FDCWD, name);
+    if (!text_after(target, "builds/"))
         return error_set(err, ENOPKG,
-                         "there is no image named \"%s\"; `make images` builds "
-                         "the one named \"default\"",
+                         "there is no image named \"%s\"; GET /v1/images lists them, and `make "
+                         "images` builds the one named \"default\"",
                          image);
+    *build = xstrdup(text_after(target, "builds/"));
+    return 0;
+}
 
-    /* Drafted in the trash, so that a crash leaves nothing to recognise and clean. */
-    owned_mem char *draft = xformat(TRASH_DIR "/%s", sandbox);
-    if (tree_remove(AT_FDCWD, draft) < 0 || mkdir(draft, 0700) < 0)
+/* Returns a descriptor for the draft of a sandbox's folder, which lacks `image` and `base`. */
+static int draft_home(const char *sandbox, const char *lineage, struct error *err)
+{
+    owned_fd int trash = open(TRASH_DIR, O_PATH | O_CLOEXEC);
+    if (layers_remove_draft(sandbox, err) < 0)
+        return error_result(err);
+    if ((btrfs_holds(trash) ? btrfs_make_subvolume(TRASH_DIR, sandbox)
+                            : mkdirat(trash, sandbox, 0700)) < 0)
         return error_errno(err, "make the sandbox's folder");
 
-    owned_fd int dir = open(draft, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (dir >= 0 && quota_assign(dir, sandbox, err) < 0)
+    owned_fd int home = openat(trash, sandbox, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (home >= 0 && quota_assign(home, sandbox, err) < 0)
         return error_result(err);
-    if (dir < 0 || mkdirat(dir, "upper", 0755) < 0 || mkdirat(dir, "work", 0700) < 0 ||
-        symlinkat(build, dir, "image") < 0 || rename(draft, home) < 0 || fsync(dir) < 0 ||
+    if (home < 0 || fchmod(home, 0700) < 0 || mkdirat(home, "upper", 0755) < 0 ||
+        mkdirat(home, "work", 0700) < 0 || symlinkat(lineage, home, "lineage") < 0)
+        return error_errno(err, "make the sandbox's folder");
+    return take_fd(&home);
+}
+
+/* The overlay takes its root's owner and mode from the upper layer. */
+static int lay_on_base(int home, const char *base, struct error *err)
+{
+    owned_mem char *folder = layer_folder(base);
+    owned_fd int layer = open(folder, O_PATH | O_CLOEXEC);
+    owned_mem char *build = link_read(layer, "image");
+    owned_fd int from = openat(layer, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    owned_fd int to = openat(home, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    struct stat info;
+    if (!build || fstat(from, &info) < 0 || symlinkat(build, home, "image") < 0 ||
+        symlinkat(base, home, "base") < 0)
+        return error_errno(err, "lay the sandbox on %s", base);
+    return copy_attributes(from, &info, to, ATTRIBUTES_PORTABLE, err);
+}
+
+static int publish_home(int draft, const char *sandbox, unsigned flags, struct error *err)
+{
+    owned_mem char *from = xformat(TRASH_DIR "/%s", sandbox);
+    owned_mem char *home = layers_home(sandbox);
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, home, flags) < 0 || fsync(draft) < 0 ||
         sync_folder(SANDBOXES_DIR) < 0)
         return error_errno(err, "make the sandbox's folder");
     return 0;
 }
 
-static int mount_overlay(const struct id_range *range, const char *target, bool throwaway,
-                         struct error *err)
+int layers_create(const char *images, const struct supervisor_request *request, struct error *err)
+{
+    const char *sandbox = request->sandbox, *base = request->snapshot.base;
+    owned_mem char *home = layers_home(sandbox);
+    if (access(home, F_OK) == 0)
+        return 0;
+
+    owned_mem char *build = NULL;
+    owned_fd int hold = *base ? layer_hold(base, err) : -1;
+    if (*base ? hold < 0 : layers_find_build(images, request->image, &build, err) < 0)
+        return error_result(err);
+
+    owned_fd int draft = draft_home(sandbox, sandbox, err);
+    if (draft < 0 || (*base && lay_on_base(draft, base, err) < 0))
+        return error_result(err);
+    if (build && symlinkat(build, draft, "image") < 0)
+        return error_errno(err, "make the sandbox's folder");
+    return publish_home(draft, sandbox, 0, err);
+}
+
+int layers_replace(const char *sandbox, const char *base, const char *lineage, struct error *err)
+{
+    owned_fd int draft = draft_home(sandbox, lineage, err);
+    if (draft < 0 || lay_on_base(draft, base, err) < 0 ||
+        publish_home(draft, sandbox, RENAME_EXCHANGE, err) < 0)
+        return error_result(err);
+
+    owned_mem char *replaced = xformat(TRASH_DIR "/%s", sandbox);
+    return layers_discard(replaced, err);
+}
+
+static int mount_overlay(const char *lower, const struct id_range *range, const char *target,
+                         bool throwaway, struct error *err)
 {
     /* Without redirect_dir a lower folder cannot be renamed. The other two keep layers portable. */
-    owned_mem char *options = xformat("lowerdir=image,upperdir=own/upper,workdir=own/work,"
+    owned_mem char *options = xformat("lowerdir=%s,upperdir=own/upper,workdir=own/work,"
                                       "redirect_dir=on,metacopy=off,index=off%s",
-                                      throwaway ? ",volatile" : "");
+                                      lower, throwaway ? ",volatile" : "");
 
     /* The overlay makes its own files as the mounter, whom the layer must be able to name. */
     setfsuid(range->root);
@@ -85,46 +146,59 @@ int layers_mount(const char *images, const char *sandbox, int user_namespace,
                  const struct id_range *range, const char *target, bool throwaway,
                  struct error *err)
 {
-    owned_mem char *home = xformat(SANDBOXES_DIR "/%s", sandbox);
-    owned_mem char *link = xformat("%s/image", home);
-    char build[NAME_MAX + 1] = "";
-    if (readlink(link, build, sizeof(build) - 1) < 0)
-        return error_errno(err, "find the files of %s in the state folder", sandbox);
+    owned_mem char *home = layers_home(sandbox);
+    owned_chain struct chain chain = { 0 };
+    if (chain_load(images, home, &chain, err) < 0)
+        return error_result(err);
 
-    owned_mem char *rootfs = xformat("%s/builds/%s/rootfs", images, build);
-    if (access(rootfs, F_OK) < 0)
-        return error_set(err, ENOENT, "its image build %s is missing; restore it to %s/builds",
-                         build, images);
-
-    if (ids_mount_layer(user_namespace, rootfs, "image", err) < 0 ||
+    owned_buffer struct buffer lower = { 0 };
+    for (int i = 1; i < chain.count - 1; i++)
+        buffer_printf(&lower, "layers%s:", text_after(chain.trees[i], LAYERS_DIR));
+    if ((lower.size && ids_mount_layer(user_namespace, LAYERS_DIR, "layers", err) < 0) ||
+        ids_mount_layer(user_namespace, chain.trees[chain.count - 1], "image", err) < 0 ||
         ids_mount_layer(user_namespace, home, "own", err) < 0)
         return error_result(err);
-    return mount_overlay(range, target, throwaway, err);
+
+    buffer_add_text(&lower, "image");
+    return mount_overlay(lower.data, range, target, throwaway, err);
 }
 
-int layers_discard(const char *sandbox, struct error *err)
+/* Under a new name, so that removing it needs no lock that anything else waits for. */
+int layers_discard(const char *folder, struct error *err)
 {
-    owned_mem char *home = xformat(SANDBOXES_DIR "/%s", sandbox);
-    owned_mem char *trash = xformat(TRASH_DIR "/%s", sandbox);
-    if (rename(home, trash) < 0 && errno != ENOENT)
-        return error_errno(err, "remove the files of %s", sandbox);
+    const char *id = basename(folder);
+    owned_mem char *parent = xstrndup(folder, (size_t)(id - 1 - folder));
+    if (quota_clear(quota_project(parent, id), err) < 0)
+        log_warn("%s", err->text);
+
+    char trash[sizeof(TRASH_DIR "/0123456789abcdef")];
+    random_name(trash, sizeof(trash), TRASH_DIR "/");
+    if (rename(folder, trash) < 0 && errno != ENOENT)
+        return error_errno(err, "remove the files of %s", id);
     return 0;
 }
 
-void layers_empty_trash(const char *sandbox)
+int layers_remove_draft(const char *id, struct error *err)
+{
+    owned_mem char *path = xformat(TRASH_DIR "/%s", id);
+    if (access(path, F_OK) < 0)
+        return 0;
+    if (quota_clear(quota_project(TRASH_DIR, id), err) < 0)
+        log_warn("%s", err->text);
+    if ((btrfs_subvolume_id(path) ? btrfs_remove_subvolume(TRASH_DIR, id)
+                                  : tree_remove(AT_FDCWD, path)) < 0)
+        return error_errno(err, "remove %s from the trash", id);
+    return 0;
+}
+
+void layers_empty_trash(void)
 {
     owned_dir DIR *trash = dir_open(AT_FDCWD, TRASH_DIR);
 
     for (struct dirent *entry; trash && (entry = dir_next(trash));) {
-        if (sandbox && !text_equal(entry->d_name, sandbox))
-            continue;
-
-        /* The lock keeps this away from a draft that is being filled. */
         struct error err;
-        owned_fd int lock = layers_lock(entry->d_name, &err);
-        if (lock >= 0 && quota_clear(quota_project(TRASH_DIR, entry->d_name), &err) < 0)
+        owned_fd int lock = lock_key_at_once(LOCK_FILE, entry->d_name, &err);
+        if ((lock < 0 || layers_remove_draft(entry->d_name, &err) < 0) && err.code != EAGAIN)
             log_warn("%s", err.text);
-        if (lock < 0 || tree_remove(dirfd(trash), entry->d_name) < 0)
-            log_warn("cannot remove %s from the trash: %m", entry->d_name);
     }
 }

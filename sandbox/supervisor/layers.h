@@ -1,16 +1,27 @@
 /*
- * A sandbox's files. SANDBOXES_DIR/<id> holds `upper` and `work`, the overlay's folders, and
- * `image`, a link whose text is the id of the image build beneath them. Only root can enter.
+ * A sandbox's files. Only root can enter SANDBOXES_DIR/<id>, which on btrfs is a subvolume:
+ *
+ *     upper, work   the overlay's folders
+ *     image         a link whose text is the id of the image build beneath them
+ *     base          one with the id of the layer in between, if there is any (snapshot/chain.h)
+ *     lineage       one with a text that each restore changes
  */
 #pragma once
 
 #include "sandbox/supervisor/ids.h"
+#include "sandbox/supervisor/protocol.h"
 
-/* Waits for the sole right to change the sandbox, which lasts until the descriptor is closed. */
-int layers_lock(const char *sandbox, struct error *err);
+/* Waits for the sole right to change a sandbox or a layer. Closing the descriptor ends it. */
+int layers_lock(const char *id, struct error *err);
+char *layers_home(const char *sandbox);
+
+/* The id of the build that an image's name stands for now. */
+int layers_find_build(const char *images, const char *image, char **build, struct error *err);
 
 /* All or nothing, and durable. Does nothing when the sandbox has its files already. */
-int layers_create(const char *images, const char *sandbox, const char *image, struct error *err);
+int layers_create(const char *images, const struct supervisor_request *request, struct error *err);
+/* The same for a stopped sandbox that has files: they go, and `base` takes their place. */
+int layers_replace(const char *sandbox, const char *base, const char *lineage, struct error *err);
 
 /*
  * Mounts the sandbox's overlay at `target`, using the current folder for the mounts beneath it.
@@ -20,7 +31,8 @@ int layers_mount(const char *images, const char *sandbox, int user_namespace,
                  const struct id_range *range, const char *target, bool throwaway,
                  struct error *err);
 
-/* Moves the files of a stopped sandbox to the trash, which takes no time at any size. */
-int layers_discard(const char *sandbox, struct error *err);
-/* Removes one sandbox's files and quota from the trash, or with NULL all that is there. */
-void layers_empty_trash(const char *sandbox);
+/* Moves a stopped sandbox's folder, or a layer's, to the trash. That takes no time at any size. */
+int layers_discard(const char *folder, struct error *err);
+/* Things are drafted in the trash too, under their lock, so a crash leaves nothing to recognise. */
+int layers_remove_draft(const char *id, struct error *err);
+void layers_empty_trash(void);

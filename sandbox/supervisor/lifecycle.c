@@ -5,115 +5,118 @@
 #include "lib/io.h"
 #include "lib/socket.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/supervisor/freezer.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/meter.h"
 #include "sandbox/supervisor/quota.h"
 #include "sandbox/supervisor/usage.h"
 
-static char *socket_path(const char *sandbox)
+static char *socket_path(const struct exchange *exchange)
 {
-    return xformat(GUESTS_DIR "/%s", sandbox);
+    return xformat(GUESTS_DIR "/%s", exchange->request->sandbox);
 }
 
-static int kill_sandbox(const struct host *host, const struct launch *launch, struct error *err)
+int lifecycle_kill(const struct exchange *exchange, struct error *err)
 {
-    owned_mem char *path = socket_path(launch->request->sandbox);
+    owned_mem char *path = socket_path(exchange);
     unlink(path);
-    meter_withdraw(launch->request->sandbox);
-    return cgroup_destroy(&host->cgroups, launch->place, err);
+    meter_withdraw(exchange->request->sandbox);
+    return cgroup_destroy(&exchange->host->cgroups, exchange->place, err);
 }
 
-static int stop(const struct host *host, const struct launch *launch, struct error *err)
+int lifecycle_stop(const struct exchange *exchange, struct error *err)
 {
-    owned_mem char *path = socket_path(launch->request->sandbox);
+    const struct cgroups *cgroups = &exchange->host->cgroups;
+    owned_mem char *path = socket_path(exchange);
     unlink(path);
 
     /* The guest passes the signal on, and exits when all have ended or the grace is over. */
     int64_t deadline = deadline_in(GUEST_STOP_SECONDS);
-    cgroup_signal(&host->cgroups, launch->place, "guest", SIGTERM);
-    while (cgroup_signal(&host->cgroups, launch->place, "guest", 0) > 0 && clock_ms() < deadline)
+    cgroup_signal(cgroups, exchange->place, "guest", SIGTERM);
+    freezer_thaw_all(cgroups, exchange->place);
+    while (cgroup_signal(cgroups, exchange->place, "guest", 0) > 0 && clock_ms() < deadline)
         sleep_ms(2);
-    return kill_sandbox(host, launch, err);
+    return lifecycle_kill(exchange, err);
 }
 
-static int limit_tenant(const struct host *host, const struct supervisor_request *request,
-                        struct error *err)
+static int limit_tenant(const struct exchange *exchange, struct error *err)
 {
-    return cgroup_limit_tenant(&host->cgroups, request->tenant, &request->tenant_limits, err);
+    const struct supervisor_request *request = exchange->request;
+    return cgroup_limit_tenant(&exchange->host->cgroups, request->tenant, &request->tenant_limits,
+                               err);
 }
 
-static int start(const struct host *host, struct launch launch, struct error *err)
+static int start(const struct exchange *exchange, bool throwaway, struct error *err)
 {
-    const struct supervisor_request *request = launch.request;
-    owned_mem char *path = socket_path(request->sandbox);
+    const struct supervisor_request *request = exchange->request;
+    owned_mem char *path = socket_path(exchange);
     owned_fd int running = socket_dial(path, SOCK_STREAM, err);
     if (running >= 0 || running == -EAGAIN)
         return 0;
-    if (kill_sandbox(host, &launch, err) < 0 || limit_tenant(host, request, err) < 0 ||
+    if (lifecycle_kill(exchange, err) < 0 || limit_tenant(exchange, err) < 0 ||
         quota_allow_start(quota_project(SANDBOXES_DIR, request->sandbox), err) < 0)
         return error_result(err);
 
     /* The socket takes its name last, so whoever finds it there finds a guest behind it. */
     owned_mem char *draft = xformat(GUESTS_DIR "/.%s", request->sandbox);
     owned_fd int listener = socket_listen(draft, SOCK_STREAM, 0, BACKEND_GID, err);
-    launch.listener = listener;
+    const struct launch launch = { request, exchange->place, listener, throwaway };
 
-    int status = listener < 0 ? listener : launch_guest(host, &launch, err);
+    int status = listener < 0 ? listener : launch_guest(exchange->host, &launch, err);
     if (status == 0)
         status = meter_enrol(request, err);
-    if (status == 0 && !launch.throwaway && rename(draft, path) < 0)
+    if (status == 0 && !throwaway && rename(draft, path) < 0)
         status = error_errno(err, "publish the guest's socket");
     unlink(draft);
 
-    struct error ignored;
     if (status < 0)
-        kill_sandbox(host, &launch, &ignored);
+        lifecycle_kill(exchange, &(struct error){ 0 });
     return status;
 }
 
-static int adjust(const struct host *host, const struct launch *launch, struct error *err)
+int lifecycle_start(const struct exchange *exchange, struct error *err)
 {
-    if (limit_tenant(host, launch->request, err) < 0 ||
-        cgroup_adjust(&host->cgroups, launch->place, &launch->request->limits, err) < 0)
+    return start(exchange, false, err);
+}
+
+int lifecycle_create(const struct exchange *exchange, struct error *err)
+{
+    return layers_create(exchange->host->images, exchange->request, err)
+               ?: start(exchange, false, err);
+}
+
+int lifecycle_adjust(const struct exchange *exchange, struct error *err)
+{
+    const struct supervisor_request *request = exchange->request;
+    if (limit_tenant(exchange, err) < 0 ||
+        cgroup_adjust(&exchange->host->cgroups, exchange->place, &request->limits, err) < 0)
         return error_result(err);
-    return meter_enrol(launch->request, err);
+    return meter_enrol(request, err);
 }
 
-static int destroy(const struct host *host, const struct launch *launch, struct error *err)
+int lifecycle_destroy(const struct exchange *exchange, struct error *err)
 {
-    return kill_sandbox(host, launch, err) < 0 ? error_result(err)
-                                               : layers_discard(launch->request->sandbox, err);
+    owned_mem char *home = layers_home(exchange->request->sandbox);
+    return lifecycle_kill(exchange, err) ?: layers_discard(home, err);
 }
 
-int lifecycle_apply(const struct host *host, const struct supervisor_request *request,
-                    struct supervisor_reply *reply)
+int lifecycle_measure(const struct exchange *exchange, struct error *err)
 {
-    struct error *err = &reply->error;
-    owned_mem char *place = xformat("%s/%s", request->tenant, request->sandbox);
-    const struct launch launch = { request, place };
+    (void)err;
+    exchange->reply->disk = usage_measure(&exchange->host->cgroups, exchange->place).bytes;
+    return 0;
+}
 
-    owned_fd int lock = layers_lock(request->sandbox, err);
-    if (lock < 0)
-        return lock;
+int lifecycle_pause(const struct exchange *exchange, struct error *err)
+{
+    return freezer_freeze(&exchange->host->cgroups, exchange->place, FREEZE_AS_PAUSE, err);
+}
 
-    switch ((enum supervisor_op)request->op) {
-    case SUPERVISOR_CREATE:
-        if (layers_create(host->images, request->sandbox, request->image, err) < 0)
-            return error_result(err);
-        return start(host, launch, err);
-    case SUPERVISOR_START:
-        return start(host, launch, err);
-    case SUPERVISOR_STOP:
-        return stop(host, &launch, err);
-    case SUPERVISOR_DESTROY:
-        return destroy(host, &launch, err);
-    case SUPERVISOR_ADJUST:
-        return adjust(host, &launch, err);
-    case SUPERVISOR_MEASURE:
-        reply->disk = usage_measure(&host->cgroups, place).bytes;
-        return 0;
-    }
-    return error_set(err, EPROTO, "unknown request");
+int lifecycle_resume(const struct exchange *exchange, struct error *err)
+{
+    (void)err;
+    freezer_thaw_all(&exchange->host->cgroups, exchange->place);
+    return 0;
 }
 
 int lifecycle_probe(const struct host *host, struct error *err)
@@ -121,6 +124,7 @@ int lifecycle_probe(const struct host *host, struct error *err)
     const struct supervisor_request request = {
         .sandbox = SANDBOX_ID_PREFIX "0000000000000000",
         .tenant = TENANT_ID_PREFIX "probe",
+        .image = "default",
         .limits = { .memory = 64 * MIB,
                     .shm = MIB,
                     .disk = SANDBOX_DISK_MIN,
@@ -128,16 +132,13 @@ int lifecycle_probe(const struct host *host, struct error *err)
                     .pids = 16 },
     };
     owned_mem char *place = xformat("%s/%s", request.tenant, request.sandbox);
-    const struct launch probe = { &request, place, .throwaway = true };
+    const struct exchange probe = { host, &request, place };
 
     /* A start that was cut short may have left the last probe behind. */
-    if (destroy(host, &probe, err) < 0 ||
-        layers_create(host->images, request.sandbox, "default", err) < 0)
+    if (lifecycle_destroy(&probe, err) < 0 || layers_create(host->images, &request, err) < 0)
         return error_result(err);
 
-    int status = start(host, probe, err);
-    struct error ignored;
-    destroy(host, &probe, &ignored);
-    layers_empty_trash(request.sandbox);
+    int status = start(&probe, true, err);
+    lifecycle_destroy(&probe, &(struct error){ 0 });
     return status;
 }

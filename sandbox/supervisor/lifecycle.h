@@ -1,10 +1,12 @@
+/* The supervisor's requests about sandboxes. */
 #pragma once
 
-#include "sandbox/supervisor/launch.h"
+#include "sandbox/supervisor/exchange.h"
 
-/* Carries out a checked request. Blocks, and is for a process that serves nothing else. */
-int lifecycle_apply(const struct host *host, const struct supervisor_request *request,
-                    struct supervisor_reply *reply);
+request_handler lifecycle_create, lifecycle_start, lifecycle_stop, lifecycle_destroy,
+    lifecycle_adjust, lifecycle_measure, lifecycle_pause, lifecycle_resume;
+/* Ends every process, with no grace. */
+request_handler lifecycle_kill;
 
 /* Starts and removes a throwaway sandbox, to learn whether this host can run any. */
 int lifecycle_probe(const struct host *host, struct error *err);

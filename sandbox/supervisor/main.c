@@ -2,7 +2,8 @@
  * The supervisor: the one part of Hutch that keeps root's powers.
  *
  * It forks for each request and keeps no state, because cgroups, sockets and folders say all there
- * is to know. So a slow request delays no other, and a restarted supervisor has nothing to recover.
+ * is to know. So a slow request delays no other, and a restarted supervisor has only to thaw what
+ * the last one had frozen.
  */
 #include <linux/securebits.h>
 #include <signal.h>
@@ -12,20 +13,49 @@
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "sandbox/supervisor/btrfs.h"
 #include "sandbox/supervisor/caps.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/lifecycle.h"
 #include "sandbox/supervisor/meter.h"
+#include "sandbox/supervisor/snapshot/chain.h"
+#include "sandbox/supervisor/snapshot/requests.h"
+#include "sandbox/supervisor/snapshot/transfer.h"
 
 #define REQUEST_SECONDS 5
 
 /*
- * For namespaces and mounts; for id maps, and ending a guest; and from CAP_CHOWN on for overlays,
- * which copy files up and make whiteouts with the powers of whoever mounted them.
+ * For namespaces and mounts; for id maps, and ending a guest; for the porter's jail; and from
+ * CAP_CHOWN on for snapshots and overlays, which copy files up and make whiteouts with the powers
+ * of whoever mounted them.
  */
 static const cap_value_t capabilities[] = {
-    CAP_SYS_ADMIN,    CAP_SETUID,          CAP_SETGID, CAP_SYS_PTRACE, CAP_KILL,  CAP_CHOWN,
-    CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID,     CAP_MKNOD, CAP_SETFCAP,
+    CAP_SYS_ADMIN,  CAP_SETUID, CAP_SETGID,       CAP_SYS_PTRACE,      CAP_KILL,
+    CAP_SYS_CHROOT, CAP_CHOWN,  CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER,
+    CAP_FSETID,     CAP_MKNOD,  CAP_SETFCAP,
+};
+
+static const struct service {
+    request_handler *run;
+    bool makes_layer; /* or must wait for whoever does */
+    bool frees_layers;
+} services[SUPERVISOR_OP_COUNT] = {
+    [SUPERVISOR_CREATE] = { lifecycle_create },
+    [SUPERVISOR_START] = { lifecycle_start },
+    [SUPERVISOR_STOP] = { lifecycle_stop },
+    [SUPERVISOR_DESTROY] = { lifecycle_destroy, .frees_layers = true },
+    [SUPERVISOR_ADJUST] = { lifecycle_adjust },
+    [SUPERVISOR_MEASURE] = { lifecycle_measure },
+    [SUPERVISOR_PAUSE] = { lifecycle_pause },
+    [SUPERVISOR_RESUME] = { lifecycle_resume },
+    [SUPERVISOR_SNAPSHOT] = { snapshot_save, .makes_layer = true },
+    [SUPERVISOR_RESTORE] = { snapshot_put_back, .makes_layer = true, .frees_layers = true },
+    [SUPERVISOR_COMPARE] = { snapshot_compare },
+    [SUPERVISOR_DIFF] = { snapshot_send_diff, .frees_layers = true },
+    [SUPERVISOR_EXPORT] = { snapshot_send, .frees_layers = true },
+    [SUPERVISOR_IMPORT] = { snapshot_receive, .makes_layer = true },
+    [SUPERVISOR_WEIGH] = { snapshot_weigh, .makes_layer = true },
+    [SUPERVISOR_RELEASE] = { snapshot_release, .makes_layer = true, .frees_layers = true },
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)
@@ -40,6 +70,27 @@ static int receive_request(int peer, struct supervisor_request *request, struct 
     return supervisor_request_check(request, err);
 }
 
+static int carry_out(const struct host *host, const struct supervisor_request *request, int peer,
+                     struct supervisor_reply *reply)
+{
+    const struct service *service = &services[request->op];
+    struct error *err = &reply->error;
+    owned_fd int sandbox = -1;
+    owned_fd int layer = -1;
+    if ((request->sandbox[0] && (sandbox = layers_lock(request->sandbox, err)) < 0) ||
+        (service->makes_layer && (layer = layers_lock(request->snapshot.id, err)) < 0))
+        return error_result(err);
+
+    owned_mem char *place = xformat("%s/%s", request->tenant, request->sandbox);
+    return service->run(&(struct exchange){ host, request, place, peer, reply }, err);
+}
+
+static void tidy(void)
+{
+    layers_collect();
+    layers_empty_trash();
+}
+
 static void serve(const struct host *host, int peer)
 {
     struct supervisor_request request;
@@ -50,16 +101,16 @@ static void serve(const struct host *host, int peer)
         recv(peer, &request, 1, MSG_PEEK) <= 0)
         return;
 
-    bool failed = receive_request(peer, &request, &reply.error) < 0;
-    failed = failed || lifecycle_apply(host, &request, &reply) < 0;
-    if (failed)
+    bool understood = receive_request(peer, &request, &reply.error) == 0;
+    if (!understood || carry_out(host, &request, peer, &reply) < 0)
         log_warn("%s", reply.error.text);
     else
         reply.error = (struct error){ 0 };
     send(peer, &reply, sizeof(reply), MSG_NOSIGNAL);
+    shutdown(peer, SHUT_RDWR);
 
-    if (!failed && request.op == SUPERVISOR_DESTROY)
-        layers_empty_trash(request.sandbox);
+    if (understood && services[request.op].frees_layers)
+        tidy();
 }
 
 /* True in the child. */
@@ -79,7 +130,8 @@ static void serve_forever(const struct host *host)
 {
     signal(SIGCHLD, SIG_IGN);
     if (fork_helper()) {
-        layers_empty_trash(NULL);
+        snapshots_thaw_leftovers(&host->cgroups);
+        tidy();
         _exit(EXIT_SUCCESS);
     }
 
@@ -94,14 +146,17 @@ static void serve_forever(const struct host *host)
 
 static int set_up(struct host *host, struct error *err)
 {
-    const char *guest = getenv("HUTCH_GUEST");
+    const char *guest = getenv("HUTCH_GUEST"), *porter = getenv("HUTCH_PORTER");
     host->images = getenv("HUTCH_IMAGE_DIR");
-    if (!guest || !host->images)
+    if (!guest || !porter || !host->images)
         return error_set(err, EINVAL, "this program is started by `hutch up`");
 
     host->guest_program = open(guest, O_RDONLY | O_CLOEXEC);
     if (host->guest_program < 0)
         return error_errno(err, "open %s", guest);
+    host->porter_program = open(porter, O_RDONLY | O_CLOEXEC);
+    if (host->porter_program < 0)
+        return error_errno(err, "open %s", porter);
     if (cgroups_recall(&host->cgroups, err) < 0 || filter_compile(&host->filter, err) < 0)
         return error_result(err);
 
@@ -113,6 +168,12 @@ static int set_up(struct host *host, struct error *err)
     return 0;
 }
 
+static int probe(const struct host *host, struct error *err)
+{
+    btrfs_enable_quotas(SANDBOXES_DIR);
+    return lifecycle_probe(host, err);
+}
+
 int main(int argc, char **argv)
 {
     static struct host host;
@@ -121,7 +182,7 @@ int main(int argc, char **argv)
     bool probing = argc > 1 && text_equal(argv[1], "--probe");
     bool metering = argc > 1 && text_equal(argv[1], "--meter");
     log_init(metering ? "meter" : "supervisor", getenv("HUTCH_LOG_LEVEL"));
-    if (set_up(&host, &err) < 0 || (probing && lifecycle_probe(&host, &err) < 0)) {
+    if (set_up(&host, &err) < 0 || (probing && probe(&host, &err) < 0)) {
         fprintf(stderr, "%s\n", err.text);
         return EXIT_FAILURE;
     }

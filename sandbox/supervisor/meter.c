@@ -11,6 +11,7 @@
 #include "lib/socket.h"
 #include "lib/text.h"
 #include "lib/thread.h"
+#include "sandbox/supervisor/btrfs.h"
 #include "sandbox/supervisor/quota.h"
 #include "sandbox/supervisor/usage.h"
 
@@ -58,13 +59,6 @@ struct meter {
     bool sharing_fails;
 };
 
-static uint64_t host_reserve(void)
-{
-    int64_t reserve = 0;
-    parse_count(getenv("HUTCH_DISK_RESERVE") ?: "", &reserve);
-    return (uint64_t)reserve;
-}
-
 static bool read_enrolment(int dir, const char *sandbox, struct enrolment *enrolment)
 {
     char text[64] = "", *rest = text;
@@ -104,7 +98,7 @@ static int share_disk(struct error *err)
         if (read_enrolment(dirfd(dir), entry->d_name, &enrolment) && enrolment.project)
             claims[count++] = (struct quota_claim){ enrolment.project, enrolment.limit };
     }
-    return quota_share(claims, count, host_reserve(), err);
+    return quota_share(claims, count, quota_reserve(), err);
 }
 
 /* Under the lock, because a listing may miss a name that is being replaced. */
@@ -209,6 +203,7 @@ static void tend_quotas(struct meter *meter)
 {
     struct error err;
     meter->has_quotas = quota_available(SANDBOXES_DIR);
+    btrfs_mend_quotas(SANDBOXES_DIR);
     bool fails = meter->has_quotas && share_disk(&err) < 0;
     if (fails && !meter->sharing_fails)
         log_error("%s", err.text);
@@ -343,7 +338,7 @@ void meter_run(const struct cgroups *cgroups)
 {
     struct meter *meter = xzalloc(sizeof(*meter));
     meter->cgroups = cgroups;
-    meter->reserve = host_reserve();
+    meter->reserve = quota_reserve();
 
     for (;;) {
         list_sandboxes(meter);

@@ -1,12 +1,45 @@
 #include "sandbox/supervisor/protocol.h"
 
+#include <sys/socket.h>
+
 #include "lib/text.h"
+
+enum need { NEEDS_SANDBOX = 1, NEEDS_LIMITS = 2, NEEDS_ID = 4, NEEDS_BASE = 8 };
+
+static const unsigned needs_of[SUPERVISOR_OP_COUNT] = {
+    [SUPERVISOR_CREATE] = NEEDS_SANDBOX | NEEDS_LIMITS,
+    [SUPERVISOR_START] = NEEDS_SANDBOX | NEEDS_LIMITS,
+    [SUPERVISOR_STOP] = NEEDS_SANDBOX,
+    [SUPERVISOR_DESTROY] = NEEDS_SANDBOX,
+    [SUPERVISOR_ADJUST] = NEEDS_SANDBOX | NEEDS_LIMITS,
+    [SUPERVISOR_MEASURE] = NEEDS_SANDBOX,
+    [SUPERVISOR_PAUSE] = NEEDS_SANDBOX,
+    [SUPERVISOR_RESUME] = NEEDS_SANDBOX,
+    [SUPERVISOR_SNAPSHOT] = NEEDS_SANDBOX | NEEDS_ID,
+    [SUPERVISOR_RESTORE] = NEEDS_SANDBOX | NEEDS_ID | NEEDS_BASE,
+    [SUPERVISOR_COMPARE] = NEEDS_SANDBOX | NEEDS_BASE,
+    [SUPERVISOR_DIFF] = NEEDS_BASE,
+    [SUPERVISOR_EXPORT] = NEEDS_ID,
+    [SUPERVISOR_IMPORT] = NEEDS_ID,
+    [SUPERVISOR_WEIGH] = NEEDS_ID,
+    [SUPERVISOR_RELEASE] = NEEDS_ID,
+};
+
+static bool id_valid(const char *id, const char *prefix)
+{
+    const char *digits = text_after(id, prefix);
+    return digits && strlen(id) == SANDBOX_ID_SIZE - 1 &&
+           digits[strspn(digits, "0123456789abcdef")] == '\0';
+}
 
 bool sandbox_id_valid(const char *id)
 {
-    const char *digits = text_after(id, SANDBOX_ID_PREFIX);
-    return digits && strlen(id) == SANDBOX_ID_SIZE - 1 &&
-           digits[strspn(digits, "0123456789abcdef")] == '\0';
+    return id_valid(id, SANDBOX_ID_PREFIX);
+}
+
+bool snapshot_id_valid(const char *id)
+{
+    return id_valid(id, SNAPSHOT_ID_PREFIX);
 }
 
 bool tenant_id_valid(const char *id)
@@ -31,24 +64,53 @@ static bool limits_valid(const struct supervisor_request *request)
            within(limits->pids, SANDBOX_PIDS_MIN, SANDBOX_PIDS_MAX);
 }
 
+#define IS_TERMINATED(text) ((text)[sizeof(text) - 1] == '\0')
+/* One that is not needed may be empty. */
+#define IS_NAME(text, valid, needed) (IS_TERMINATED(text) && ((text)[0] ? valid(text) : !(needed)))
+
 int supervisor_request_check(const struct supervisor_request *request, struct error *err)
 {
-    if (!within(request->op, SUPERVISOR_CREATE, SUPERVISOR_MEASURE))
+    if (!within(request->op, SUPERVISOR_CREATE, SUPERVISOR_OP_COUNT - 1))
         return error_set(err, EPROTO, "unknown request");
-    if (request->sandbox[sizeof(request->sandbox) - 1] || !sandbox_id_valid(request->sandbox))
-        return error_set(err, EPROTO, "malformed sandbox id");
-    if (request->tenant[sizeof(request->tenant) - 1] || !tenant_id_valid(request->tenant))
-        return error_set(err, EPROTO, "malformed tenant id");
-    if (request->hardening.protect[sizeof(request->hardening.protect) - 1])
-        return error_set(err, EPROTO, "malformed list of paths");
-    if (request->image[sizeof(request->image) - 1])
-        return error_set(err, EPROTO, "malformed image name");
-    if (request->op == SUPERVISOR_CREATE && !text_is_name(request->image))
-        return error_set(err, EPROTO, "malformed image name");
 
-    bool has_limits = request->op == SUPERVISOR_CREATE || request->op == SUPERVISOR_START ||
-                      request->op == SUPERVISOR_ADJUST;
-    if (has_limits && !limits_valid(request))
+    const struct snapshot_request *snapshot = &request->snapshot;
+    unsigned needs = needs_of[request->op];
+    if (request->op == SUPERVISOR_DIFF && !snapshot->id[0])
+        needs |= NEEDS_SANDBOX;
+
+    if (!IS_NAME(request->sandbox, sandbox_id_valid, needs & NEEDS_SANDBOX))
+        return error_set(err, EPROTO, "malformed sandbox id");
+    if (!IS_NAME(request->tenant, tenant_id_valid, request->sandbox[0]))
+        return error_set(err, EPROTO, "malformed tenant id");
+    if (!IS_NAME(snapshot->id, snapshot_id_valid, needs & NEEDS_ID) ||
+        !IS_NAME(snapshot->base, snapshot_id_valid, needs & NEEDS_BASE) ||
+        !IS_NAME(snapshot->previous, snapshot_id_valid, false))
+        return error_set(err, EPROTO, "malformed snapshot id");
+    if (!IS_TERMINATED(request->hardening.protect) || !IS_TERMINATED(snapshot->scope))
+        return error_set(err, EPROTO, "malformed list of paths");
+    if (!IS_NAME(request->image, text_is_name, request->op == SUPERVISOR_CREATE))
+        return error_set(err, EPROTO, "malformed image name");
+    if ((needs & NEEDS_LIMITS) && !limits_valid(request))
         return error_set(err, EPROTO, "limits out of range");
     return attachments_check(&request->attachments, err);
+}
+
+int piece_send(int peer, const void *bytes, size_t size)
+{
+    uint32_t kind = MESSAGE_PIECE;
+    struct iovec parts[] = { { &kind, sizeof(kind) }, { (void *)bytes, size } };
+    struct msghdr message = { .msg_iov = parts, .msg_iovlen = COUNT_OF(parts) };
+    return sendmsg(peer, &message, MSG_NOSIGNAL) < 0 ? -1 : 0;
+}
+
+ssize_t piece_receive(int peer, struct piece *piece)
+{
+    /* A peer that left ours unread shows as a reset first, and its last word follows. */
+    ssize_t size = recv(peer, piece, sizeof(*piece), 0);
+    if (size < 0 && errno == ECONNRESET)
+        size = recv(peer, piece, sizeof(*piece), 0);
+    if (size >= (ssize_t)sizeof(piece->kind))
+        return size - (ssize_t)sizeof(piece->kind);
+    errno = ECONNRESET;
+    return -1;
 }

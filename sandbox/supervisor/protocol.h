@@ -1,5 +1,6 @@
 /*
  * The whole privileged interface: one request and one reply, each a single SOCK_SEQPACKET message.
+ * Between them some operations pass a stream of pieces.
  *
  * The worker is assumed to be compromised. It names things and never describes them: no path of the
  * host, id of a user, mount flag or JSON crosses here. Every request can be repeated safely.
@@ -14,6 +15,9 @@
 #define SANDBOX_ID_PREFIX "sb_"
 #define SANDBOX_ID_SIZE sizeof(SANDBOX_ID_PREFIX "0123456789abcdef")
 #define TENANT_ID_PREFIX "tn_"
+#define SNAPSHOT_ID_PREFIX "sn_"
+#define SNAPSHOT_ID_SIZE SANDBOX_ID_SIZE
+#define IMAGE_NAME_SIZE 68
 
 #define SANDBOX_CPUS_MIN 0.05
 #define SANDBOX_CPUS_MAX 1024
@@ -28,12 +32,24 @@
 #define TENANT_BYTES_MAX (1048576 * GIB)
 
 enum supervisor_op {
-    SUPERVISOR_CREATE = 1, /* makes the files on `image`, then starts */
+    SUPERVISOR_CREATE = 1, /* makes the files on `base`, or else on `image`, then starts */
     SUPERVISOR_START,      /* does nothing to a sandbox whose guest answers */
     SUPERVISOR_STOP,       /* ends every process; the files stay */
     SUPERVISOR_DESTROY,    /* stops, then removes the files */
     SUPERVISOR_ADJUST,     /* changes the limits of a running sandbox, and of its tenant */
     SUPERVISOR_MEASURE,    /* gives the bytes of disk that it holds */
+    SUPERVISOR_PAUSE,
+    SUPERVISOR_RESUME,
+
+    SUPERVISOR_SNAPSHOT, /* saves the files as `id`, sharing what it can with `previous` */
+    SUPERVISOR_RESTORE,  /* does that, ends every process, and puts `base` in their place */
+    SUPERVISOR_COMPARE,  /* says whether the files differ from `base` */
+    SUPERVISOR_DIFF,     /* streams JSON: how `id`, or else the sandbox, differs from `base` */
+    SUPERVISOR_EXPORT,   /* streams `id` as a tar.gz */
+    SUPERVISOR_IMPORT,  /* takes one of up to `disk` bytes as `id`, over `image` if that is named */
+    SUPERVISOR_WEIGH,   /* gives the size of `id`, once nothing is making it; or ENOPKG */
+    SUPERVISOR_RELEASE, /* lets the layer of `id` go when nothing needs it */
+    SUPERVISOR_OP_COUNT,
 };
 
 struct sandbox_limits {
@@ -57,25 +73,53 @@ struct tenant_limits {
     uint64_t memory, millicpus; /* 0 for none */
 };
 
+struct snapshot_request {
+    char id[SNAPSHOT_ID_SIZE], base[SNAPSHOT_ID_SIZE], previous[SNAPSHOT_ID_SIZE];
+    uint32_t patch;   /* whether a diff has patches */
+    uint64_t room;    /* the most bytes to store, or to put in a diff */
+    char scope[1024]; /* a diff's paths are compared with it; it is never opened */
+};
+
 struct supervisor_request {
     uint32_t op;
     char sandbox[SANDBOX_ID_SIZE], tenant[SANDBOX_ID_SIZE];
-    char image[68];
+    char image[IMAGE_NAME_SIZE];
+    struct snapshot_request snapshot;
     /* The rest is for CREATE, START and ADJUST. */
     struct sandbox_limits limits;
     struct tenant_limits tenant_limits;
     struct hardening hardening;
     struct attachments attachments;
 };
-_Static_assert(sizeof(struct supervisor_request) == 1184 + sizeof(struct attachments),
+_Static_assert(sizeof(struct supervisor_request) == 2280 + sizeof(struct attachments),
                "no padding crosses the boundary");
 
+/* Each message after the request begins with one of these. */
+enum message_kind { MESSAGE_REPLY, MESSAGE_PIECE };
+
 struct supervisor_reply {
+    uint32_t kind;
     struct error error; /* its code is 0 on success */
-    uint64_t disk;
+    uint64_t disk;      /* of a snapshot: what it added to the disk */
+    uint64_t total;     /* and that with what it shares with `previous` */
+    uint32_t changed;
+    char image[IMAGE_NAME_SIZE]; /* beneath that snapshot */
 };
 
+#define PIECE_LIMIT (64 * KIB)
+
+struct piece {
+    uint32_t kind;
+    char bytes[PIECE_LIMIT];
+};
+
+/* Both block, and return -1 with errno set. An empty piece ends an import. */
+int piece_send(int peer, const void *bytes, size_t size);
+/* Gives the number of bytes after `kind`. A connection that has closed is an error. */
+ssize_t piece_receive(int peer, struct piece *piece);
+
 bool sandbox_id_valid(const char *id);
+bool snapshot_id_valid(const char *id);
 bool tenant_id_valid(const char *id);
 /* `request` is untrusted; after this its strings are terminated names and its numbers in range. */
 int supervisor_request_check(const struct supervisor_request *request, struct error *err);

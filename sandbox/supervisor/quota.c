@@ -11,6 +11,7 @@
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/text.h"
+#include "sandbox/supervisor/btrfs.h"
 
 /* Far above the ids that people and container runtimes give out. */
 #define FIRST_PROJECT 0x70000000U
@@ -37,7 +38,7 @@ static int control(int volume, int command, uint32_t project, void *data)
 
 static int open_volume(void)
 {
-    return open(SANDBOXES_DIR, O_PATH | O_CLOEXEC);
+    return open(SANDBOXES_DIR, O_RDONLY | O_CLOEXEC);
 }
 
 /* The project that new files in the folder get. */
@@ -54,13 +55,27 @@ static uint32_t inherited_project(int dir, const char *path)
 bool quota_available(const char *folder)
 {
     owned_fd int volume = open(folder, O_PATH | O_CLOEXEC);
+    if (btrfs_holds(volume))
+        return btrfs_has_quotas(folder);
+
     struct fs_quota_statv state = { .qs_version = FS_QSTATV_VERSION1 };
     return volume >= 0 && control(volume, Q_XGETQSTATV, 0, &state) == 0 &&
            (state.qs_flags & FS_QUOTA_PDQ_ENFD) && inherited_project(volume, ".") == 0;
 }
 
+uint64_t quota_reserve(void)
+{
+    int64_t reserve = 0;
+    parse_count(getenv("HUTCH_DISK_RESERVE") ?: "", &reserve);
+    return (uint64_t)reserve;
+}
+
 static int read_account(int volume, struct account *account)
 {
+    if (btrfs_holds(volume))
+        return btrfs_read_quota(volume, account->project, &account->used[BYTES],
+                                &account->in_force[BYTES]);
+
     /* XFS has no record of a project with neither files nor limits. */
     struct dqblk record = { 0 };
     if (control(volume, Q_GETQUOTA, account->project, &record) < 0 && errno != ENOENT)
@@ -80,7 +95,8 @@ static int set_limits(int volume, uint32_t project, uint64_t bytes, uint64_t fil
     struct dqblk record = { .dqb_bhardlimit = bytes / KIB,
                             .dqb_ihardlimit = files,
                             .dqb_valid = QIF_LIMITS };
-    if (control(volume, Q_SETQUOTA, project, &record) < 0)
+    if ((btrfs_holds(volume) ? btrfs_set_quota(volume, project, bytes)
+                             : control(volume, Q_SETQUOTA, project, &record)) < 0)
         return error_errno(err, "set the disk quota of project %u", project);
     return 0;
 }
@@ -109,7 +125,7 @@ static int join_project(int folder, uint32_t project, struct error *err)
 
 int quota_assign(int folder, const char *sandbox, struct error *err)
 {
-    if (!quota_available(SANDBOXES_DIR))
+    if (btrfs_holds(folder) || !quota_available(SANDBOXES_DIR))
         return 0;
 
     uint32_t first = first_candidate(folder, sandbox);
@@ -128,6 +144,8 @@ uint32_t quota_project(const char *parent, const char *sandbox)
     owned_fd int home = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (home < 0 || !quota_available(parent))
         return 0;
+    if (btrfs_holds(home))
+        return (uint32_t)btrfs_subvolume_id(path);
 
     uint32_t project = inherited_project(home, ".");
     bool own = project - first_candidate(home, sandbox) < CANDIDATES;
@@ -241,7 +259,8 @@ int quota_share(const struct quota_claim *claims, size_t count, uint64_t reserve
     measure_spare(volume, reserve, spare);
 
     grant(accounts, count, BYTES, spare[BYTES]);
-    grant(accounts, count, FILES, spare[FILES]);
+    if (!btrfs_holds(volume)) /* which counts an inode's bytes, and has no limit on their number */
+        grant(accounts, count, FILES, spare[FILES]);
 
     /* Room is taken from one before it is given to another. */
     status = enforce(volume, accounts, count, false, err) ?: status;

@@ -1,5 +1,6 @@
 /*
- * Hard disk limits, by the project quotas of XFS and ext4.
+ * Hard disk limits, by the project quotas of XFS and ext4. On btrfs a sandbox's folder is a
+ * subvolume, whose quota group stands in for the project.
  *
  * A sandbox's folder gets a project when it is made, and all that is made in it inherits that. The
  * kernel refuses a write past the project's limit. That limit is the sandbox's `disk`, or less when
@@ -24,6 +25,9 @@ struct quota_claim {
 
 /* Whether sandboxes that are made beneath `folder` get hard limits. Needs no privilege. */
 bool quota_available(const char *folder);
+
+/* The free space that must stay on the state folder's file system. */
+uint64_t quota_reserve(void);
 
 /* Gives a sandbox's new, empty folder a project. Without quotas it does nothing. */
 int quota_assign(int folder, const char *sandbox, struct error *err);

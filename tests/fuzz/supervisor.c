@@ -7,8 +7,12 @@
 static void fuzz(const char *text, size_t size)
 {
     struct supervisor_request request = {
-        SUPERVISOR_CREATE, "sb_0123456789abcdef",        "tn_first",
-        "default",         { GIB, MIB, GIB, 1000, 100 },
+        .op = SUPERVISOR_CREATE,
+        .sandbox = "sb_0123456789abcdef",
+        .tenant = "tn_first",
+        .image = "default",
+        .snapshot = { "sn_0123456789abcdef", "sn_123456789abcdef0" },
+        .limits = { GIB, MIB, GIB, 1000, 100 },
     };
     char bytes[sizeof(request)];
     memcpy(bytes, &request, sizeof(bytes));
@@ -21,6 +25,7 @@ static void fuzz(const char *text, size_t size)
         return;
     assert(!strpbrk(request.sandbox, "/."));
     assert(!strchr(request.tenant, '/') && request.tenant[0] != '.');
-    assert(request.op != SUPERVISOR_CREATE ||
-           (!strchr(request.image, '/') && request.image[0] != '.'));
+    assert(!strchr(request.image, '/') && request.image[0] != '.');
+    assert(!strpbrk(request.snapshot.id, "/.") && !strpbrk(request.snapshot.base, "/.") &&
+           !strpbrk(request.snapshot.previous, "/."));
 }

@@ -13,7 +13,7 @@ worker_handler audit_list, audit_export;
 #define SELECT_ENTRIES(visible)                                                                    \
     "SELECT id, time, request_id AS \"requestId\", address, tenant_name AS tenant, "               \
     "user_name AS user, key_name AS key, sandbox, operation, detail, outcome, "                    \
-    "exit_code AS \"exitCode\", duration_ms AS \"durationMs\", count FROM audit "                  \
+    "exit_code AS \"exitCode\", duration_ms AS \"durationMs\", count, checkpoint FROM audit "      \
     "WHERE " visible " AND id < $3 "                                                               \
     "AND ($2 ->> 'tenant' IS NULL OR tenant_name = $2 ->> 'tenant') "                              \
     "AND ($2 ->> 'user' IS NULL OR '/' || user_name GLOB '*/' || ($2 ->> 'user')) "                \

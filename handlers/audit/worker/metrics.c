@@ -13,7 +13,7 @@ static void measure(const struct sandbox *sandbox, struct family *families)
 {
     family_add(&families[SANDBOXES], 1, "{tenant=\"%s\",state=\"%s\"}", sandbox->tenant,
                sandbox_state_names[sandbox->state]);
-    if (sandbox->state != SANDBOX_RUNNING)
+    if (!sandbox_has_processes(sandbox))
         return;
 
     struct cgroup_usage usage = supervisor_usage(sandbox);

@@ -3,14 +3,13 @@
 #include "fcgi/briefs.h"
 #include "fcgi/guest.h"
 #include "fcgi/store/jobs.h"
+#include "fcgi/store/snapshots.h"
 #include "handlers/event/worker/stream.h"
 #include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
-
-#define TRASH_SECONDS 30
 
 struct transition {
     enum sandbox_state from;
@@ -29,12 +28,21 @@ static const struct transition transitions[] = {
     { SANDBOX_FAILED, SANDBOX_START, SUPERVISOR_START, SANDBOX_RUNNING, SANDBOX_FAILED, NULL },
 
     { SANDBOX_RUNNING, SANDBOX_STOP, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, ASKED },
+    { SANDBOX_PAUSED, SANDBOX_STOP, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, ASKED },
     { SANDBOX_FAILED, SANDBOX_STOP, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, ASKED },
     { SANDBOX_RUNNING, SANDBOX_INSPECT, SUPERVISOR_STOP, SANDBOX_FAILED, SANDBOX_FAILED,
       "its first process was killed from outside" },
+    { SANDBOX_RUNNING, SANDBOX_IDLE, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED,
+      "it was idle for its idleTimeout" },
+
+    /* The row says "paused" for as long as anything may be frozen. */
+    { SANDBOX_RUNNING, SANDBOX_PAUSE, 0, SANDBOX_PAUSED, SANDBOX_PAUSED, NULL },
+    { SANDBOX_PAUSED, SANDBOX_PAUSE, SUPERVISOR_PAUSE, SANDBOX_PAUSED, SANDBOX_RUNNING, NULL },
+    { SANDBOX_PAUSED, SANDBOX_RESUME, SUPERVISOR_RESUME, SANDBOX_RUNNING, SANDBOX_PAUSED, NULL },
 
     { SANDBOX_CREATING, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
     { SANDBOX_RUNNING, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
+    { SANDBOX_PAUSED, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
     { SANDBOX_STOPPED, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
     { SANDBOX_FAILED, SANDBOX_DELETE, 0, SANDBOX_DELETING, SANDBOX_DELETING, NULL },
     { SANDBOX_DELETING, SANDBOX_DELETE, SUPERVISOR_DESTROY, SANDBOX_GONE, SANDBOX_DELETING, NULL },
@@ -43,6 +51,10 @@ static const struct transition transitions[] = {
 static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
                  struct error *err)
 {
+    if (state == SANDBOX_RUNNING || state == SANDBOX_PAUSED)
+        reason = NULL;
+    if (state == sandbox->state && !reason)
+        return 0;
     int status = sandboxes_set_state(sandbox, state, reason, err);
 
     /* On a full disk the files must go first, to make room for the record of that. */
@@ -105,6 +117,8 @@ static int finish_deleting(struct sandbox *sandbox, struct error *err)
     briefs_publish_sandbox(sandbox, err);
     if (jobs_forget(sandbox->id, err) < 0)
         log_warn("%s", err->text); /* the records expire by themselves */
+    if (snapshots_drop_tied(sandbox->id, err) < 0)
+        log_warn("%s", err->text); /* the janitor finds them */
     return 0;
 }
 
@@ -114,6 +128,43 @@ int lifecycle_lock(struct sandbox *sandbox, struct error *err)
     if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0)
         return error_result(err);
     return take_fd(&lock);
+}
+
+int lifecycle_lock_files(struct sandbox *sandbox, struct error *err)
+{
+    owned_fd int lock = lifecycle_lock(sandbox, err);
+    if (lock >= 0 && lifecycle_is_passing(sandbox))
+        return sandboxes_not_found(sandbox->name, err);
+    return take_fd(&lock);
+}
+
+int lifecycle_start_restored(struct sandbox *sandbox, struct error *err)
+{
+    return enter(sandbox, SANDBOX_STOPPED, "it was restored to a snapshot", err)
+               ?: step(sandbox, SANDBOX_START, err);
+}
+
+int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err)
+{
+    if (sandbox->state != SANDBOX_PAUSED)
+        return 0;
+    return error_set(err, EBUSY,
+                     "the sandbox \"%s\" is paused; POST /v1/sandboxes/%s/resume lets it go on",
+                     sandbox->name, sandbox->id);
+}
+
+static int apply(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
+{
+    if (event == SANDBOX_START && lifecycle_refuse_paused(sandbox, err) < 0)
+        return error_result(err);
+    if (event == SANDBOX_RESUME && sandbox->state != SANDBOX_PAUSED)
+        event = SANDBOX_START;
+    if (event == SANDBOX_PAUSE && !sandbox_has_processes(sandbox))
+        return error_set(err, EBUSY, "the sandbox is not running, so there is nothing to pause");
+    if (event == SANDBOX_PAUSE && sandbox->state == SANDBOX_RUNNING &&
+        step(sandbox, event, err) < 0)
+        return error_result(err);
+    return step(sandbox, event, err);
 }
 
 static bool has_expired(const struct sandbox *sandbox)
@@ -141,7 +192,7 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t 
 
     owned_mem char *reason = sandbox->reason ? xstrdup(sandbox->reason) : NULL;
     if (event != SANDBOX_INSPECT && sandbox->state != SANDBOX_DELETING &&
-        step(sandbox, event, err) < 0) {
+        apply(sandbox, event, err) < 0) {
         finish_deleting(sandbox, &(struct error){ 0 });
         return error_result(err);
     }
@@ -162,6 +213,12 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t 
 bool lifecycle_is_passing(const struct sandbox *sandbox)
 {
     return sandbox->state == SANDBOX_CREATING || sandbox->state == SANDBOX_DELETING;
+}
+
+int lifecycle_settle(struct sandbox *sandbox, struct error *err)
+{
+    return lifecycle_advance(
+        sandbox, lifecycle_is_passing(sandbox) ? SANDBOX_START : SANDBOX_INSPECT, NULL, err);
 }
 
 int lifecycle_recover(struct error *err)

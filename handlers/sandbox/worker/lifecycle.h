@@ -1,6 +1,9 @@
 /*
  * A sandbox's life, as one state machine. Its table is in lifecycle.c.
  *
+ *                   paused ────────┐
+ *                     ^            |
+ *                     v            v
  *     creating ──> running <──> stopped
  *                     ^  \         |
  *                     |   v        v
@@ -16,6 +19,9 @@
 enum sandbox_event {
     SANDBOX_START,
     SANDBOX_STOP,
+    SANDBOX_IDLE, /* stops it too */
+    SANDBOX_PAUSE,
+    SANDBOX_RESUME,
     SANDBOX_DELETE,
     SANDBOX_EXPIRE,  /* deletes it, or gives ECANCELED if its ttl has been put off */
     SANDBOX_INSPECT, /* notices a guest that has died */
@@ -31,8 +37,16 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t 
 
 /* Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. */
 int lifecycle_lock(struct sandbox *sandbox, struct error *err);
+/* The same for work on its files, which a sandbox that is being deleted refuses. */
+int lifecycle_lock_files(struct sandbox *sandbox, struct error *err);
+/* With that lock held, for a sandbox whose processes a restore has ended. */
+int lifecycle_start_restored(struct sandbox *sandbox, struct error *err);
+int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err);
+
 /* Callers never see these states. */
 bool lifecycle_is_passing(const struct sandbox *sandbox);
+/* Waits those out, or completes them; and notices a guest that has died. */
+int lifecycle_settle(struct sandbox *sandbox, struct error *err);
 
 /* At the server's start: nothing is running, and what was half done is removed. */
 int lifecycle_recover(struct error *err);

@@ -1,6 +1,9 @@
 #include "handlers/sandbox/worker/quota.h"
 
+#include <sys/param.h>
+
 #include "fcgi/store/tenants.h"
+#include "handlers/snapshot/worker/keeping.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/text.h"
@@ -36,12 +39,20 @@ static int check(const json_t *quota, const json_t *sums, const char *name, doub
     double limit = json_get_number(quota, name), used = json_get_number(sums, name);
     if (more <= 0 || !json_object_get(quota, name) || used + more <= limit + ROUNDING)
         return 0;
+
+    bool disk = text_equal(name, "disk");
     return error_set(
         err, EOVERFLOW,
-        "the tenant's quota \"%s\" is %s, its sandboxes have %s, and this needs %s more; "
-        "%s a sandbox, ask for less, or have the operator raise the quota",
-        name, amount_text(name, limit).text, amount_text(name, used).text,
-        amount_text(name, more).text, text_equal(name, "disk") ? "delete" : "stop or delete");
+        "the tenant's quota \"%s\" is %s, its sandboxes%s have %s, and this needs %s more; "
+        "%s, ask for less, or have the operator raise the quota",
+        name, amount_text(name, limit).text, disk ? " and snapshots" : "",
+        amount_text(name, used).text, amount_text(name, more).text,
+        disk ? "delete a sandbox or a snapshot" : "stop or delete a sandbox");
+}
+
+static int sum_up(const char *tenant_id, json_t **sums, struct error *err)
+{
+    return snapshots_forget_collected(tenant_id, err) ?: sandboxes_sum(tenant_id, sums, err);
 }
 
 static int admit(const char *name, struct claim before, struct claim after, int *admission,
@@ -58,7 +69,7 @@ static int admit(const char *name, struct claim before, struct claim after, int 
 
     json_auto_t *sums = NULL;
     *admission = lock_key(WORKER_DIR "/quotas.lock", id, err);
-    if (*admission < 0 || sandboxes_sum(id, &sums, err) < 0 ||
+    if (*admission < 0 || sum_up(id, &sums, err) < 0 ||
         check(quota, sums, "maxInstances", after.instances - before.instances, err) < 0 ||
         check(quota, sums, "cpus", after.cpus - before.cpus, err) < 0 ||
         check(quota, sums, "memory", after.memory - before.memory, err) < 0)
@@ -77,10 +88,33 @@ int quota_admit_start(const struct sandbox *sandbox, int *admission, struct erro
                  claim_of(sandbox->settings, true), admission, err);
 }
 
+int quota_admit_snapshot(const char *tenant, uint64_t size, int *admission, struct error *err)
+{
+    return admit(tenant, (struct claim){ 0 }, (struct claim){ .disk = (double)size }, admission,
+                 err);
+}
+
 int quota_admit_change(const struct sandbox *sandbox, const json_t *settings, int *admission,
                        struct error *err)
 {
     bool running = sandbox->state != SANDBOX_STOPPED && sandbox->state != SANDBOX_FAILED;
     return admit(sandbox->tenant, claim_of(sandbox->settings, running), claim_of(settings, running),
                  admission, err);
+}
+
+int quota_room(const char *name, uint64_t *room, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    if (tenants_find(name, &tenant, err) < 0)
+        return error_result(err);
+
+    const json_t *quota = json_object_get(json_object_get(tenant, "settings"), "quota");
+    json_auto_t *sums = NULL;
+    *room = UINT64_MAX;
+    if (!json_object_get(quota, "disk"))
+        return 0;
+    if (sum_up(json_get_text(tenant, "id"), &sums, err) < 0)
+        return error_result(err);
+    *room = (uint64_t)MAX(0, json_get_number(quota, "disk") - json_get_number(sums, "disk"));
+    return 0;
 }

@@ -1,6 +1,6 @@
 /*
  * A tenant's quota, which counts its sandboxes' limits and not what they use. A stopped sandbox
- * counts only for disk.
+ * counts only for disk, and snapshots for the disk that they hold.
  *
  * Each of these refuses with EOVERFLOW, or else may leave a lock in `admission`. The caller closes
  * that once the row has changed, so that no other call can take the same room.
@@ -11,5 +11,9 @@
 
 int quota_admit_new(const char *tenant, const json_t *settings, int *admission, struct error *err);
 int quota_admit_start(const struct sandbox *sandbox, int *admission, struct error *err);
+int quota_admit_snapshot(const char *tenant, uint64_t size, int *admission, struct error *err);
 int quota_admit_change(const struct sandbox *sandbox, const json_t *settings, int *admission,
                        struct error *err);
+
+/* The bytes of disk that the quota leaves now, or UINT64_MAX. */
+int quota_room(const char *tenant, uint64_t *room, struct error *err);

@@ -6,63 +6,17 @@
 #include "handlers/sandbox/worker/supervisor.h"
 #include "handlers/sandbox/worker/target.h"
 #include "handlers/tenant/worker/scope.h"
-#include "lib/clock.h"
 #include "lib/text.h"
 
-worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_update, sandbox_usage,
-    sandbox_stop, sandbox_start, sandbox_delete;
-
-static void describe(const struct sandbox *sandbox, json_t *into)
-{
-    json_set_text(into, "id", sandbox->id);
-    json_set_text(into, "name", sandbox->name);
-    json_set_text(into, "user", sandbox->user);
-    json_set_text(into, "state", sandbox_state_names[sandbox->state]);
-    if (sandbox->reason)
-        json_set_text(into, "reason", sandbox->reason);
-    sandbox_describe_settings(sandbox, into);
-    json_set_text(into, "createdAt", sandbox->created_at);
-
-    const struct timespec expiry = { json_get_integer(sandbox->row, "expires") };
-    if (expiry.tv_sec)
-        json_set_text(into, "expiresAt", timestamp_of(expiry).text);
-}
+worker_handler sandbox_list, sandbox_get, sandbox_update, sandbox_usage, sandbox_stop,
+    sandbox_start, sandbox_pause, sandbox_resume, sandbox_delete;
 
 static int apply(struct call *call, enum sandbox_event event, json_t *result, struct error *err)
 {
-    /* A start waits the passing states out, or completes them. */
-    if (lifecycle_is_passing(&call->sandbox) &&
-        lifecycle_advance(&call->sandbox, SANDBOX_START, NULL, err) < 0)
+    if (lifecycle_settle(&call->sandbox, err) < 0 ||
+        lifecycle_advance(&call->sandbox, event, NULL, err) < 0)
         return error_result(err);
-    if (lifecycle_advance(&call->sandbox, event, NULL, err) < 0)
-        return error_result(err);
-    describe(&call->sandbox, result);
-    return 0;
-}
-
-static int check_name(const char *name, struct error *err)
-{
-    if (text_after(name, SANDBOX_ID_PREFIX))
-        return error_set(err, EINVAL,
-                         "\"name\" must not start with " SANDBOX_ID_PREFIX ", as ids do");
-    return 0;
-}
-
-static void explain_protection(const struct sandbox *sandbox, json_t *result)
-{
-    if (json_array_size(json_object_get(sandbox->settings, "protect")) > 0)
-        json_add_message(result, "A path is protected if it is there when the sandbox starts. "
-                                 "After making one, stop and start the sandbox.");
-}
-
-int sandbox_create(struct call *call, json_t *result, struct error *err)
-{
-    const char *name = json_get_text(call->arguments, "name");
-    if (check_name(name, err) < 0 || target_insert(call, name, call->arguments, err) < 0 ||
-        apply(call, SANDBOX_INSPECT, result, err) < 0)
-        return error_result(err);
-    explain_protection(&call->sandbox, result);
-    project_started(call, result);
+    sandbox_describe(&call->sandbox, result);
     return 0;
 }
 
@@ -73,7 +27,7 @@ static int store_change(struct call *call, json_t *changed, struct error *err)
     wanted.settings = changed;
 
     owned_fd int admission = -1;
-    bool running = sandbox->state == SANDBOX_RUNNING;
+    bool running = sandbox_has_processes(sandbox);
     if (quota_admit_change(sandbox, changed, &admission, err) < 0)
         return error_result(err);
     if ((running && supervisor_ask(SUPERVISOR_ADJUST, &wanted, err) < 0) ||
@@ -101,14 +55,14 @@ int sandbox_update(struct call *call, json_t *result, struct error *err)
     const json_t *protect = json_object_get(call->arguments, "protect");
     if (protect && json_array_size(protect) == 0)
         return error_set(err, EINVAL, "\"protect\" only adds paths; name one, or leave it out");
-    if (check_name(json_get_text(call->arguments, "name"), err) < 0 ||
+    if (sandbox_check_name(json_get_text(call->arguments, "name"), err) < 0 ||
         lifecycle_advance(&call->sandbox, SANDBOX_INSPECT, NULL, err) < 0)
         return error_result(err);
 
     json_auto_t *changed = NULL;
     owned_fd int lock = lifecycle_lock(&call->sandbox, err);
-    if (lock < 0 || sandbox_changed_settings(call, &changed, err) < 0 ||
-        store_change(call, changed, err) < 0)
+    if (lock < 0 || (protect && lifecycle_refuse_paused(&call->sandbox, err) < 0) ||
+        sandbox_changed_settings(call, &changed, err) < 0 || store_change(call, changed, err) < 0)
         return error_result(err);
     drop_fd(&lock);
 
@@ -157,7 +111,7 @@ int sandbox_list(struct call *call, json_t *result, struct error *err)
             continue;
 
         json_t *entry = json_object();
-        describe(&sandbox, entry);
+        sandbox_describe(&sandbox, entry);
         json_array_append_new(sandboxes, entry);
     }
     return json_object_set_new(result, "sandboxes", sandboxes);
@@ -179,6 +133,16 @@ int sandbox_start(struct call *call, json_t *result, struct error *err)
         return error_result(err);
     project_started(call, result);
     return 0;
+}
+
+int sandbox_pause(struct call *call, json_t *result, struct error *err)
+{
+    return apply(call, SANDBOX_PAUSE, result, err);
+}
+
+int sandbox_resume(struct call *call, json_t *result, struct error *err)
+{
+    return apply(call, SANDBOX_RESUME, result, err);
 }
 
 int sandbox_delete(struct call *call, json_t *result, struct error *err)

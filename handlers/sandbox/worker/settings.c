@@ -15,8 +15,8 @@
 /* Within the quota, so that a small tenant's first call works. */
 static json_t *server_defaults(const json_t *quota)
 {
-    json_t *defaults = json_pack("{ss sf sI si sI}", "image", "default", "cpus", 2.0, "memory",
-                                 2LL << 30, "pids", 1024, "disk", 10LL << 30);
+    json_t *defaults = json_pack("{ss sf sI si sI si}", "image", "default", "cpus", 2.0, "memory",
+                                 2LL << 30, "pids", 1024, "disk", 10LL << 30, "idleTimeout", 3600);
     const char *name;
     json_t *limit;
     json_object_foreach ((json_t *)quota, name, limit) {
@@ -81,9 +81,15 @@ static int settle(json_t *settings, struct error *err)
     json_set_integer(settings, "shmSize", shm);
     json_object_del(settings, "name");
     json_object_del(settings, "sandbox");
+    json_object_del(settings, "idempotencyKey");
     if (json_get_integer(settings, "ttl") == 0)
         json_object_del(settings, "ttl");
     return settle_protection(settings, err);
+}
+
+static bool is_by_operator(const struct call *call)
+{
+    return caller_may(call->caller, ACCESS_OPERATOR) && !call->client->is_model;
 }
 
 static int settle_network(const struct call *call, const char *tenant, const json_t *ceiling,
@@ -93,7 +99,7 @@ static int settle_network(const struct call *call, const char *tenant, const jso
     if (policy_normalize(json_object_get(settings, "network"), &policy, err) < 0)
         return error_result(err);
 
-    bool by_operator = caller_may(call->caller, ACCESS_OPERATOR) && !call->client->is_model;
+    bool by_operator = is_by_operator(call);
     json_object_set_new(settings, "network", policy);
     json_set_flag(settings, "networkByOperator", by_operator);
 
@@ -166,6 +172,30 @@ static int check_ttl(const struct call *call, struct error *err)
                      (intmax_t)age);
 }
 
+/* Lays the call's arguments over a copy of its sandbox's settings. */
+static int take_changes(const struct call *call, json_t *chosen, struct error *err)
+{
+    const struct sandbox *sandbox = &call->sandbox;
+    json_object_update_new(chosen, json_deep_copy(call->arguments));
+    if (json_object_get(call->arguments, "protect"))
+        json_array_extend(json_object_get(chosen, "protect"),
+                          json_object_get(sandbox->settings, "protect"));
+    json_object_update_missing(json_object_get(chosen, "env"),
+                               json_object_get(sandbox->settings, "env"));
+    if (json_get_integer(chosen, "memory") < json_get_integer(sandbox->settings, "memory"))
+        json_set_integer(
+            chosen, "shmSize",
+            MIN(json_get_integer(chosen, "shmSize"), json_get_integer(chosen, "memory") / 2));
+
+    json_auto_t *tenant = sandbox_tenant_settings(sandbox);
+    if (settle(chosen, err) < 0)
+        return error_result(err);
+    return json_object_get(call->arguments, "network")
+               ? settle_network(call, sandbox->tenant, json_object_get(tenant, "network"), chosen,
+                                err)
+               : 0;
+}
+
 int sandbox_changed_settings(const struct call *call, json_t **settings, struct error *err)
 {
     const struct sandbox *sandbox = &call->sandbox;
@@ -173,28 +203,37 @@ int sandbox_changed_settings(const struct call *call, json_t **settings, struct 
     if (shares && !text_equal(sandbox->owner, call->caller->user_id))
         return error_set(err, EACCES, "only its owner, %s, can share a sandbox", sandbox->user);
 
-    json_auto_t *tenant = sandbox_tenant_settings(sandbox);
-    json_auto_t *chosen = json_copy(sandbox->settings);
-    json_object_update_new(chosen, json_deep_copy(call->arguments));
-    if (json_object_get(call->arguments, "protect"))
-        json_array_extend(json_object_get(chosen, "protect"),
-                          json_object_get(sandbox->settings, "protect"));
-    if (json_get_integer(chosen, "memory") < json_get_integer(sandbox->settings, "memory"))
-        json_set_integer(
-            chosen, "shmSize",
-            MIN(json_get_integer(chosen, "shmSize"), json_get_integer(chosen, "memory") / 2));
-
-    if (check_ttl(call, err) < 0 || settle(chosen, err) < 0 ||
-        (shares && settle_sharing(sandbox, chosen, err) < 0) ||
-        (json_object_get(call->arguments, "network") &&
-         settle_network(call, sandbox->tenant, json_object_get(tenant, "network"), chosen, err) <
-             0))
+    json_auto_t *chosen = json_deep_copy(sandbox->settings);
+    if (check_ttl(call, err) < 0 || take_changes(call, chosen, err) < 0 ||
+        (shares && settle_sharing(sandbox, chosen, err) < 0))
         return error_result(err);
     *settings = json_incref(chosen);
     return 0;
 }
 
-void sandbox_describe_settings(const struct sandbox *sandbox, json_t *into)
+int sandbox_fork_settings(const struct call *call, json_t **settings, struct error *err)
+{
+    json_auto_t *chosen = json_deep_copy(call->sandbox.settings);
+    json_object_del(chosen, "sharedWith");
+    if (!is_by_operator(call)) /* what the operator allowed one sandbox does not spread */
+        json_object_del(chosen, "networkByOperator");
+    project_settle_fork(&call->sandbox, chosen);
+
+    if (take_changes(call, chosen, err) < 0)
+        return error_result(err);
+    *settings = json_incref(chosen);
+    return 0;
+}
+
+int sandbox_check_name(const char *name, struct error *err)
+{
+    if (text_after(name, SANDBOX_ID_PREFIX))
+        return error_set(err, EINVAL,
+                         "\"name\" must not start with " SANDBOX_ID_PREFIX ", as ids do");
+    return 0;
+}
+
+static void describe_settings(const struct sandbox *sandbox, json_t *into)
 {
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
     json_object_update(into, sandbox->settings);
@@ -211,4 +250,20 @@ void sandbox_describe_settings(const struct sandbox *sandbox, json_t *into)
     if (json_object_get(into, "sharedWith"))
         json_object_set(into, "sharedWith", names);
     project_describe(sandbox, into);
+}
+
+void sandbox_describe(const struct sandbox *sandbox, json_t *into)
+{
+    json_set_text(into, "id", sandbox->id);
+    json_set_text(into, "name", sandbox->name);
+    json_set_text(into, "user", sandbox->user);
+    json_set_text(into, "state", sandbox_state_names[sandbox->state]);
+    if (sandbox->reason)
+        json_set_text(into, "reason", sandbox->reason);
+    describe_settings(sandbox, into);
+    json_set_text(into, "createdAt", sandbox->created_at);
+
+    const struct timespec expiry = { json_get_integer(sandbox->row, "expires") };
+    if (expiry.tv_sec)
+        json_set_text(into, "expiresAt", timestamp_of(expiry).text);
 }

@@ -12,8 +12,13 @@ int sandbox_settings(const struct call *call, const json_t *arguments, json_t **
                      struct error *err);
 /* Those of the call's sandbox, after sandbox_update's arguments. */
 int sandbox_changed_settings(const struct call *call, json_t **settings, struct error *err);
+/* The same for its fork, after sandbox_fork's. */
+int sandbox_fork_settings(const struct call *call, json_t **settings, struct error *err);
 /* Whether a tenant's sandboxDefaults would make a sandbox. */
 int sandbox_check_defaults(const json_t *defaults, struct error *err);
 
-/* Adds them as callers see them. */
-void sandbox_describe_settings(const struct sandbox *sandbox, json_t *into);
+/* `name` may be NULL. */
+int sandbox_check_name(const char *name, struct error *err);
+
+/* Adds the sandbox, with its settings, as callers see it. */
+void sandbox_describe(const struct sandbox *sandbox, json_t *into);

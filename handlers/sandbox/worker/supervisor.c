@@ -8,22 +8,108 @@
 #include "lib/socket.h"
 
 #define SUPERVISOR_SECONDS 150
+#define TICK_MS 250
 
-static int ask_once(const struct supervisor_request *request, struct supervisor_reply *reply,
-                    struct error *err)
+static int refuse_silence(struct error *err)
+{
+    return error_set(err, EHOSTDOWN, "the supervisor did not answer; try again shortly");
+}
+
+int supervisor_send(const struct supervisor_request *request, struct error *err)
 {
     owned_fd int supervisor = socket_dial(SUPERVISOR_SOCKET, SOCK_SEQPACKET, err);
-    if (supervisor < 0 || send(supervisor, request, sizeof(*request), MSG_NOSIGNAL) < 0 ||
-        !wait_for(supervisor, POLLIN, deadline_in(SUPERVISOR_SECONDS)) ||
-        recv(supervisor, reply, sizeof(*reply), 0) != sizeof(*reply))
-        return error_set(err, EHOSTDOWN, "the supervisor did not answer; try again shortly");
+    if (supervisor < 0 || send(supervisor, request, sizeof(*request), MSG_NOSIGNAL) < 0)
+        return refuse_silence(err);
+    return take_fd(&supervisor);
+}
 
+static bool is_callers_business(enum supervisor_op op, int code)
+{
+    if (code == EBUSY) /* a limit below what is in use, or processes that do not freeze */
+        return op == SUPERVISOR_ADJUST || op >= SUPERVISOR_PAUSE;
+    if (code == EINVAL)
+        return op == SUPERVISOR_IMPORT;
+    return code == ENOPKG || code == EUSERS || code == ENOSPC || code == EOVERFLOW || code == EFBIG;
+}
+
+static int take_reply(enum supervisor_op op, const struct supervisor_reply *reply,
+                      struct error *err)
+{
     *err = reply->error;
-    bool callers_business = err->code == ENOPKG || err->code == EUSERS || err->code == ENOSPC ||
-                            (err->code == EBUSY && request->op == SUPERVISOR_ADJUST);
-    if (err->code == 0 || callers_business)
+    if (err->code == 0 || is_callers_business(op, err->code))
         return -err->code;
-    return error_internal(err, "the sandbox could not be set up");
+    return error_internal(err, op < SUPERVISOR_SNAPSHOT ? "the sandbox could not be set up"
+                                                        : "the work on the snapshot failed");
+}
+
+static bool await_message(int supervisor, struct call *call)
+{
+    if (!call)
+        return wait_for(supervisor, POLLIN, deadline_in(SUPERVISOR_SECONDS));
+
+    struct client *client = call->client;
+    while (!wait_for(supervisor, POLLIN, client->tick ? clock_ms() + TICK_MS : NO_DEADLINE)) {
+        if (client->tick)
+            client->tick(client, &(struct error){ 0 });
+    }
+    return true;
+}
+
+int supervisor_await(int supervisor, struct call *call, const struct supervisor_request *request,
+                     struct sink sink, struct supervisor_reply *reply, struct error *err)
+{
+    owned_mem struct piece *piece = xrealloc(NULL, sizeof(*piece));
+
+    for (ssize_t size;
+         await_message(supervisor, call) && (size = piece_receive(supervisor, piece)) >= 0;) {
+        if (piece->kind == MESSAGE_REPLY) {
+            memcpy(reply, piece, sizeof(*reply));
+            return take_reply(request->op, reply, err);
+        }
+        if (sink.take && sink.take(sink.context, piece->bytes, (size_t)size, err) < 0)
+            return error_result(err);
+    }
+    return refuse_silence(err);
+}
+
+static int gather(void *into, const void *bytes, size_t size, struct error *err)
+{
+    (void)err;
+    buffer_add(into, bytes, size);
+    return 0;
+}
+
+/* Every request can be repeated, so a supervisor that dies under one costs only a retry. */
+static int run(struct call *call, const struct supervisor_request *request, struct buffer *stream,
+               struct supervisor_reply *reply, struct error *err)
+{
+    int status = -EHOSTDOWN;
+    for (int attempt = 0; attempt < 2 && status == -EHOSTDOWN; attempt++) {
+        buffer_truncate(stream, 0);
+        owned_fd int supervisor = supervisor_send(request, err);
+        status = supervisor < 0 ? supervisor
+                                : supervisor_await(supervisor, call, request,
+                                                   (struct sink){ gather, stream }, reply, err);
+    }
+    return status;
+}
+
+int supervisor_run(struct call *call, const struct supervisor_request *request,
+                   struct supervisor_reply *reply, struct error *err)
+{
+    owned_buffer struct buffer unused = { 0 };
+    return run(call, request, &unused, reply, err);
+}
+
+int supervisor_fetch(struct call *call, const struct supervisor_request *request, json_t *result,
+                     struct error *err)
+{
+    owned_buffer struct buffer text = { 0 };
+    json_auto_t *answer = NULL;
+    if (run(call, request, &text, &(struct supervisor_reply){ 0 }, err) < 0 ||
+        json_parse(text.data, text.size, &answer, err) < 0)
+        return error_result(err);
+    return json_object_update(result, answer);
 }
 
 static struct hardening hardening_of(const json_t *chosen)
@@ -48,9 +134,11 @@ static uint32_t millicpus_of(const json_t *limits)
     return (uint32_t)lround(json_get_number(limits, "cpus") * 1000);
 }
 
-static int ask(enum supervisor_op op, const struct sandbox *sandbox, struct supervisor_reply *reply,
-               struct error *err)
+struct supervisor_request supervisor_request(enum supervisor_op op, const struct sandbox *sandbox)
 {
+    if (!sandbox)
+        return (struct supervisor_request){ .op = op };
+
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
     const json_t *quota = json_object_get(tenant, "quota");
     json_auto_t *chosen = json_deep_copy(sandbox->settings);
@@ -68,24 +156,26 @@ static int ask(enum supervisor_op op, const struct sandbox *sandbox, struct supe
         .hardening = hardening_of(chosen),
         .attachments = attachments,
     };
-    snprintf(request.sandbox, sizeof(request.sandbox), "%s", sandbox->id);
-    snprintf(request.tenant, sizeof(request.tenant), "%s", sandbox->tenant_id);
-    snprintf(request.image, sizeof(request.image), "%s", json_get_text(chosen, "image"));
-
-    /* Every request can be repeated, so a supervisor that dies under one costs only a retry. */
-    int status = ask_once(&request, reply, err);
-    return status == -EHOSTDOWN ? ask_once(&request, reply, err) : status;
+    SET_NAME(request.sandbox, sandbox->id);
+    SET_NAME(request.tenant, sandbox->tenant_id);
+    if (op == SUPERVISOR_CREATE) {
+        SET_NAME(request.image, json_get_text(chosen, "image"));
+        SET_NAME(request.snapshot.base, json_get_text(chosen, "snapshot"));
+    }
+    return request;
 }
 
 int supervisor_ask(enum supervisor_op op, const struct sandbox *sandbox, struct error *err)
 {
-    return ask(op, sandbox, &(struct supervisor_reply){ 0 }, err);
+    const struct supervisor_request request = supervisor_request(op, sandbox);
+    return supervisor_run(NULL, &request, &(struct supervisor_reply){ 0 }, err);
 }
 
 int64_t supervisor_measure(const struct sandbox *sandbox, struct error *err)
 {
+    const struct supervisor_request request = supervisor_request(SUPERVISOR_MEASURE, sandbox);
     struct supervisor_reply reply = { 0 };
-    return ask(SUPERVISOR_MEASURE, sandbox, &reply, err) ?: (int64_t)reply.disk;
+    return supervisor_run(NULL, &request, &reply, err) ?: (int64_t)reply.disk;
 }
 
 struct cgroup_usage supervisor_usage(const struct sandbox *sandbox)

@@ -2,6 +2,7 @@
 
 #include "fcgi/guest.h"
 #include "handlers/project/worker/project.h"
+#include "handlers/sandbox/worker/idle.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/settings.h"
@@ -16,34 +17,35 @@ bool sandbox_is_shared_with(const struct sandbox *sandbox, const struct caller *
 }
 
 /* An overseer may look after a sandbox, but only its owner can let anyone in. */
-static int check_access(const struct call *call, const struct sandbox *sandbox, struct error *err)
+static int check_access(const struct call *call, enum target target, const struct sandbox *sandbox,
+                        struct error *err)
 {
     const struct caller *caller = call->caller;
-    bool enters = call->operation->target != TARGET_RECORD;
     bool overseen = caller_oversees(caller, sandbox->tenant_id),
          shared = sandbox_is_shared_with(sandbox, caller);
+    bool looks = target == TARGET_RECORD && call->operation->effect == EFFECT_NONE;
 
-    if (text_equal(sandbox->owner, caller->user_id) || (enters ? shared : overseen) ||
-        (shared && call->operation->effect == EFFECT_NONE))
+    if (text_equal(sandbox->owner, caller->user_id) || (overseen && target == TARGET_RECORD) ||
+        (shared && (target == TARGET_GUEST || looks)))
         return 0;
-    if (shared)
-        return error_set(err, EACCES, "only its owner, %s, can do that to this sandbox",
-                         sandbox->user);
-    if (overseen && text_equal(sandbox->tenant_id, caller->tenant_id))
+    if (overseen && text_equal(sandbox->tenant_id, caller->tenant_id) && target == TARGET_GUEST)
         return error_set(
             err, EACCES,
             "that sandbox is %s's, who can let you in by adding you to its \"sharedWith\"",
             sandbox->user);
+    if (shared || (overseen && text_equal(sandbox->tenant_id, caller->tenant_id)))
+        return error_set(err, EACCES, "only its owner, %s, can do that to this sandbox",
+                         sandbox->user);
     return sandboxes_not_found(sandbox->id, err);
 }
 
-static int find(struct call *call, const char *name, struct error *err)
+static int find(struct call *call, enum target target, const char *name, struct error *err)
 {
     if (!text_after(name, SANDBOX_ID_PREFIX))
         return sandboxes_find_by_name(call->caller->user_id, name, &call->sandbox, err);
 
-    int status =
-        sandboxes_find_by_id(name, &call->sandbox, err) ?: check_access(call, &call->sandbox, err);
+    int status = sandboxes_find_by_id(name, &call->sandbox, err)
+                     ?: check_access(call, target, &call->sandbox, err);
     if (status == -ENOENT)
         sandbox_free(&call->sandbox);
     return status;
@@ -54,34 +56,47 @@ int target_check_again(const struct call *call, struct error *err)
     if (!call->sandbox.id || text_equal(call->sandbox.owner, call->caller->user_id))
         return 0;
     owned_sandbox struct sandbox now = { 0 };
-    return sandboxes_find_by_id(call->sandbox.id, &now, err) ?: check_access(call, &now, err);
+    return sandboxes_find_by_id(call->sandbox.id, &now, err)
+               ?: check_access(call, TARGET_GUEST, &now, err);
 }
 
-int target_insert(struct call *call, const char *name, const json_t *arguments, struct error *err)
+int target_insert(struct call *call, const struct new_sandbox *row, struct error *err)
 {
-    json_auto_t *settings = NULL;
     owned_fd int admission = -1;
-    if (sandbox_settings(call, arguments, &settings, err) < 0 ||
-        quota_admit_new(call->caller->tenant, settings, &admission, err) < 0)
-        return error_result(err);
-    return sandboxes_insert(call->caller->user_id, name, settings, &call->sandbox, err);
+    return quota_admit_new(call->caller->tenant, row->settings, &admission, err)
+               ?: sandboxes_insert(row, &call->sandbox, err);
+}
+
+static const char *name_of(const struct call *call)
+{
+    return json_get_text(call->arguments, "sandbox") ?: call->client->pinned ?: DEFAULT_NAME;
+}
+
+static bool is_made_at_first_use(const struct call *call, const char *name)
+{
+    return !text_after(name, SANDBOX_ID_PREFIX) &&
+           (text_equal(name, DEFAULT_NAME) || text_equal(name, call->client->pinned));
 }
 
 /* Of many first calls one inserts the row, and the others find it. */
-static int find_or_insert(struct call *call, const char *name, struct error *err)
+static int find_or_insert(struct call *call, enum target target, struct error *err)
 {
-    int status = find(call, name, err);
-    if (status != -ENOENT)
+    const char *name = name_of(call);
+    int status = find(call, target, name, err);
+    if (status != -ENOENT || !is_made_at_first_use(call, name))
         return status;
 
-    status = target_insert(call, name, NULL, err);
+    json_auto_t *settings = NULL;
+    status = sandbox_settings(call, NULL, &settings, err)
+                 ?: target_insert(
+                        call, &(struct new_sandbox){ call->caller->user_id, name, settings }, err);
     if (status == -EEXIST)
-        return find(call, name, err);
+        return find(call, target, name, err);
     /* The quota may have gone to that very row. */
-    return status == -EOVERFLOW && find(call, name, &(struct error){ 0 }) == 0 ? 0 : status;
+    return status == -EOVERFLOW && find(call, target, name, &(struct error){ 0 }) == 0 ? 0 : status;
 }
 
-static int connect_guest(struct call *call, struct error *err)
+int target_reconnect(struct call *call, struct error *err)
 {
     if (call->sandbox.state == SANDBOX_RUNNING) {
         call->guest = guest_dial(call->sandbox.id, err);
@@ -100,34 +115,52 @@ static int connect_guest(struct call *call, struct error *err)
     return 0;
 }
 
-static const char *name_of(const struct call *call)
+static int connect_guest(struct call *call, struct error *err)
 {
-    return json_get_text(call->arguments, "sandbox") ?: call->client->pinned ?: DEFAULT_NAME;
+    drop_fd(&call->presence);
+    call->presence = idle_hold_off(&call->sandbox, err);
+    if (call->presence < 0 || target_reconnect(call, err) < 0)
+        return error_result(err);
+
+    /* A stream has no result to say it in. */
+    const char *notice =
+        call->operation->flow == FLOW_JSON ? sandboxes_take_notice(&call->sandbox) : NULL;
+    if (notice)
+        json_add_message(call->notes, "%s", notice);
+    return 0;
 }
 
 int target_connect(struct call *call, struct error *err)
 {
-    const char *name = name_of(call);
-    bool made_at_first_use =
-        !text_after(name, SANDBOX_ID_PREFIX) &&
-        (text_equal(name, DEFAULT_NAME) || text_equal(name, call->client->pinned));
-
     /* Nothing has been sent yet, so a sandbox that is deleted or stopped under us costs a retry. */
     int status = -ENOENT;
     for (int attempt = 0; attempt < ATTEMPTS && (status == -ENOENT || status == -ECONNRESET);
-         attempt++) {
-        status = made_at_first_use ? find_or_insert(call, name, err) : find(call, name, err);
-        if (status == 0)
-            status = connect_guest(call, err);
-    }
-    return status < 0 ? status : 0;
+         attempt++)
+        status = find_or_insert(call, TARGET_GUEST, err) ?: connect_guest(call, err);
+    return status;
+}
+
+int target_find_files(struct call *call, struct error *err)
+{
+    return find_or_insert(call, TARGET_FILES, err) ?: lifecycle_settle(&call->sandbox, err);
+}
+
+int target_find_record(struct call *call, struct error *err)
+{
+    return find_or_insert(call, TARGET_RECORD, err) ?: lifecycle_settle(&call->sandbox, err);
 }
 
 int target_find(struct call *call, struct error *err)
 {
-    if (call->operation->target == TARGET_NONE)
-        return 0;
-    if (call->operation->target == TARGET_RECORD)
-        return find(call, name_of(call), err);
-    return target_connect(call, err);
+    switch (call->operation->target) {
+    case TARGET_RECORD:
+        return find(call, TARGET_RECORD, name_of(call), err);
+    case TARGET_FILES:
+        return target_find_files(call, err);
+    case TARGET_GUEST:
+        return target_connect(call, err);
+    case TARGET_NONE:
+        break;
+    }
+    return 0;
 }

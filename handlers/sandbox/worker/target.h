@@ -4,14 +4,17 @@
 
 /* Sets the call's sandbox, and connects to its guest, as far as the operation's target asks. */
 int target_find(struct call *call, struct error *err);
-/* What that does for TARGET_GUEST. */
+/* For a handler that decides by itself whether it has a sandbox. Each makes one at first use. */
 int target_connect(struct call *call, struct error *err);
+int target_find_files(struct call *call, struct error *err);
+int target_find_record(struct call *call, struct error *err);
+/* For a call that has closed its connection to the guest. Starts the sandbox if need be. */
+int target_reconnect(struct call *call, struct error *err);
 
 /* For a call that lasts: whether the caller may still be in a sandbox that is not its own. */
 int target_check_again(const struct call *call, struct error *err);
 
-/* Makes the call's sandbox a new row, within the quota. `arguments` are sandbox_create's, or NULL.
- */
-int target_insert(struct call *call, const char *name, const json_t *arguments, struct error *err);
+/* Makes the call's sandbox a new row, within the quota. */
+int target_insert(struct call *call, const struct new_sandbox *row, struct error *err);
 
 bool sandbox_is_shared_with(const struct sandbox *sandbox, const struct caller *caller);

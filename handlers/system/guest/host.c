@@ -1,7 +1,10 @@
-/* The meter's call. */
+/* The calls of the meter and the janitor. */
+#include <sys/param.h>
+
+#include "handlers/shell/guest/table.h"
 #include "sandbox/guest/limits.h"
 
-guest_handler guest_disk;
+guest_handler guest_disk, guest_idle;
 
 int guest_disk(struct task *task, json_t *result, struct error *err)
 {
@@ -13,5 +16,25 @@ int guest_disk(struct task *task, json_t *result, struct error *err)
         .killed = json_get_flag(task->arguments, "killed"),
         .server = json_get_flag(task->arguments, "server"),
     });
+    return 0;
+}
+
+int guest_idle(struct task *task, json_t *result, struct error *err)
+{
+    (void)task;
+    (void)err;
+    int64_t idle = tasks_idle_ms();
+
+    json_auto_t *jobs = table_list();
+    size_t index;
+    json_t *job;
+    json_array_foreach (jobs, index, job) {
+        struct timespec ended = { 0 };
+        bool runs = !timestamp_parse(json_get_text(job, "endedAt") ?: "", &ended);
+        idle =
+            MIN(idle,
+                runs ? 0 : wall_clock_us() / 1000 - ended.tv_sec * 1000 - ended.tv_nsec / 1000000);
+    }
+    json_set_integer(result, "idleMs", idle);
     return 0;
 }

@@ -84,7 +84,7 @@ static int adjust_cgroup(const char *tenant_id, struct error *err)
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
         owned_fd int lock = lifecycle_lock(&sandbox, err);
-        if (lock >= 0 && sandbox.state == SANDBOX_RUNNING)
+        if (lock >= 0 && sandbox_has_processes(&sandbox))
             return supervisor_ask(SUPERVISOR_ADJUST, &sandbox, err);
     }
     return 0;
@@ -121,7 +121,7 @@ int tenant_delete(struct call *call, json_t *result, struct error *err)
                          "the tenant \"" FIRST_TENANT_NAME
                          "\" stays, because the operator is in it");
     if (sandboxes_of_tenant(id, &sandboxes, err) < 0 ||
-        users_check_force(call, sandboxes, err) < 0 || users_select(id, &users, err) < 0)
+        users_check_force(call, sandboxes, NULL, id, err) < 0 || users_select(id, &users, err) < 0)
         return error_result(err);
 
     for (size_t i = 0; i < json_array_size(users); i++) {

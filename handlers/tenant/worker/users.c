@@ -2,6 +2,7 @@
 
 #include "fcgi/briefs.h"
 #include "fcgi/store/keys.h"
+#include "fcgi/store/snapshots.h"
 #include "fcgi/store/tenants.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/tenant/worker/scope.h"
@@ -95,13 +96,22 @@ int user_update(struct call *call, json_t *result, struct error *err)
     return user_get(call, result, err);
 }
 
-int users_check_force(const struct call *call, const json_t *sandboxes, struct error *err)
+int users_check_force(const struct call *call, const json_t *sandboxes, const char *user_id,
+                      const char *tenant_id, struct error *err)
 {
-    if (json_array_size(sandboxes) == 0 || json_get_flag(call->arguments, "force"))
+    if (json_get_flag(call->arguments, "force"))
         return 0;
-    return error_set(err, EBUSY,
-                     "that would delete sandboxes with all their files (%zu); set force to do so",
-                     json_array_size(sandboxes));
+    if (json_array_size(sandboxes) > 0)
+        return error_set(
+            err, EBUSY,
+            "that would delete sandboxes with all their files (%zu); set force to do so",
+            json_array_size(sandboxes));
+
+    int64_t snapshots = snapshots_count_kept(user_id, tenant_id, err);
+    if (snapshots > 0)
+        return error_set(err, EBUSY, "that would delete snapshots (%jd); set force to do so",
+                         (intmax_t)snapshots);
+    return (int)snapshots;
 }
 
 /* The keys go first, so that nothing new is made meanwhile. */
@@ -125,7 +135,9 @@ int users_remove(const json_t *user, struct error *err)
         if (lifecycle_advance(&sandbox, SANDBOX_DELETE, NULL, err) < 0 && err->code != ENOENT)
             return error_result(err);
     }
-    return users_delete(id, err) < 0 ? error_result(err) : briefs_publish_tenant(tenant_id, err);
+    if (users_delete(id, err) < 0 || snapshots_drop_orphans(err) < 0)
+        return error_result(err);
+    return briefs_publish_tenant(tenant_id, err);
 }
 
 int user_delete(struct call *call, json_t *result, struct error *err)
@@ -136,7 +148,7 @@ int user_delete(struct call *call, json_t *result, struct error *err)
         scope_role(call, json_get_text(user, "role"), err) < 0 ||
         refuse_first_operator(user, err) < 0 ||
         sandboxes_of_user(json_get_text(user, "id"), &sandboxes, err) < 0 ||
-        users_check_force(call, sandboxes, err) < 0)
+        users_check_force(call, sandboxes, json_get_text(user, "id"), NULL, err) < 0)
         return error_result(err);
 
     json_object_update_new(result, describe(user, json_get_text(user, "tenant_name")));

@@ -9,7 +9,7 @@ import { Server, hutch, imageDir, makeFolder, removeFolder } from './server.js';
 export const MiB = 2 ** 20;
 
 export class Volume {
-  // `kind` is ext4 or xfs, and XFS needs 300 MiB.
+  // `kind` is ext4, xfs or btrfs, and XFS needs 300 MiB.
   async mount({ kind, size, quotas = false }) {
     this.folder = makeFolder();
     this.point = `${this.folder}/mount`;

@@ -1,0 +1,145 @@
+#include "fcgi/store/snapshots.h"
+
+#include "fcgi/store/sql.h"
+#include "lib/clock.h"
+
+#define SELECT_READY                                                                               \
+    "SELECT snapshots.*, users.name AS user_name FROM snapshots "                                  \
+    "JOIN users ON users.id = user_id WHERE +state = 'ready' "
+#define DROP_READY "UPDATE snapshots SET state = 'deleting' WHERE +state = 'ready' "
+
+int snapshots_not_found(const char *id_or_name, struct error *err)
+{
+    return error_set(err, ENOENT, "there is no snapshot \"%s\"; snapshot_list shows yours",
+                     id_or_name);
+}
+
+int snapshots_find_by_id(const char *id, json_t **row, struct error *err)
+{
+    int status = sql_find(row, err, SELECT_READY "AND snapshots.id = $1", "[s]", id);
+    return status == -ENOENT ? snapshots_not_found(id, err) : status;
+}
+
+int snapshots_find_by_name(const char *owner, const char *sandbox, const char *name, json_t **row,
+                           struct error *err)
+{
+    int status = sql_find(row, err,
+                          SELECT_READY "AND user_id = $1 AND snapshots.name = $3 "
+                                       "ORDER BY COALESCE(sandbox_id = $2, FALSE) DESC, "
+                                       "number DESC LIMIT 1",
+                          "[s s? s]", owner, sandbox, name);
+    return status == -ENOENT ? snapshots_not_found(name, err) : status;
+}
+
+int snapshots_find_latest(const char *sandbox, json_t **row, struct error *err)
+{
+    int status = sql_find(row, err, SELECT_READY "AND sandbox_id = $1 ORDER BY number DESC LIMIT 1",
+                          "[s]", sandbox);
+    return status == -ENOENT ? 0 : status;
+}
+
+int snapshots_select(const struct snapshot_filter *filter, json_t **rows, struct error *err)
+{
+    return sql_search(rows, err,
+                      "SELECT * FROM (" SELECT_READY "AND snapshots.tenant_id = $1 "
+                      "AND ($2 IS NULL OR user_id = $2 OR shared) "
+                      "AND ($3 IS NULL OR sandbox_id = $3) "
+                      "ORDER BY number DESC LIMIT $4) ORDER BY number",
+                      "[s s? s? I]", filter->tenant_id, filter->viewer, filter->sandbox,
+                      (json_int_t)filter->limit);
+}
+
+int64_t snapshots_count_kept(const char *user_id, const char *tenant_id, struct error *err)
+{
+    json_auto_t *row = NULL;
+    return sql_find(
+               &row, err,
+               "SELECT count(*) AS count FROM snapshots WHERE (user_id = $1 OR tenant_id = $2) "
+               "AND +state IN ('creating', 'ready') AND +tied_to IS NULL",
+               "[s? s?]", user_id, tenant_id)
+               ?: json_get_integer(row, "count");
+}
+
+int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, struct error *err)
+{
+    return sql_select(rows, err,
+                      "SELECT id, previous FROM snapshots "
+                      "WHERE state = $1 AND ($2 IS NULL OR tenant_id = $2)",
+                      "[s s?]", state, tenant_id);
+}
+
+int snapshots_insert(const struct new_snapshot *snapshot, struct error *err)
+{
+    return sql_change(
+        err,
+        "INSERT INTO snapshots (id, tenant_id, user_id, kind, sandbox_id, name, "
+        "tied_to, previous, details, created_at, state) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, COALESCE($9, '{}'), $10, 'creating')",
+        "[ssss s?s?s?s? O? s]", snapshot->id, snapshot->tenant_id, snapshot->owner, snapshot->kind,
+        snapshot->sandbox, snapshot->name, snapshot->tied_to, snapshot->previous, snapshot->details,
+        timestamp_now().text);
+}
+
+int snapshots_mark_ready(const char *id, const struct supervisor_reply *layer, struct error *err)
+{
+    return sql_change(err,
+                      "UPDATE snapshots SET state = 'ready', image = $2, size = $3, "
+                      "total = NULLIF($4, 0) WHERE id = $1 AND state = 'creating'",
+                      "[ssII]", id, layer->image, (json_int_t)layer->disk,
+                      (json_int_t)layer->total);
+}
+
+int snapshots_set_state(const char *id, const char *from, const char *to, struct error *err)
+{
+    return sql_change(err, "UPDATE snapshots SET state = $3 WHERE id = $1 AND state = $2", "[sss]",
+                      id, from, to);
+}
+
+int snapshots_update(const char *id, const json_t *name, const json_t *shared, struct error *err)
+{
+    return sql_change(err,
+                      "UPDATE snapshots SET name = COALESCE($2, name), shared = COALESCE($3, "
+                      "shared), tied_to = CASE WHEN $2 IS NULL THEN tied_to END WHERE id = $1",
+                      "[s O? o?]", id, name, shared ? json_integer(json_is_true(shared)) : NULL);
+}
+
+int snapshots_tie(const char *id, const char *sandbox, struct error *err)
+{
+    return sql_change(err, "UPDATE snapshots SET tied_to = $2 WHERE id = $1 AND name IS NULL",
+                      "[ss]", id, sandbox);
+}
+
+int snapshots_forget(const char *id, struct error *err)
+{
+    if (sql_change(err,
+                   "UPDATE snapshots SET previous = gone.previous, size = MAX(snapshots.size, MIN("
+                   "snapshots.size + gone.size, COALESCE(snapshots.total, snapshots.size + "
+                   "gone.size))) FROM (SELECT * FROM snapshots WHERE id = $1) AS gone "
+                   "WHERE snapshots.previous = $1",
+                   "[s]", id) < 0)
+        return error_result(err);
+    return sql_change(err, "DELETE FROM snapshots WHERE id = $1", "[s]", id);
+}
+
+int snapshots_drop_tied(const char *sandbox, struct error *err)
+{
+    return sql_change(err, DROP_READY "AND tied_to = $1", "[s]", sandbox);
+}
+
+int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct error *err)
+{
+    return sql_change(err,
+                      DROP_READY "AND number IN (SELECT number FROM snapshots WHERE tied_to = $1 "
+                                 "AND kind = 'checkpoint' AND +state = 'ready' "
+                                 "ORDER BY number DESC LIMIT -1 OFFSET $2)",
+                      "[sI]", sandbox, (json_int_t)kept);
+}
+
+int snapshots_drop_orphans(struct error *err)
+{
+    return sql_change(err,
+                      DROP_READY
+                      "AND (user_id NOT IN (SELECT id FROM users) OR (tied_to IS NOT NULL "
+                      "AND tied_to NOT IN (SELECT id FROM sandboxes)))",
+                      "[]");
+}

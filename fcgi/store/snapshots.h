@@ -1,0 +1,52 @@
+/* Rows of the snapshots table. Only those that are "ready" are found, unless a function says so. */
+#pragma once
+
+#include "lib/json.h"
+#include "sandbox/supervisor/protocol.h"
+
+/* The one answer for a snapshot that is not there and for one that is someone else's. */
+int snapshots_not_found(const char *id_or_name, struct error *err);
+
+/* Anybody's, so the caller checks who may see it. */
+int snapshots_find_by_id(const char *id, json_t **row, struct error *err);
+/* The newest of that name among those of `sandbox`, which may be NULL; else among all the user's.
+ */
+int snapshots_find_by_name(const char *owner, const char *sandbox, const char *name, json_t **row,
+                           struct error *err);
+/* `row` stays NULL when the sandbox has none. */
+int snapshots_find_latest(const char *sandbox, json_t **row, struct error *err);
+
+struct snapshot_filter {
+    const char *tenant_id;
+    const char *viewer;  /* only this user's and the shared ones; or NULL */
+    const char *sandbox; /* may be NULL */
+    int64_t limit;       /* the newest so many */
+};
+/* Oldest first. */
+int snapshots_select(const struct snapshot_filter *filter, json_t **rows, struct error *err);
+/* Those that would outlast the sandboxes of a user, or of a tenant. Either id may be NULL. */
+int64_t snapshots_count_kept(const char *user_id, const char *tenant_id, struct error *err);
+/* In any state. `tenant_id` may be NULL. */
+int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, struct error *err);
+
+struct new_snapshot {
+    char id[SNAPSHOT_ID_SIZE];
+    const char *tenant_id, *owner, *kind;
+    const char *sandbox, *name, *tied_to, *previous; /* each may be NULL */
+    const json_t *details;
+};
+/* In the state "creating". */
+int snapshots_insert(const struct new_snapshot *snapshot, struct error *err);
+int snapshots_mark_ready(const char *id, const struct supervisor_reply *layer, struct error *err);
+int snapshots_set_state(const char *id, const char *from, const char *to, struct error *err);
+/* A name unties it. What is NULL stays as it is. */
+int snapshots_update(const char *id, const json_t *name, const json_t *shared, struct error *err);
+int snapshots_tie(const char *id, const char *sandbox, struct error *err);
+/* Deletes the row. What it shared now counts for those that it shared it with. */
+int snapshots_forget(const char *id, struct error *err);
+
+/* These mark rows as "deleting", for the janitor. */
+int snapshots_drop_tied(const char *sandbox, struct error *err);
+int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct error *err);
+/* Those whose owner has gone, or the sandbox that they are tied to. */
+int snapshots_drop_orphans(struct error *err);

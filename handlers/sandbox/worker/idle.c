@@ -1,0 +1,47 @@
+#include "handlers/sandbox/worker/idle.h"
+
+#include <sys/param.h>
+
+#include "fcgi/guest.h"
+#include "handlers/sandbox/worker/lifecycle.h"
+#include "lib/layout.h"
+
+#define LOCK_FILE WORKER_DIR "/calls.lock"
+#define ANSWER_SECONDS 2
+
+int idle_hold_off(const struct sandbox *sandbox, struct error *err)
+{
+    return lock_key_shared(LOCK_FILE, sandbox->id, err);
+}
+
+/* A guest that does not answer counts as busy. */
+static int64_t idle_ms(const struct sandbox *sandbox)
+{
+    struct error ignored;
+    int64_t deadline = deadline_in(ANSWER_SECONDS);
+    json_auto_t *request = json_pack("{ss}", "operation", "guest_idle");
+    owned_frame struct frame reply = { 0 };
+
+    owned_fd int guest = guest_dial(sandbox->id, &ignored);
+    if (guest < 0 || frame_send_message(guest, request, deadline, &ignored) < 0 ||
+        frame_receive(guest, &reply, deadline, &ignored) < 0)
+        return 0;
+    return MAX(0, json_get_integer(json_object_get(reply.message, "result"), "idleMs"));
+}
+
+int idle_check(struct sandbox *sandbox, struct error *err)
+{
+    owned_fd int lock = lock_key_at_once(LOCK_FILE, sandbox->id, err);
+    if ((lock < 0 && lock != -EAGAIN) || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0 ||
+        lifecycle_advance(sandbox, SANDBOX_INSPECT, NULL, err) < 0)
+        return error_result(err);
+
+    int64_t timeout = json_get_integer(sandbox->settings, "idleTimeout");
+    if (sandbox->state != SANDBOX_RUNNING || timeout == 0)
+        return 0;
+
+    int64_t idle = lock < 0 ? 0 : idle_ms(sandbox) / 1000;
+    if (idle < timeout)
+        return sandboxes_put_off_idle_check(sandbox, timeout - idle, err);
+    return lifecycle_advance(sandbox, SANDBOX_IDLE, NULL, err) ?: sandbox->state == SANDBOX_STOPPED;
+}

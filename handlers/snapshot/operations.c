@@ -1,0 +1,176 @@
+#include "handlers/sandbox/fields.h"
+
+worker_handler snapshot_create, snapshot_list, snapshot_diff, snapshot_restore, snapshot_get,
+    snapshot_update, snapshot_delete, snapshot_export, snapshot_import;
+renderer render_snapshots, render_diff;
+
+/* clang-format off */
+#define SNAPSHOT_ARGUMENT                                                                          \
+    { .name = "snapshot", .aliases = "id", .required = true, .most = SNAPSHOT_NAME_LIMIT,          \
+      .help = "Its id or name." }
+#define NAME_ARGUMENT(text) { .name = "name", .most = SNAPSHOT_NAME_LIMIT, .help = (text) }
+
+static const struct field snapshot_fields[] = {
+    { .name = "id", .required = true },
+    { .name = "name", .required = true },
+    { .name = "kind", .choices = CHOICES("manual", "checkpoint", "fork", "restore", "import") },
+    { .name = "sandbox", .help = "The one that it was taken of." },
+    { .name = "user", .help = "Its owner." },
+    { .name = "image" },
+    { .name = "size", .type = FIELD_INTEGER, .help = "What it holds beyond the snapshot before." },
+    { .name = "shared", .type = FIELD_FLAG },
+    { .name = "excludedMounts", .type = FIELD_WORDS, .help = "Mounted paths, which it lacks." },
+    { .name = "requestId", .help = "Of the call that left a checkpoint." },
+    { .name = "operation" },
+    { .name = "detail" },
+    { .name = "createdAt" },
+    MESSAGE_RESULT,
+    { 0 },
+};
+
+const struct operation snapshot_operations[] = {
+    {
+        .name = "snapshot_create",
+        .title = "Take a snapshot",
+        .help = "Save all the sandbox's files, installed packages too, to diff against, restore, "
+                "or create sandboxes from. It is quick; take one before risky work.",
+        .arguments = FIELDS(NAME_ARGUMENT("To find it by."), SANDBOX_ARGUMENT),
+        .result = snapshot_fields,
+        .tool = true,
+        .route = { "POST", "/v1/snapshots" },
+        .creates = true,
+        .access = ACCESS_MEMBER,
+        .target = TARGET_FILES,
+        .effect = EFFECT_ADDITIVE,
+        IN_WORKER(snapshot_create),
+    },
+    {
+        .name = "snapshot_list",
+        .title = "List snapshots",
+        .help = "List snapshots and checkpoints, oldest first.",
+        .arguments = FIELDS(
+            { .name = "sandbox", .type = FIELD_NAME, .help = "Only this one's." },
+            { .name = "all", .type = FIELD_FLAG, .help = "Not only the pinned sandbox's." },
+            { .name = "limit", .type = FIELD_INTEGER, .fallback = "1000", .least = 1,
+              .most = 100000, .help = "The newest so many." },
+            TENANT_ARGUMENT),
+        .result = FIELDS({ .name = "snapshots", .type = FIELD_LIST, .fields = snapshot_fields },
+                         { .name = "truncated", .type = FIELD_FLAG }),
+        .tool = true,
+        .route = { "GET", "/v1/snapshots" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        .idempotent = true,
+        IN_WORKER(snapshot_list),
+        RENDERED_BY(render_snapshots),
+    },
+    {
+        .name = "snapshot_diff",
+        .title = "See what changed",
+        .help = "List the paths added, modified and deleted since a snapshot, or between two.",
+        .arguments = FIELDS(
+            { .name = "from", .required = true, .most = SNAPSHOT_NAME_LIMIT,
+              .help = "A snapshot's id or name." },
+            { .name = "to", .most = SNAPSHOT_NAME_LIMIT, .help = "Another. Default: the sandbox now." },
+            { .name = "patch", .type = FIELD_FLAG, .help = "Add a unified diff of text files." },
+            { .name = "path", .most = 1000, .help = "Only this file or folder." },
+            SANDBOX_ARGUMENT),
+        .result = FIELDS(
+            { .name = "changes", .type = FIELD_LIST, .fields = FIELDS(
+                { .name = "path", .required = true },
+                { .name = "kind", .required = true, .choices = CHOICES("added", "modified", "deleted") },
+                { .name = "isDir", .type = FIELD_FLAG }) },
+            { .name = "patch", .verbatim = true },
+            { .name = "truncated", .type = FIELD_FLAG },
+            { .name = "excludedMounts", .type = FIELD_WORDS },
+            MESSAGE_RESULT),
+        .tool = true,
+        .route = { "GET", "/v1/snapshots/{from}/diff" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        .idempotent = true,
+        IN_WORKER(snapshot_diff),
+        RENDERED_BY(render_diff),
+    },
+    {
+        .name = "snapshot_restore",
+        .title = "Restore a snapshot",
+        .help = "Put all the sandbox's files back as in a snapshot. Its processes end. What is "
+                "replaced is saved first, as previousSnapshot.",
+        .arguments = FIELDS(SNAPSHOT_ARGUMENT, SANDBOX_ARGUMENT),
+        .result = sandbox_fields,
+        .tool = true,
+        .route = { "POST", "/v1/snapshots/{snapshot}/restore" },
+        .access = ACCESS_MEMBER,
+        .target = TARGET_FILES,
+        IN_WORKER(snapshot_restore),
+    },
+    {
+        .name = "snapshot_get",
+        .title = "Get a snapshot",
+        .help = "What is known of it.",
+        .arguments = FIELDS(SNAPSHOT_ARGUMENT),
+        .result = snapshot_fields,
+        .follows = "snapshot_list",
+        .route = { "GET", "/v1/snapshots/{snapshot}" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        IN_WORKER(snapshot_get),
+    },
+    {
+        .name = "snapshot_update",
+        .title = "Name or share a snapshot",
+        .help = "Change what is given.",
+        .arguments = FIELDS(
+            SNAPSHOT_ARGUMENT,
+            NAME_ARGUMENT("A checkpoint with a name is kept."),
+            { .name = "shared", .type = FIELD_FLAG, .help = "The tenant's users may use it by id." }),
+        .result = snapshot_fields,
+        .route = { "PATCH", "/v1/snapshots/{snapshot}" },
+        .access = ACCESS_MEMBER,
+        IN_WORKER(snapshot_update),
+    },
+    {
+        .name = "snapshot_delete",
+        .title = "Delete a snapshot",
+        .help = "What was made from it is not harmed.",
+        .arguments = FIELDS(SNAPSHOT_ARGUMENT),
+        .result = FIELDS({ .name = "id", .required = true }),
+        .route = { "DELETE", "/v1/snapshots/{snapshot}" },
+        .access = ACCESS_MEMBER,
+        IN_WORKER(snapshot_delete),
+    },
+    {
+        .name = "snapshot_export",
+        .title = "Export a snapshot",
+        .help = "A tar.gz of all that it changes in its image.",
+        .arguments = FIELDS(SNAPSHOT_ARGUMENT),
+        .follows = "snapshot_diff",
+        .route = { "GET", "/v1/snapshots/{snapshot}/export" },
+        .access = ACCESS_MEMBER,
+        .flow = FLOW_DOWNLOAD,
+        .effect = EFFECT_NONE,
+        IN_WORKER(snapshot_export),
+    },
+    {
+        .name = "snapshot_import",
+        .title = "Import a snapshot",
+        .help = "The body is an export.",
+        .arguments = FIELDS(
+            NAME_ARGUMENT("To find it by."),
+            { .name = "image", .type = FIELD_NAME,
+              .help = "Lay it over this, and not the build that it names." },
+            { .name = "disk", .type = FIELD_SIZE, .fallback = "10g", .least = SANDBOX_DISK_MIN,
+              .most = SANDBOX_DISK_MAX, .help = "The most that it may unpack to." }),
+        .result = snapshot_fields,
+        .follows = "snapshot_create",
+        .route = { "POST", "/v1/snapshots/import" },
+        .creates = true,
+        .access = ACCESS_MEMBER,
+        .flow = FLOW_UPLOAD,
+        .effect = EFFECT_ADDITIVE,
+        IN_WORKER(snapshot_import),
+    },
+    { 0 },
+};
+/* clang-format on */

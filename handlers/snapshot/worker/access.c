@@ -1,0 +1,57 @@
+#include "handlers/snapshot/worker/access.h"
+
+#include "fcgi/store/snapshots.h"
+#include "lib/text.h"
+
+static int check_right(const struct caller *caller, const json_t *row, enum snapshot_right right,
+                       struct error *err)
+{
+    const char *tenant = json_get_text(row, "tenant_id"), *owner = json_get_text(row, "user_name");
+    bool shared = json_get_integer(row, "shared") && text_equal(tenant, caller->tenant_id);
+    bool overseen = caller_oversees(caller, tenant);
+
+    if (text_equal(json_get_text(row, "user_id"), caller->user_id))
+        return 0;
+    if (!shared && !overseen)
+        return snapshots_not_found(json_get_text(row, "id"), err);
+    if (right == SNAPSHOT_SEE || (right == SNAPSHOT_USE && shared) ||
+        (right == SNAPSHOT_DELETE && overseen))
+        return 0;
+    if (right == SNAPSHOT_USE)
+        return error_set(
+            err, EACCES,
+            "that snapshot is %s's, who can let the tenant use it by setting \"shared\"", owner);
+    return error_set(err, EACCES, "only its owner, %s, can do that to this snapshot", owner);
+}
+
+int snapshot_find(const struct call *call, const char *argument, enum snapshot_right right,
+                  json_t **row, struct error *err)
+{
+    const char *name = json_get_text(call->arguments, argument);
+    if (!snapshot_id_valid(name))
+        return snapshots_find_by_name(call->caller->user_id, call->sandbox.id, name, row, err);
+    return snapshots_find_by_id(name, row, err) ?: check_right(call->caller, *row, right, err);
+}
+
+void snapshot_describe(const json_t *row, json_t *into)
+{
+    const char *id = json_get_text(row, "id");
+    json_object_update_new(
+        into,
+        json_pack("{ss ss ss ss* ss ss* sI sb}", "id", id, "name", json_get_text(row, "name") ?: id,
+                  "kind", json_get_text(row, "kind"), "sandbox", json_get_text(row, "sandbox_id"),
+                  "user", json_get_text(row, "user_name"), "image", json_get_text(row, "image"),
+                  "size", (json_int_t)json_get_integer(row, "size"), "shared",
+                  json_get_integer(row, "shared") != 0));
+    json_object_update_new(into, json_loads(json_get_text(row, "details"), 0, NULL));
+    json_set_text(into, "createdAt", json_get_text(row, "created_at"));
+}
+
+int snapshot_describe_by_id(const char *id, json_t *into, struct error *err)
+{
+    json_auto_t *row = NULL;
+    if (snapshots_find_by_id(id, &row, err) < 0)
+        return error_result(err);
+    snapshot_describe(row, into);
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* Who may do what with a snapshot, and how callers see one. */
+#pragma once
+
+#include "fcgi/call.h"
+
+enum snapshot_right {
+    SNAPSHOT_SEE,    /* any of the below */
+    SNAPSHOT_USE,    /* read its files: its owner, and its tenant's users if it is shared */
+    SNAPSHOT_DELETE, /* its owner, and whoever oversees the tenant */
+    SNAPSHOT_CHANGE, /* its owner */
+};
+
+/* Finds the snapshot that an argument of the call names. */
+int snapshot_find(const struct call *call, const char *argument, enum snapshot_right right,
+                  json_t **row, struct error *err);
+
+void snapshot_describe(const json_t *row, json_t *into);
+int snapshot_describe_by_id(const char *id, json_t *into, struct error *err);

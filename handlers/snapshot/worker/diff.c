@@ -1,0 +1,80 @@
+#include "handlers/project/worker/project.h"
+#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/supervisor.h"
+#include "handlers/sandbox/worker/target.h"
+#include "handlers/snapshot/worker/access.h"
+#include "lib/text.h"
+
+worker_handler snapshot_diff;
+
+/* As a diff's paths are: from the root, with no "." or "..", and "" for the root itself. */
+static char *scope_of(const char *path)
+{
+    owned_mem char *names = xformat("%s/%s", path[0] == '/' ? "" : "workspace", path);
+    owned_buffer struct buffer scope = { 0 };
+
+    for (char *rest = names, *name; (name = strsep(&rest, "/"));) {
+        if (text_equal(name, "..") && scope.size)
+            buffer_truncate(&scope, (size_t)(strrchr(scope.data, '/') - scope.data));
+        else if (*name && !text_in(name, CHOICES(".", "..")))
+            buffer_printf(&scope, "/%s", name);
+    }
+    return xstrdup(buffer_text(&scope));
+}
+
+static void explain(const struct call *call, const json_t *from, const json_t *to, json_t *result)
+{
+    json_auto_t *later = json_object();
+    if (to)
+        snapshot_describe(to, later);
+    else
+        json_object_set_new(later, "excludedMounts", project_mount_points(&call->sandbox));
+
+    json_t *mounts = json_object_get(later, "excludedMounts");
+    if (json_array_size(mounts) > 0) {
+        json_object_set(result, "excludedMounts", mounts);
+        json_add_message(result,
+                         "Folders that are mounted from the host, such as %s, are not compared.",
+                         json_text(json_array_get(mounts, 0)));
+    }
+
+    const char *origin = json_get_text(from, "sandbox_id");
+    if (!to && origin && !text_equal(origin, call->sandbox.id) &&
+        !text_equal(json_get_text(from, "id"), json_get_text(call->sandbox.settings, "snapshot")))
+        json_add_message(result, "The snapshot is of %s, and this compares it with \"%s\".", origin,
+                         call->sandbox.name);
+    if (json_get_flag(result, "truncated"))
+        json_add_message(result, "Some paths or patches are left out; ask for less with `path`.");
+}
+
+int snapshot_diff(struct call *call, json_t *result, struct error *err)
+{
+    bool live = !json_get_text(call->arguments, "to");
+    bool names_sandbox = json_get_text(call->arguments, "sandbox") || call->client->pinned;
+    json_auto_t *from = NULL;
+    json_auto_t *to = NULL;
+    if ((live            ? target_find_files(call, err)
+         : names_sandbox ? target_find_record(call, err)
+                         : 0) < 0 ||
+        snapshot_find(call, "from", SNAPSHOT_USE, &from, err) < 0 ||
+        (!live && snapshot_find(call, "to", SNAPSHOT_USE, &to, err) < 0))
+        return error_result(err);
+
+    owned_fd int lock = live ? lifecycle_lock_files(&call->sandbox, err) : -1;
+    if (live && lock < 0)
+        return lock;
+
+    owned_mem char *scope = scope_of(json_get_text(call->arguments, "path") ?: "/");
+    struct supervisor_request request =
+        supervisor_request(SUPERVISOR_DIFF, live ? &call->sandbox : NULL);
+    SET_NAME(request.snapshot.base, json_get_text(from, "id"));
+    SET_NAME(request.snapshot.id, json_get_text(to, "id"));
+    SET_NAME(request.snapshot.scope, scope);
+    request.snapshot.patch = json_get_flag(call->arguments, "patch");
+    request.snapshot.room = call->client->budget;
+
+    if (supervisor_fetch(call, &request, result, err) < 0)
+        return error_result(err);
+    explain(call, from, to, result);
+    return 0;
+}

@@ -1,0 +1,37 @@
+/*
+ * A snapshot's life:
+ *
+ *     creating ──> ready ──> deleting ──> released ──> gone
+ *
+ * Its row is written before its layer is made, and stays "released" while something is built on the
+ * layer, which counts against the tenant's quota until then. A layer is there whole or not at all,
+ * so after a crash the janitor only has to ask which.
+ */
+#pragma once
+
+#include "fcgi/call.h"
+#include "fcgi/store/snapshots.h"
+
+#define SNAPSHOTS_PER_USER 10000
+
+int snapshot_check_name(const char *name, struct error *err);
+
+/* Asks the supervisor for the layer, in whatever way. */
+typedef int layer_maker(struct call *call, const struct supervisor_request *request,
+                        struct supervisor_reply *reply, struct error *err);
+
+/* Gives `snapshot` an id, and makes it. `request` gets its id, previous and room. */
+int snapshot_make(struct call *call, struct new_snapshot *snapshot,
+                  struct supervisor_request *request, layer_maker *make, struct error *err);
+/*
+ * Of the call's sandbox, whose lock the caller holds. With a `base`, that then takes the place of
+ * its files. `snapshot` needs only its kind.
+ */
+int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *base,
+                  struct error *err);
+int snapshot_remove(const char *id, struct error *err);
+
+/* Completes what is "creating" or "deleting" with nobody at work on it. */
+int snapshots_finish_pending(struct error *err);
+/* Deletes the rows of layers that have gone. `tenant_id` may be NULL. */
+int snapshots_forget_collected(const char *tenant_id, struct error *err);

@@ -1,0 +1,60 @@
+#include "handlers/project/worker/project.h"
+#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/settings.h"
+#include "handlers/snapshot/worker/access.h"
+#include "handlers/snapshot/worker/keeping.h"
+#include "lib/text.h"
+
+worker_handler snapshot_restore;
+
+static int record_origin(struct sandbox *sandbox, const json_t *snapshot, struct error *err)
+{
+    json_auto_t *settings = json_copy(sandbox->settings);
+    json_object_set(settings, "snapshot", json_object_get(snapshot, "id"));
+    json_object_set(settings, "image", json_object_get(snapshot, "image"));
+    return sandboxes_update(sandbox, sandbox->name, settings, err);
+}
+
+static void explain(const struct sandbox *sandbox, const json_t *snapshot, json_t *result)
+{
+    const char *origin = json_get_text(snapshot, "sandbox_id");
+    if (origin && !text_equal(origin, sandbox->id))
+        json_add_message(result, "The snapshot is of another sandbox, %s.", origin);
+
+    json_auto_t *mounts = project_mount_points(sandbox);
+    if (json_array_size(mounts) > 0)
+        json_add_message(result,
+                         "Folders that are mounted from the host, such as %s, are as they were.",
+                         json_text(json_array_get(mounts, 0)));
+}
+
+int snapshot_restore(struct call *call, json_t *result, struct error *err)
+{
+    struct sandbox *sandbox = &call->sandbox;
+    json_auto_t *wanted = NULL;
+    if (snapshot_find(call, "snapshot", SNAPSHOT_USE, &wanted, err) < 0)
+        return error_result(err);
+
+    const char *id = json_get_text(wanted, "id");
+    struct new_snapshot replaced = { .kind = "restore" };
+    owned_fd int lock = lifecycle_lock_files(sandbox, err);
+    if (lock < 0 || lifecycle_refuse_paused(sandbox, err) < 0 ||
+        snapshot_take(call, &replaced, id, err) < 0)
+        return error_result(err);
+
+    owned_mem char *notice =
+        xformat("The sandbox was restored to the snapshot %s, and started again; jobs and sessions "
+                "from before are gone.",
+                id);
+    if (record_origin(sandbox, wanted, err) < 0 || lifecycle_start_restored(sandbox, err) < 0 ||
+        sandboxes_leave_notice(sandbox, notice, err) < 0)
+        return error_prefix(
+            err,
+            "the files are restored and the old ones saved as %s, but the sandbox did not start",
+            replaced.id);
+
+    sandbox_describe(sandbox, result);
+    json_set_text(result, "previousSnapshot", replaced.id);
+    explain(sandbox, wanted, result);
+    return 0;
+}

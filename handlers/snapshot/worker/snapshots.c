@@ -1,0 +1,87 @@
+#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/target.h"
+#include "handlers/snapshot/worker/access.h"
+#include "handlers/snapshot/worker/keeping.h"
+#include "handlers/tenant/worker/scope.h"
+#include "lib/text.h"
+
+worker_handler snapshot_create, snapshot_list, snapshot_get, snapshot_update, snapshot_delete;
+
+int snapshot_create(struct call *call, json_t *result, struct error *err)
+{
+    struct new_snapshot snapshot = { .kind = "manual",
+                                     .name = json_get_text(call->arguments, "name") };
+    owned_fd int lock = lifecycle_lock_files(&call->sandbox, err);
+    if (lock < 0 || snapshot_take(call, &snapshot, NULL, err) < 0 ||
+        snapshot_describe_by_id(snapshot.id, result, err) < 0)
+        return error_result(err);
+
+    if (json_array_size(json_object_get(result, "excludedMounts")) > 0)
+        json_add_message(result, "The folders in excludedMounts are the host's: the snapshot lacks "
+                                 "them, and a restore will not undo changes there.");
+    return 0;
+}
+
+int snapshot_list(struct call *call, json_t *result, struct error *err)
+{
+    bool of_one = json_get_text(call->arguments, "sandbox") ||
+                  (call->client->pinned && !json_get_flag(call->arguments, "all"));
+    json_auto_t *tenant = NULL;
+    if (scope_tenant(call, &tenant, err) < 0 || (of_one && target_find_record(call, err) < 0))
+        return error_result(err);
+
+    const char *tenant_id = call->sandbox.tenant_id ?: json_get_text(tenant, "id");
+    size_t limit = (size_t)json_get_integer(call->arguments, "limit");
+    const struct snapshot_filter filter = {
+        .tenant_id = tenant_id,
+        .viewer = caller_oversees(call->caller, tenant_id) ? NULL : call->caller->user_id,
+        .sandbox = call->sandbox.id,
+        .limit = (int64_t)limit + 1,
+    };
+    json_auto_t *rows = NULL;
+    if (snapshots_select(&filter, &rows, err) < 0)
+        return error_result(err);
+
+    bool truncated = json_array_size(rows) > limit;
+    json_t *snapshots = json_array();
+    for (size_t i = truncated; i < json_array_size(rows); i++) {
+        json_t *entry = json_object();
+        snapshot_describe(json_array_get(rows, i), entry);
+        json_array_append_new(snapshots, entry);
+    }
+    json_object_set_new(result, "snapshots", snapshots);
+    json_set_flag(result, "truncated", truncated);
+    return 0;
+}
+
+int snapshot_get(struct call *call, json_t *result, struct error *err)
+{
+    json_auto_t *row = NULL;
+    if (snapshot_find(call, "snapshot", SNAPSHOT_SEE, &row, err) < 0)
+        return error_result(err);
+    snapshot_describe(row, result);
+    return 0;
+}
+
+int snapshot_update(struct call *call, json_t *result, struct error *err)
+{
+    const json_t *name = json_object_get(call->arguments, "name");
+    json_auto_t *row = NULL;
+    if (snapshot_check_name(json_text(name), err) < 0 ||
+        snapshot_find(call, "snapshot", SNAPSHOT_CHANGE, &row, err) < 0)
+        return error_result(err);
+
+    const char *id = json_get_text(row, "id");
+    if (snapshots_update(id, name, json_object_get(call->arguments, "shared"), err) < 0)
+        return error_result(err);
+    return snapshot_describe_by_id(id, result, err);
+}
+
+int snapshot_delete(struct call *call, json_t *result, struct error *err)
+{
+    json_auto_t *row = NULL;
+    if (snapshot_find(call, "snapshot", SNAPSHOT_DELETE, &row, err) < 0)
+        return error_result(err);
+    json_set_text(result, "id", json_get_text(row, "id"));
+    return snapshot_remove(json_get_text(row, "id"), err);
+}

@@ -1,0 +1,25 @@
+/*
+ * The porter turns a layer into an archive, and an archive into a tree. The supervisor runs it:
+ *
+ *     hutch-porter export IMAGES SNAPSHOT            to standard output
+ *     hutch-porter import IMAGES LIMIT ROOM [BUILD]  from standard input, into the current folder
+ *
+ * An import prints the id of the build that the tree belongs on: BUILD, or else the archive's.
+ * A failure exits with an errno, and says why on standard error. docs/snapshots.md has the format.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#define PORTER_PROGRAM "hutch-porter"
+#define PORTER_EXPORT "export"
+#define PORTER_IMPORT "import"
+
+#define BUILD_ID_SIZE 128
+
+static inline bool build_id_valid(const char *id)
+{
+    size_t size = strspn(id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_");
+    return size > 0 && size < BUILD_ID_SIZE && id[size] == '\0' && id[0] != '.';
+}

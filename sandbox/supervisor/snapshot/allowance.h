@@ -1,0 +1,22 @@
+/* The disk that making one layer may take. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "lib/error.h"
+
+struct allowance {
+    uint64_t room; /* what the tenant's quota leaves */
+    uint64_t spent;
+    uint64_t total;   /* with what the layer shares with others */
+    uint64_t checked; /* up to this much spent, the host has room */
+};
+
+/* What a file counts for. An empty one still takes an inode and a name. */
+uint64_t weight_of(const struct stat *info);
+
+/* Call before writing. EOVERFLOW past the room, and ENOSPC where it would eat into the reserve. */
+int allowance_spend(struct allowance *allowance, uint64_t bytes, struct error *err);
+int allowance_check_room(uint64_t bytes, uint64_t room, struct error *err);
+int allowance_check_host(uint64_t bytes, struct error *err);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sandbox/supervisor/snapshot/allowance.h"
+
+/*
+ * Copies the frozen, untrusted tree `upper` into the empty folder `to`, and writes its origins to
+ * the folder `layer`. What has not changed since the layer `previous`, which may be NULL, becomes a
+ * hard link to that layer's file. No link is followed.
+ */
+int capture_tree(const char *upper, const char *previous, int to, int layer,
+                 struct allowance *allowance, struct error *err);
