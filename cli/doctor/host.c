@@ -5,6 +5,7 @@
 #include "cli/doctor/findings.h"
 #include "lib/io.h"
 #include "lib/text.h"
+#include "sandbox/supervisor/btrfs.h"
 #include "sandbox/supervisor/quota.h"
 
 #define AREA "host"
@@ -69,9 +70,10 @@ static void check_disk(const char *state_dir, json_t *findings)
 static void check_quotas(const char *state_dir, json_t *findings)
 {
     bool hard = quota_available(state_dir);
+    const char *means = btrfs_has_quotas(state_dir) ? "hard, by quota groups" : "hard, by project quotas";
     findings_add(findings, AREA, "disk limits", hard ? FINDING_OK : FINDING_NOTE,
-                 hard ? "hard, by project quotas"
-                      : "metered; docs/disk.md says how to turn on project quotas");
+                 hard ? means
+                      : "metered; docs/disk.md says how to turn on quotas");
 }
 
 void check_host(const char *state_dir, json_t *findings)

@@ -24,6 +24,12 @@ static struct {
 static atomic_int callers;
 static _Atomic int64_t last_caller;
 
+void tasks_count_caller(int change)
+{
+    last_caller = clock_ms();
+    callers += change;
+}
+
 int64_t tasks_idle_ms(void)
 {
     return callers > 0 ? 0 : clock_ms() - last_caller;
@@ -161,10 +167,9 @@ static int run(struct task *task, json_t *result, struct error *err)
     if (operation->access == ACCESS_NOBODY && !text_equal(operation->name, "guest_attach"))
         return run_handler(operation, task, result, err);
 
-    callers++;
+    tasks_count_caller(1);
     int status = run_handler(operation, task, result, err);
-    last_caller = clock_ms();
-    callers--;
+    tasks_count_caller(-1);
     return status;
 }
 

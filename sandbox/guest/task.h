@@ -19,6 +19,8 @@ void task_start(int peer);
 
 /* For how long no caller has had a task or a stream here. Hutch's own calls do not count. */
 int64_t tasks_idle_ms(void);
+/* For a stream that outlasts its task: 1 when it opens, and -1 when it closes. */
+void tasks_count_caller(int change);
 
 /* Whether the caller has gone, which cancels the task. POLLRDHUP on `peer` says the same. */
 bool task_cancelled(const struct task *task);

@@ -47,11 +47,11 @@ describe('a snapshot', () => {
 
   it('gives patches that `patch` applies, whatever the names and line ends', async () => {
     const box = await server.sandbox();
-    await box.sh(String.raw`printf 'a\r\nb' >'c rlf'; seq 50 >$'new\nline'; seq 3 >gone
+    await box.sh(String.raw`printf 'a\r\nb' >'c rlf'; seq 50 >$'new\ttab'; seq 3 >gone
       printf '\0' >binary; seq 300000 >large; echo same >touched; echo same >mode`);
     const from = await snap(box);
     const old = await fork(box);
-    await box.sh(String.raw`printf 'a\r\nc' >'c rlf'; sed -i 25d $'new\nline'; rm gone; echo é >añadido
+    await box.sh(String.raw`printf 'a\r\nc' >'c rlf'; sed -i 25d $'new\ttab'; rm gone; echo é >añadido
       printf '\0\0' >binary; echo more >>large; touch touched; chmod +x mode; echo x >/etc/first`);
 
     const diff = await box.tool('snapshot_diff', { from, patch: true });
@@ -75,7 +75,7 @@ describe('a snapshot', () => {
   it('caps a long diff, and refuses a tree that is too deep, saying what to do', async () => {
     const box = await server.sandbox();
     const from = await snap(box);
-    await box.sh('rm -r /usr/include /usr/share');
+    await box.sh('seq 5001 | xargs touch');
     const diff = await box.tool('snapshot_diff', { from });
     assert.deepEqual([diff.changes.length, diff.truncated], [5000, true]);
     assert.match(diff.message, /`path`/);

@@ -1,6 +1,6 @@
 // A real `hutch up` on free ports, with a state folder of its own.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { after, before } from 'node:test';
@@ -14,7 +14,8 @@ export const sanitized = build.endsWith('/sanitized');
 
 // Not /tmp, which may be a tmpfs.
 export const makeFolder = () => fs.mkdtempSync('/var/tmp/hutch-test-');
-export const removeFolder = (path) => fs.rmSync(path, { recursive: true, force: true });
+// Node's own cannot remove a path longer than PATH_MAX.
+export const removeFolder = (path) => execFileSync('rm', ['-rf', '--', path]);
 
 export class Server extends Api {
   constructor(flags = []) {
