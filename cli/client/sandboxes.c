@@ -70,12 +70,14 @@ static int run_ls(const struct invocation *invocation, struct error *err)
 static int run_create(const struct invocation *invocation, struct error *err)
 {
     json_auto_t *settings = json_pack("{ss?}", "name", invocation->operands[0]);
-    const char *const passed[] = { "image", "cpus", "memory", "pids",   "disk",
-                                   "env",   "ttl",  "noexec", "protect" };
+    const char *const passed[] = { "image",       "cpus",   "memory", "pids",    "disk",
+                                   "env",         "ttl",    "noexec", "protect", "snapshot",
+                                   "checkpoints", "mounts", "devices" };
     for (size_t i = 0; i < COUNT_OF(passed); i++)
         json_object_set(settings, passed[i], json_object_get(invocation->options, passed[i]));
     json_object_set(settings, "readOnlyRoot",
                     json_object_get(invocation->options, "read-only-root"));
+    json_object_set(settings, "idleTimeout", json_object_get(invocation->options, "idle-timeout"));
     json_object_set(settings, "dropCapabilities",
                     json_object_get(invocation->options, "drop-capabilities"));
 
@@ -84,16 +86,20 @@ static int run_create(const struct invocation *invocation, struct error *err)
         return error_result(err);
     json_object_set_new(settings, "network", policy);
 
+    const char *source = json_get_text(invocation->options, "fork");
+    owned_mem char *route = source ? xformat("/v1/sandboxes/%s/fork", source) : NULL;
     owned_api struct api api = { 0 };
     json_auto_t *created = NULL;
     if (api_open(invocation->options, &api, err) < 0 ||
-        api_call(&api, "POST", "/v1/sandboxes", settings, &created, err) < 0)
+        api_call(&api, "POST", route ?: "/v1/sandboxes", settings, &created, err) < 0)
         return error_result(err);
 
     if (json_get_flag(invocation->options, "json"))
         print_json(created);
     else
         puts(json_get_text(created, "id"));
+    if (json_get_text(created, "message"))
+        complain(json_get_text(created, "message"));
     return 0;
 }
 
@@ -135,6 +141,8 @@ const struct command create_command = {
     .summary = "Create a sandbox, and print its id.",
     .options = FIELDS(
         { .name = "image", .help = "Its base image." },
+        { .name = "snapshot", .help = "Or a snapshot to start from." },
+        { .name = "fork", .type = FIELD_NAME, .help = "Or a sandbox to copy as it is now." },
         { .name = "cpus", .type = FIELD_NUMBER, .help = "CPU limit; may be a fraction." },
         { .name = "memory", .help = "Memory limit, such as 512m." },
         { .name = "pids", .type = FIELD_INTEGER, .help = "Most processes and threads." },
@@ -143,6 +151,10 @@ const struct command create_command = {
         { .name = "allow", .type = FIELD_WORDS, .verbatim = true,
           .help = "Its network: hosts, open or none." },
         { .name = "ttl", .type = FIELD_INTEGER, .help = "Seconds until it is deleted." },
+        { .name = "idle-timeout", .type = FIELD_INTEGER, .help = "Idle seconds until it is stopped." },
+        { .name = "checkpoints", .type = FIELD_FLAG, .help = "A snapshot after each change." },
+        { .name = "mounts", .type = FIELD_WORDS, .help = "Folders of the host, by their names." },
+        { .name = "devices", .type = FIELD_WORDS, .help = "Devices of the host, by their names." },
         { .name = "read-only-root", .type = FIELD_FLAG, .help = "But for /workspace, /tmp and caches." },
         { .name = "noexec", .type = FIELD_FLAG, .help = "No program runs from those." },
         { .name = "drop-capabilities", .type = FIELD_FLAG, .help = "Root has no special powers." },

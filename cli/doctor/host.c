@@ -70,10 +70,10 @@ static void check_disk(const char *state_dir, json_t *findings)
 static void check_quotas(const char *state_dir, json_t *findings)
 {
     bool hard = quota_available(state_dir);
-    const char *means = btrfs_has_quotas(state_dir) ? "hard, by quota groups" : "hard, by project quotas";
+    const char *means =
+        btrfs_has_quotas(state_dir) ? "hard, by quota groups" : "hard, by project quotas";
     findings_add(findings, AREA, "disk limits", hard ? FINDING_OK : FINDING_NOTE,
-                 hard ? means
-                      : "metered; docs/disk.md says how to turn on quotas");
+                 hard ? means : "metered; docs/disk.md says how to turn on quotas");
 }
 
 void check_host(const char *state_dir, json_t *findings)

@@ -37,7 +37,7 @@ static void add_cell(const char *name, json_t *value, struct buffer *into)
     const char *key;
     json_t *part;
 
-    if (json_is_integer(value) && text_in(name, CHOICES("memory", "disk")))
+    if (json_is_integer(value) && text_in(name, CHOICES("memory", "disk", "size")))
         buffer_add_text(into, size_text((uint64_t)json_integer_value(value)).text);
     else if (json_is_number(value))
         buffer_printf(into, "%.10g", json_number_value(value));
@@ -122,9 +122,9 @@ int manage(const struct invocation *invocation, const struct verb *verbs,
                                            invocation->operands + 1 + verb->named };
     if (verb->run(&management, &result, err) < 0)
         return error_result(err);
-    if (json_get_flag(invocation->options, "json"))
+    if (result && json_get_flag(invocation->options, "json"))
         print_json(result);
-    else
+    else if (result)
         print_result(result, columns);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* What the commands that manage a team share. Each is `hutch NOUN VERB [NAME]`. */
+/* What the commands that manage a team or snapshots share. Each is `hutch NOUN VERB [NAME]`. */
 #pragma once
 
 #include "cli/client/api.h"
@@ -16,7 +16,8 @@ struct verb {
     int (*run)(const struct management *management, json_t **result, struct error *err);
 };
 
-/* `verbs` ends with { 0 }. The result is printed as a table of `columns`, or as JSON. */
+/* `verbs` ends with { 0 }. A result, if the verb gives one, is printed as a table of `columns`, or
+ * as JSON. */
 int manage(const struct invocation *invocation, const struct verb *verbs,
            const char *const *columns, struct error *err);
 

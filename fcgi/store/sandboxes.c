@@ -140,7 +140,7 @@ static json_int_t expiry_of(const char *created_at, const json_t *settings)
 static json_int_t idle_check_of(enum sandbox_state state, const json_t *settings)
 {
     int64_t timeout = state == SANDBOX_RUNNING ? json_get_integer(settings, "idleTimeout") : 0;
-    return timeout ? time(NULL) + timeout : 0;
+    return timeout ? time(NULL) + 1 + timeout : 0;
 }
 
 static int refuse_name(const char *name, struct error *err)

@@ -83,7 +83,7 @@ int snapshots_insert(const struct new_snapshot *snapshot, struct error *err)
 int snapshots_mark_ready(const char *id, const struct supervisor_reply *layer, struct error *err)
 {
     return sql_change(err,
-                      "UPDATE snapshots SET state = 'ready', image = $2, size = $3, "
+                      "UPDATE snapshots SET state = 'ready', image = $2, size = size + $3, "
                       "total = NULLIF($4, 0) WHERE id = $1 AND state = 'creating'",
                       "[ssII]", id, layer->image, (json_int_t)layer->disk,
                       (json_int_t)layer->total);

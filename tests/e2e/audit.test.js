@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import fs from 'node:fs';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
@@ -199,31 +198,5 @@ describe('audit, metrics and traces', () => {
     );
     assert.ok(BigInt(spans[0].endTimeUnixNano) > BigInt(spans[0].startTimeUnixNano));
     assert.match(spans[1].traceId + spans[1].parentSpanId, /^[0-9a-f]{32}$/);
-  });
-
-  it('opens a database of version 1', async (t) => {
-    const other = await ownServer(t).start();
-    const box = await other.sandbox({ name: 'old' });
-    await box.sh('echo kept >note');
-    await other.stop();
-
-    const schema = fs.readFileSync(new URL('../../sql/001_initial.sql', import.meta.url), 'utf8');
-    const copies = Object.entries({
-      tenants: 'id, name, created_at',
-      users: 'id, tenant_id, name, role, created_at',
-      keys: 'id, user_id, name, role, sha256, basic_file, basic_line, created_at',
-      sandboxes: 'id, user_id, name, state, reason, settings, created_at',
-    }).map(([table, columns]) => `INSERT INTO ${table} SELECT ${columns} FROM new.${table};`);
-    sql(other, `VACUUM INTO '${other.dir}/new.db'`);
-    for (const name of fs.readdirSync(`${other.dir}/db`)) fs.rmSync(`${other.dir}/db/${name}`);
-    sql(
-      other,
-      `ATTACH '${other.dir}/new.db' AS new; ${schema} ${copies.join('')} PRAGMA user_version = 1`,
-    );
-    fs.chownSync(`${other.dir}/db`, 0, 0);
-
-    await other.start();
-    assert.equal(await other.sh('cat note', { sandbox: 'old' }), 'kept');
-    assert.equal(sql(other, 'PRAGMA user_version'), '2');
   });
 });

@@ -9,7 +9,7 @@ const introduction = `# API reference
 
 Made by \`make docs\` from the declarations, as \`GET /v1/openapi.json\` is. [Using sandboxes](usage.md)
 has the conventions. A tool is also \`POST /v1/tools/<name>\`. Every call that acts in a sandbox also
-takes \`sandbox\`, and any result may carry a \`message\`.
+takes \`sandbox\`, and any result may carry a \`message\` and a \`checkpoint\`.
 `;
 
 function argumentsOf({ parameters, requestBody }) {

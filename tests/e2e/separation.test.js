@@ -8,7 +8,7 @@ import { connectSocket } from './support/streams.js';
 
 const PUBLIC = ['system_ready', 'link_fetch', 'link_store'];
 // These take nothing that could be another's. A new one must be named here, and so be thought about.
-const OWN_ONLY = /^(system_\w+|sandbox_create|secret_\w+)$/;
+const OWN_ONLY = /^(system_\w+|sandbox_create|secret_\w+|snapshot_import|image_list)$/;
 const OPERATORS = /^(tenant_(create|list|update|delete)|audit_metrics)$/;
 
 function sample({ type, enum: choices }, name) {
@@ -64,7 +64,7 @@ function send(api, route, given, headers) {
 
 describe('separation', () => {
   const server = sharedServer();
-  let routes, victim, stranger;
+  let routes, victim, snapshot, stranger;
   const takes = (route, name) => route.fields.some((field) => field.name === name);
 
   before(async () => {
@@ -75,6 +75,7 @@ describe('separation', () => {
     victim = await (await server.addTenant('victim')).sandbox();
     stranger = await server.addTenant('stranger');
     await victim.sh('echo private >x');
+    snapshot = (await victim.tool('snapshot_create')).id;
   });
 
   it('answers 401 on every route without credentials', async () => {
@@ -102,17 +103,20 @@ describe('separation', () => {
     )) {
       const mine = takes(route, 'sandbox')
         ? { sandbox: victim.id }
-        : { tenant: 'victim', user: 'boss' };
+        : { tenant: 'victim', user: 'boss', snapshot };
       const none = takes(route, 'sandbox')
         ? { sandbox: 'sb_0000000000000000' }
-        : { tenant: 'nobody', user: 'boss' };
+        : { tenant: 'nobody', user: 'boss', snapshot: 'sn_0000000000000000' };
       const [real, imagined] = [
         await send(stranger, route, mine),
         await send(stranger, route, none),
       ];
 
       assert.equal(
-        real.text.replace(victim.id, none.sandbox).replace('victim', 'nobody'),
+        real.text
+          .replace(victim.id, none.sandbox)
+          .replace(snapshot, none.snapshot)
+          .replace('victim', 'nobody'),
         imagined.text,
         route.name,
       );

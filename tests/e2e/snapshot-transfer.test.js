@@ -83,13 +83,17 @@ describe('export and import', () => {
     await expectRefusal(withManifest([], { image: '../builds' }), 400, /json is damaged/);
   });
 
-  it('leaves nothing of one whose upload is cut', async () => {
-    const [body, cut] = [new PassThrough(), new AbortController()];
-    const call = server.request('POST', '/v1/snapshots/import', { body, signal: cut.signal });
-    body.write(good.subarray(0, -100));
-    await until(() => entriesOf(server, 'trash').length > 0);
+  it('runs eight at once for a user, and leaves nothing of those that are cut', async () => {
+    const cut = new AbortController();
+    const calls = Array.from({ length: 8 }, () => {
+      const body = new PassThrough();
+      body.write(good.subarray(0, -100));
+      return server.request('POST', '/v1/snapshots/import', { body, signal: cut.signal });
+    });
+    await until(() => entriesOf(server, 'trash').length === 8);
+    assertRefusal(await importing(server, ''), 409, /8 exports, imports and diffs/);
     cut.abort();
-    await assert.rejects(call);
+    await Promise.all(calls.map((call) => assert.rejects(call)));
     await until(() => entriesOf(server, 'trash').length === 0);
     await expectRefusal('', 400);
   });

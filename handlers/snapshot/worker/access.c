@@ -1,7 +1,11 @@
 #include "handlers/snapshot/worker/access.h"
 
 #include "fcgi/store/snapshots.h"
+#include "lib/io.h"
+#include "lib/layout.h"
 #include "lib/text.h"
+
+#define TURNS_PER_USER 8
 
 static int check_right(const struct caller *caller, const json_t *row, enum snapshot_right right,
                        struct error *err)
@@ -31,6 +35,19 @@ int snapshot_find(const struct call *call, const char *argument, enum snapshot_r
     if (!snapshot_id_valid(name))
         return snapshots_find_by_name(call->caller->user_id, call->sandbox.id, name, row, err);
     return snapshots_find_by_id(name, row, err) ?: check_right(call->caller, *row, right, err);
+}
+
+int snapshot_take_turn(const struct call *call, struct error *err)
+{
+    for (int turn = 0; turn < TURNS_PER_USER; turn++) {
+        owned_mem char *key = xformat("%s/%d", call->caller->user_id, turn);
+        int lock = lock_key_at_once(WORKER_DIR "/turns.lock", key, err);
+        if (lock != -EAGAIN)
+            return lock;
+    }
+    return error_set(err, EUSERS,
+                     "a user may run %d exports, imports and diffs at once; wait for one to end",
+                     TURNS_PER_USER);
 }
 
 void snapshot_describe(const json_t *row, json_t *into)

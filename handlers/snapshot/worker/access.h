@@ -14,5 +14,11 @@ enum snapshot_right {
 int snapshot_find(const struct call *call, const char *argument, enum snapshot_right right,
                   json_t **row, struct error *err);
 
+/*
+ * Exports, imports and diffs run on the server's processors, outside any sandbox's limits. So each
+ * takes one of its user's few turns, until the descriptor is closed.
+ */
+int snapshot_take_turn(const struct call *call, struct error *err);
+
 void snapshot_describe(const json_t *row, json_t *into);
 int snapshot_describe_by_id(const char *id, json_t *into, struct error *err);

@@ -47,22 +47,29 @@ static void explain(const struct call *call, const json_t *from, const json_t *t
         json_add_message(result, "Some paths or patches are left out; ask for less with `path`.");
 }
 
+/* Between two snapshots, a sandbox only says whose names are meant. */
+static int find_sandbox(struct call *call, bool live, struct error *err)
+{
+    if (live)
+        return target_find_files(call, err);
+    bool named = json_get_text(call->arguments, "sandbox") || call->client->pinned;
+    return named ? target_find_record(call, err) : 0;
+}
+
 int snapshot_diff(struct call *call, json_t *result, struct error *err)
 {
     bool live = !json_get_text(call->arguments, "to");
-    bool names_sandbox = json_get_text(call->arguments, "sandbox") || call->client->pinned;
     json_auto_t *from = NULL;
     json_auto_t *to = NULL;
-    if ((live            ? target_find_files(call, err)
-         : names_sandbox ? target_find_record(call, err)
-                         : 0) < 0 ||
+    if (find_sandbox(call, live, err) < 0 ||
         snapshot_find(call, "from", SNAPSHOT_USE, &from, err) < 0 ||
         (!live && snapshot_find(call, "to", SNAPSHOT_USE, &to, err) < 0))
         return error_result(err);
 
     owned_fd int lock = live ? lifecycle_lock_files(&call->sandbox, err) : -1;
-    if (live && lock < 0)
-        return lock;
+    owned_fd int turn = live && lock < 0 ? lock : snapshot_take_turn(call, err);
+    if (turn < 0)
+        return turn;
 
     owned_mem char *scope = scope_of(json_get_text(call->arguments, "path") ?: "/");
     struct supervisor_request request =

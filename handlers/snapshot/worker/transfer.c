@@ -26,7 +26,8 @@ int snapshot_export(struct call *call, json_t *result, struct error *err)
 {
     (void)result;
     json_auto_t *row = NULL;
-    if (snapshot_find(call, "snapshot", SNAPSHOT_USE, &row, err) < 0)
+    owned_fd int turn = snapshot_take_turn(call, err);
+    if (turn < 0 || snapshot_find(call, "snapshot", SNAPSHOT_USE, &row, err) < 0)
         return error_result(err);
 
     struct download download = { call, json_get_text(row, "id") };
@@ -74,6 +75,8 @@ int snapshot_import(struct call *call, json_t *result, struct error *err)
     };
     SET_NAME(request.image, json_get_text(call->arguments, "image"));
 
-    return snapshot_make(call, &snapshot, &request, upload, err)
-               ?: snapshot_describe_by_id(snapshot.id, result, err);
+    owned_fd int turn = snapshot_take_turn(call, err);
+    if (turn < 0 || snapshot_make(call, &snapshot, &request, upload, err) < 0)
+        return error_result(err);
+    return snapshot_describe_by_id(snapshot.id, result, err);
 }
