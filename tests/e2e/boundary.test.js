@@ -137,7 +137,7 @@ describe('the boundary', () => {
       const status = processStatus(server.pid(part));
       const privileged = ['supervisor', 'meter'].includes(part);
       assert.equal(parseInt(status.Uid) === 0, privileged, part);
-      assert.equal(status.CapBnd, privileged ? '00000000882800ff' : '0000000000000000', part);
+      assert.equal(status.CapBnd, privileged ? '00000000882c00ff' : '0000000000000000', part);
       if (/worker|relay/.test(part)) assert.equal(status.Seccomp, '2', part);
     }
   });

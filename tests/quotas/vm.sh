@@ -12,13 +12,13 @@ shift
 cd "$(dirname "$0")/../.."
 
 libraries() {
-    ldd build/bin/hutch build/libexec/hutch/hutch-{worker,clerk,supervisor,relay} |
+    ldd build/bin/hutch build/libexec/hutch/hutch-{worker,clerk,supervisor,porter,relay} |
         awk '/=>/ { print "*/" $1 }' | sort -u | xargs dpkg-query --search | cut -d: -f1 | sort -u
 }
 
 make_disks() {
     local packages=(linux-image-amd64 systemd-sysv dbus udev nginx redis-server nodejs xfsprogs
-        e2fsprogs procps curl openssl sqlite3 python3 iproute2 tzdata ca-certificates)
+        btrfs-progs busybox-static git e2fsprogs procps curl openssl sqlite3 python3 iproute2 tzdata ca-certificates)
     mapfile -t -O ${#packages[@]} packages < <(libraries)
     local suite mirror
     # shellcheck disable=SC2016 # the field is apt's, not the shell's
