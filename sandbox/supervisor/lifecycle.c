@@ -30,11 +30,13 @@ int lifecycle_stop(const struct exchange *exchange, struct error *err)
     owned_mem char *path = socket_path(exchange);
     unlink(path);
 
-    /* The guest passes the signal on, and exits when all have ended or the grace is over. */
+    /*
+     * The guest passes the signal on, and exits when all have ended or the grace is over. One that
+     * has only just started misses it, so it is repeated.
+     */
     int64_t deadline = deadline_in(GUEST_STOP_SECONDS);
-    cgroup_signal(cgroups, exchange->place, "guest", SIGTERM);
     freezer_thaw_all(cgroups, exchange->place);
-    while (cgroup_signal(cgroups, exchange->place, "guest", 0) > 0 && clock_ms() < deadline)
+    while (cgroup_signal(cgroups, exchange->place, "guest", SIGTERM) > 0 && clock_ms() < deadline)
         sleep_ms(2);
     return lifecycle_kill(exchange, err);
 }
