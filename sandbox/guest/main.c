@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "handlers/browser/guest/chromium.h"
+#include "handlers/file/guest/stand_ins.h"
 #include "lib/archiver.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
@@ -91,10 +92,23 @@ static void serve_forever(void)
     }
 }
 
+/* An image may lack them. */
+static void provide_folders(void)
+{
+    umask(0);
+    mkdir(WORKSPACE, 0755);
+    mkdir("/tmp", 01777);
+    mkdir("/root", 0700);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 4 && text_equal(argv[1], ARCHIVER_ROLE))
         _exit(archiver_main(argv[2], argv[3], LINKS_KEPT));
+    if (argc == 5 && text_equal(argv[1], SEARCHER_ROLE))
+        _exit(searcher_main(argv[2], argv[3], argv[4]));
+    if (argc == 4 && text_equal(argv[1], MOVER_ROLE))
+        _exit(mover_main(argv[2], argv[3]));
 
     int64_t doors;
     if (argc < 2 || !parse_count(argv[1], &doors) || prctl(PR_SET_DUMPABLE, 0) < 0)
@@ -117,6 +131,7 @@ int main(int argc, char **argv)
     if (access("/", W_OK) < 0)
         spool_set_folder("/var/tmp/"); /* a mount point then, so it stays too */
 
+    provide_folders();
     umask(022);
     fcntl(GUEST_LISTEN_FD, F_SETFD, FD_CLOEXEC);
     process_init((int)doors);

@@ -6,8 +6,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "lib/shells.h"
 #include "lib/text.h"
 #include "lib/thread.h"
+#include "lib/variables.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/family.h"
@@ -32,14 +34,14 @@ static struct spawner usual = { SPAWNER_INSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 0
 static struct spawner spare = { SPAWNER_OUTSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 0 };
 static atomic_int spare_in_use;
 static char door_count[2];
+static json_t *image_variables;
 
 static const char *const own_variables[][2] = {
     { "HOME", "/root" },
     { "USER", "root" },
     { "LOGNAME", "root" },
-    { "SHELL", "/bin/bash" },
     { "LANG", "C.UTF-8" },
-    { "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/root/.local/bin" },
+    { "PATH", DEFAULT_PATH },
     { "TERM", "xterm-256color" },
     { "PIP_DISABLE_PIP_VERSION_CHECK", "1" },
     { "NPM_CONFIG_UPDATE_NOTIFIER", "false" },
@@ -68,7 +70,7 @@ static void restart_spawner(struct spawner *spawner)
 
     pid_t pid = 0;
     char *argv[] = { GUEST_PROGRAM, door_count, (char *)spawner->role, NULL };
-    posix_spawn(&pid, "/proc/self/exe", &actions, NULL, argv, environ);
+    posix_spawn(&pid, OWN_PROGRAM, &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
 
     /* If that failed, nobody holds the other end and the next request fails too. */
@@ -80,6 +82,7 @@ static void restart_spawner(struct spawner *spawner)
 void process_init(int doors)
 {
     door_count[0] = (char)('0' + doors);
+    image_variables = image_variables_load();
     restart_spawner(&usual);
 }
 
@@ -123,6 +126,12 @@ static int send_request(struct spawner *spawner, const int *fds, size_t count, s
     return error_set(err, EIO, "cannot start programs in this sandbox (%m); restart it");
 }
 
+const char *process_variable(const struct task *task, const char *name)
+{
+    return json_get_text(json_object_get(task->sandbox, "env"), name)
+               ?: json_get_text(image_variables, name);
+}
+
 static json_t *environment(const struct task *task, const struct program *program)
 {
     json_auto_t *variables = json_object();
@@ -130,16 +139,16 @@ static json_t *environment(const struct task *task, const struct program *progra
         json_set_text(variables, own_variables[i][0], own_variables[i][1]);
     for (size_t i = 0; i < COUNT_OF(unattended_variables) && !program->terminal; i++)
         json_set_text(variables, unattended_variables[i][0], unattended_variables[i][1]);
+    const struct shell *shell = shell_find();
+    if (shell)
+        json_set_text(variables, "SHELL", shell->path);
+
+    /* An image's own proxy or CAs would cut the sandbox off. */
+    json_object_update(variables, image_variables);
     json_object_update(variables, (json_t *)egress_variables());
     json_object_update(variables, json_object_get(task->sandbox, "env"));
     json_object_update(variables, (json_t *)program->env);
-
-    json_t *settings = json_array();
-    const char *name;
-    json_t *value;
-    json_object_foreach (variables, name, value)
-        json_array_append_new(settings, json_sprintf("%s=%s", name, json_string_value(value)));
-    return settings;
+    return variables_as_settings(variables);
 }
 
 static json_t *describe(const struct task *task, const struct program *program)
@@ -235,8 +244,8 @@ static void update_git_config(const char *text)
         written = text_hash(text);
 }
 
-int process_start(const struct task *task, const struct program *program, struct process *process,
-                  struct error *err)
+static int start(const struct task *task, const struct program *program, struct process *process,
+                 struct error *err)
 {
     json_auto_t *spec = describe(task, program);
     update_git_config(json_get_text(task->sandbox, "gitconfig"));
@@ -252,6 +261,18 @@ int process_start(const struct task *task, const struct program *program, struct
     if (status < 0)
         spare_in_use--;
     return status;
+}
+
+int process_start(const struct task *task, const struct program *program, struct process *process,
+                  struct error *err)
+{
+    int status = start(task, program, process, err);
+    if (status != -ENOEXEC || !program->stand_in)
+        return status;
+
+    struct program other = *program;
+    other.argv = program->stand_in;
+    return start(task, &other, process, err);
 }
 
 struct ending process_collect(const struct process *process)

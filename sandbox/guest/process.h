@@ -4,11 +4,13 @@
 #include "sandbox/guest/task.h"
 
 #define WORKSPACE "/workspace"
+#define OWN_PROGRAM "/proc/self/exe"
 
 struct program {
-    const char *const *argv;   /* argv[0] is looked up in PATH */
-    const char *dir;           /* relative to the workspace, which is the default */
-    const json_t *env;         /* on top of Hutch's own variables and the sandbox's */
+    const char *const *argv;     /* argv[0] is looked up in PATH */
+    const char *const *stand_in; /* runs instead, if the image lacks that program */
+    const char *dir;             /* relative to the workspace, which is the default */
+    const json_t *env;         /* on top of Hutch's own variables, the image's and the sandbox's */
     int input, output, errors; /* borrowed; -1 gives /dev/null */
     int control;               /* borrowed, and becomes descriptor 3 when above 0 */
     bool terminal;             /* `input` becomes its controlling terminal */
@@ -31,6 +33,9 @@ struct ending {
 void process_init(int doors);
 void process_child_stopped(pid_t pid);
 void process_stop_spawners(void);
+
+/* What the sandbox or its image sets a variable to, or NULL. */
+const char *process_variable(const struct task *task, const char *name);
 
 int process_start(const struct task *task, const struct program *program, struct process *process,
                   struct error *err);

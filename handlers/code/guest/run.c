@@ -1,5 +1,6 @@
 /* code_run. Without a session it is the interpreter itself, on files that go when it ends. */
 #include "handlers/code/guest/interpreters.h"
+#include "handlers/shell/guest/command.h"
 #include "lib/embed.h"
 
 EMBED(node_run, "handlers/code/guest/drivers/run.cjs");
@@ -20,11 +21,12 @@ static int put_code(struct job *job, const struct task *task, const char *name, 
 
 static int start_bash(struct job *job, const struct task *task, struct error *err)
 {
-    if (put_code(job, task, "main.sh", err) < 0)
+    const struct shell *shell = shell_require(err);
+    if (!shell || put_code(job, task, "main.sh", err) < 0)
         return error_result(err);
 
     owned_mem char *script = scratch_path(&job->scratch, "main.sh");
-    const char *argv[] = { "/bin/bash", script, NULL };
+    const char *argv[] = { shell->path, script, NULL };
     return job_spawn(job, task, (struct program){ .argv = argv, .input = -1 }, err);
 }
 
@@ -37,7 +39,7 @@ static int start_python(struct job *job, const struct task *task, struct error *
         return error_result(err);
 
     /* The script is not in the workspace, but should import from there as if it were. */
-    const char *inherited = json_get_text(json_object_get(task->sandbox, "env"), "PYTHONPATH");
+    const char *inherited = process_variable(task, "PYTHONPATH");
     owned_mem char *path =
         xformat(WORKSPACE ":%s%s%s", job->scratch.path, inherited ? ":" : "", inherited ?: "");
     json_auto_t *env = json_pack("{ss ss}", "PYTHONPATH", path, "MATPLOTLIBRC", job->scratch.path);

@@ -29,7 +29,7 @@ static void archiver_end(struct archiver *archiver)
 static int archiver_start(struct archiver *archiver, const struct task *task, const char *action,
                           const char *parameter, struct program program, struct error *err)
 {
-    const char *argv[] = { "/proc/self/exe", ARCHIVER_ROLE, action, parameter, NULL };
+    const char *argv[] = { OWN_PROGRAM, ARCHIVER_ROLE, action, parameter, NULL };
     program.argv = argv;
     program.errors = archiver->complaints = file_of_bytes("", 0, err);
     return program.errors < 0 ? error_result(err)

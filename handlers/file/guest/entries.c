@@ -1,5 +1,6 @@
 /* Deleting and moving, which act on a link itself. */
 #include "handlers/file/guest/place.h"
+#include "handlers/file/guest/stand_ins.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 
@@ -69,10 +70,11 @@ static int move_across_mounts(const struct task *task, const struct place *from,
     if (faccessat(from->dir, from->name, W_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == EROFS)
         return place_error(from->path, err);
 
-    const char *argv[] = { "mv", "--no-target-directory", "--", from->path, to->path, NULL };
+    const char *argv[] = { "mv", "-T", "--", from->path, to->path, NULL };
+    const char *stand_in[] = { OWN_PROGRAM, MOVER_ROLE, from->path, to->path, NULL };
     owned_fd int complaints = file_of_bytes("", 0, err);
     const struct program program = {
-        .argv = argv, .input = -1, .output = -1, .errors = complaints
+        .argv = argv, .stand_in = stand_in, .input = -1, .output = -1, .errors = complaints
     };
     owned_by(process_end) struct process process = NO_PROCESS;
     if (process_start(task, &program, &process, err) < 0)

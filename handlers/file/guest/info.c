@@ -54,6 +54,38 @@ static int read_through(const struct task *task, int fd, json_t *result)
     return size < 0 ? -1 : 0;
 }
 
+struct file_type {
+    const char *magic, *description, *mime_type;
+};
+
+/* The commonest types, for an image without file(1). */
+static struct file_type guess_type(int fd)
+{
+    static const struct file_type known[] = {
+        { "\177ELF", "ELF executable or library", "application/x-executable" },
+        { "\x89PNG", "PNG image data", "image/png" },
+        { "\xff\xd8\xff", "JPEG image data", "image/jpeg" },
+        { "GIF8", "GIF image data", "image/gif" },
+        { "%PDF-", "PDF document", "application/pdf" },
+        { "PK\3\4", "Zip archive data", "application/zip" },
+        { "\x1f\x8b", "gzip compressed data", "application/gzip" },
+    };
+
+    char start[4 * KIB] = "";
+    ssize_t size = pread_full(fd, start, sizeof(start) - 1, 0);
+    if (size <= 0)
+        return (struct file_type){ NULL, "empty", "inode/x-empty" };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (text_after(start, known[i].magic))
+            return known[i];
+    }
+
+    size_t whole = utf8_whole_prefix(start, (size_t)size);
+    if (strlen(start) == (size_t)size && utf8_valid_prefix(start, whole) == whole)
+        return (struct file_type){ NULL, "UTF-8 text", "text/plain" };
+    return (struct file_type){ NULL, "data", "application/octet-stream" };
+}
+
 /* Where the image has no file(1), `key` keeps the value that it had. */
 static void ask_file(const struct task *task, int fd, const char *option, const char *key,
                      json_t *result)
@@ -104,6 +136,9 @@ int file_info(struct task *task, json_t *result, struct error *err)
     owned_fd int fd = place_open_file(&place, O_RDONLY, &info, err);
     if (fd < 0)
         return fd;
+    struct file_type guess = guess_type(fd);
+    json_set_text(result, "type", guess.description);
+    json_set_text(result, "mimeType", guess.mime_type);
     ask_file(task, fd, "--no-pad", "type", result);
     ask_file(task, fd, "--mime-type", "mimeType", result);
     return read_through(task, fd, result) < 0 ? place_error(place.path, err) : 0;

@@ -1,4 +1,5 @@
 /* Starting commands, and the calls about lasting shells. */
+#include "handlers/shell/guest/command.h"
 #include "handlers/shell/guest/sessions.h"
 #include "handlers/shell/guest/table.h"
 #include "lib/random.h"
@@ -8,7 +9,19 @@
 
 guest_handler shell_exec, shell_background, session_create, session_list, session_close;
 
-static int start_bash(struct job *job, const struct task *task, struct error *err)
+/* Returns NULL on failure. */
+static json_t *script_arguments(struct job *job, const char *command, struct error *err)
+{
+    const struct shell *shell = shell_require(err);
+    if (!shell || scratch_create(&job->scratch, err) < 0 ||
+        scratch_write(&job->scratch, "command", command, strlen(command), err) < 0)
+        return NULL;
+
+    owned_mem char *script = scratch_path(&job->scratch, "command");
+    return json_pack("[ss]", shell->path, script);
+}
+
+static int start_command(struct job *job, const struct task *task, struct error *err)
 {
     owned_mem char *command = text_as_unix(json_get_text(task->arguments, "command"));
     const json_t *given = json_object_get(task->arguments, "stdin");
@@ -18,18 +31,14 @@ static int start_bash(struct job *job, const struct task *task, struct error *er
     if (given && input < 0)
         return input;
 
-    owned_mem char *script = NULL;
-    if (strlen(command) > ARGUMENT_LIMIT) {
-        if (scratch_create(&job->scratch, err) < 0 ||
-            scratch_write(&job->scratch, "command", command, strlen(command), err) < 0)
-            return error_result(err);
-        script = scratch_path(&job->scratch, "command");
-    }
+    json_auto_t *words = strlen(command) > ARGUMENT_LIMIT ? script_arguments(job, command, err)
+                                                          : command_arguments(command, err);
+    if (!words)
+        return error_result(err);
 
-    const char *inline_argv[] = { "/bin/bash", "-c", "--", command, "bash", NULL };
-    const char *script_argv[] = { "/bin/bash", script, NULL };
+    owned_mem char **argv = json_string_vector(words);
     struct program program = {
-        .argv = script ? script_argv : inline_argv,
+        .argv = (const char *const *)argv,
         .dir = json_get_text(task->arguments, "workDir"),
         .env = json_object_get(task->arguments, "env"),
         .input = input,
@@ -41,7 +50,7 @@ int shell_exec(struct task *task, json_t *result, struct error *err)
 {
     const char *command = json_get_text(task->arguments, "command");
     if (!json_get_text(task->arguments, "sessionId"))
-        return job_run(command, start_bash, task, result, err);
+        return job_run(command, start_command, task, result, err);
 
     owned_mem char *code = text_as_unix(command);
     return session_run(&bash_session, code, task, result, err);
@@ -50,7 +59,7 @@ int shell_exec(struct task *task, json_t *result, struct error *err)
 int shell_background(struct task *task, json_t *result, struct error *err)
 {
     json_set_flag(task->arguments, "background", true);
-    return job_run(json_get_text(task->arguments, "command"), start_bash, task, result, err);
+    return job_run(json_get_text(task->arguments, "command"), start_command, task, result, err);
 }
 
 int session_create(struct task *task, json_t *result, struct error *err)

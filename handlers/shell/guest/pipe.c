@@ -1,6 +1,7 @@
 /* A command on raw pipes, for `hutch exec`. docs/usage.md has the messages. */
 #include <sys/ioctl.h>
 
+#include "handlers/shell/guest/command.h"
 #include "handlers/shell/guest/job.h"
 #include "sandbox/guest/duplex.h"
 #include "sandbox/guest/tickets.h"
@@ -32,10 +33,13 @@ static int start(struct plumbing *plumbing, const struct task *task, struct erro
     if (input < 0 || output < 0 || errors < 0)
         return error_set(err, EAGAIN, "too many commands are running at once (%m)");
 
-    const char *argv[] = { "/bin/bash", "-c", "--", json_get_text(task->arguments, "command"),
-                           "bash",      NULL };
+    json_auto_t *words = command_arguments(json_get_text(task->arguments, "command"), err);
+    if (!words)
+        return error_result(err);
+
+    owned_mem char **argv = json_string_vector(words);
     const struct program program = {
-        .argv = argv,
+        .argv = (const char *const *)argv,
         .dir = json_get_text(task->arguments, "workDir"),
         .env = json_object_get(task->arguments, "env"),
         .input = input,

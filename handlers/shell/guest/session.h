@@ -42,6 +42,7 @@ struct session {
     struct process process;
     struct pids earlier; /* what ran before this job, and so is not stopped with it */
 
+    const struct dialect *dialect; /* of a shell */
     int control;
     int launch_output; /* while it starts */
     struct scratch home;

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "handlers/shell/guest/command.h"
 #include "sandbox/guest/files.h"
 #include "sandbox/guest/tickets.h"
 
@@ -34,8 +35,12 @@ static int start_shell(struct terminal *terminal, const struct task *task, struc
         return error_set(err, EUSERS, "the sandbox has no terminal to spare; close one");
     terminal_resize(terminal, task->arguments);
 
-    const char *argv[] = { "/bin/bash", NULL };
-    const struct program shell = {
+    const struct shell *shell = shell_require(err);
+    if (!shell)
+        return error_result(err);
+
+    const char *argv[] = { shell->path, NULL };
+    const struct program program = {
         .argv = argv,
         .dir = json_get_text(task->arguments, "workDir"),
         .env = json_object_get(task->arguments, "env"),
@@ -44,7 +49,7 @@ static int start_shell(struct terminal *terminal, const struct task *task, struc
         .errors = slave,
         .terminal = true,
     };
-    return process_start(task, &shell, &terminal->process, err);
+    return process_start(task, &program, &terminal->process, err);
 }
 
 int terminal_start(const struct task *task, const char *id, struct terminal **started,

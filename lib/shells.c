@@ -1,0 +1,17 @@
+#include "lib/shells.h"
+
+#include "lib/memory.h"
+
+static const struct shell shells[] = {
+    { "/bin/bash", true }, { "/usr/bin/bash", true }, { "/usr/local/bin/bash", true },
+    { "/bin/sh", false },  { "/usr/bin/sh", false },  { "/busybox/sh", false },
+};
+
+const struct shell *shell_find(void)
+{
+    for (size_t i = 0; i < COUNT_OF(shells); i++) {
+        if (access(shells[i].path, X_OK) == 0)
+            return &shells[i];
+    }
+    return NULL;
+}
