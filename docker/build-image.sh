@@ -88,6 +88,7 @@ find "$work/rootfs/dev" -mindepth 1 -delete
 
 id=$name-$(date -u +%Y%m%dT%H%M%SZ)-${digest:0:8}
 echo "$digest" >"$work/recipe"
+du --summarize --block-size=1 "$work/rootfs" | cut -f1 >"$work/size"
 echo 1 >"$work/format"
 sync --file-system "$work"
 mv "$work" "$images/builds/$id"

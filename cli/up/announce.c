@@ -2,10 +2,12 @@
 
 #include <curl/curl.h>
 
+#include "cli/image/prune.h"
 #include "cli/up/certificates.h"
 #include "cli/up/state.h"
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/log.h"
 #include "lib/text.h"
 #include "lib/version.h"
 
@@ -78,6 +80,10 @@ int announce(const struct config *config, const struct ports *ports, const struc
 
     if (write_client_file(client, err) < 0)
         return error_result(err);
+
+    /* The image folder may be read-only, and serves well enough then. */
+    if (prune_register_state(json_get_text(config->values, "image-dir"), state_path, err) < 0)
+        log_warn("%s; give `hutch image prune` this --state-dir", err->text);
     print_banner(client, keys->agent_key, state_path);
     return 0;
 }

@@ -6,6 +6,9 @@
 /* Whether /readyz says so, through nginx. */
 bool server_is_ready(const struct ports *ports);
 
-/* Writes client.json, and prints the URLs with an MCP client's configuration. */
+/*
+ * Writes client.json, notes the state folder in the image folder, and prints the URLs with an MCP
+ * client's configuration.
+ */
 int announce(const struct config *config, const struct ports *ports, const struct keys *keys,
              const char *state_path, struct error *err);

@@ -1,0 +1,172 @@
+/* The script writes to an overlay, whose upper layer is then completed from the base. */
+#include "cli/image/build.h"
+
+#include <linux/securebits.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "cli/image/flatten.h"
+#include "cli/image/leaks.h"
+#include "cli/image/workshop.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/tree.h"
+#include "sandbox/supervisor/ids.h"
+
+/* With these options the upper layer holds only whole files, whiteouts and opaque folders. */
+#define OVERLAY_OPTIONS                                                                            \
+    "lowerdir=base:scaffold,upperdir=own/rootfs,workdir=own/work,"                                 \
+    "redirect_dir=nofollow,metacopy=off,index=off,volatile"
+
+struct builder {
+    pid_t pid;
+    int channel; /* we say when to begin, and it says how it went */
+    int output;
+};
+
+static void builder_end(struct builder *builder)
+{
+    /* It is PID 1, so once it has been reaped nothing of the script is left. */
+    if (builder->pid > 0 && kill(builder->pid, SIGKILL) == 0)
+        waitpid(builder->pid, NULL, 0);
+    drop_fd(&builder->channel);
+    drop_fd(&builder->output);
+}
+
+static void be_builder(const struct recipe *recipe, int output, int channel)
+{
+    char go;
+    struct error outcome = { 0 };
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+
+    if (read(channel, &go, 1) == 1) {
+        if (workshop_run(recipe, output, &channel, &outcome) == 0)
+            outcome.code = 0;
+        send(channel, &outcome, sizeof(outcome), MSG_NOSIGNAL);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static int builder_start(struct builder *builder, const struct recipe *recipe,
+                         const struct id_range *range, struct error *err)
+{
+    int pair[2], ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(err, "make a socket pair");
+    builder->channel = pair[0];
+    owned_fd int channel = pair[1];
+
+    /* A pipe, so that the script never holds our terminal; its own, so that /dev/stderr opens. */
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "make a pipe");
+    builder->output = ends[0];
+    owned_fd int output = ends[1];
+    if (fchown(output, range->root, range->root) < 0)
+        return error_errno(err, "hand over a pipe");
+
+    const unsigned long flags =
+        CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | SIGCHLD;
+    builder->pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (builder->pid < 0)
+        return error_set(err, errno, "making namespaces failed (%m); see `hutch doctor`");
+    if (builder->pid == 0) {
+        drop_fd(&builder->channel);
+        be_builder(recipe, output, channel);
+    }
+    return 0;
+}
+
+static int mount_overlay(const struct id_range *range, struct error *err)
+{
+    /* The overlay makes its own files as the mounter, whom the layers must be able to name. */
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
+        return error_errno(err, "keep root's capabilities");
+    setfsuid(range->root);
+    setfsgid(range->root);
+    bool mounted =
+        workshop_scaffold("scaffold") == 0 && mkdir(WORKSHOP_BENCH, 0755) == 0 &&
+        mkdir(WORKSHOP_ROOT, 0755) == 0 &&
+        mount("overlay", WORKSHOP_ROOT, "overlay", MS_NOSUID | MS_NODEV, OVERLAY_OPTIONS) == 0;
+    int cause = errno;
+    setfsuid(0);
+    setfsgid(0);
+
+    if (!mounted)
+        return error_set(err, cause,
+                         "mounting an overlay failed (%s); load the overlay module, and keep "
+                         "--image-dir on ext4, XFS or btrfs",
+                         strerror(cause));
+    return 0;
+}
+
+static int builder_await(const struct builder *builder, struct error *err)
+{
+    send(builder->channel, "", 1, MSG_NOSIGNAL);
+
+    char bytes[16 * KIB];
+    for (ssize_t size; (size = read(builder->output, bytes, sizeof(bytes))) > 0;)
+        write_all(STDOUT_FILENO, bytes, (size_t)size);
+
+    struct error outcome;
+    if (recv(builder->channel, &outcome, sizeof(outcome), 0) != sizeof(outcome))
+        return error_set(err, EIO, "the build was killed; the host may be out of memory");
+    return outcome.code ? error_set(err, outcome.code, "%.700s", outcome.text) : 0;
+}
+
+/* The current folder is the stage. */
+static int run_script(const struct recipe *recipe, const char *base, const char *draft,
+                      const struct id_range *range, struct error *err)
+{
+    owned_by(builder_end) struct builder builder = { .channel = -1, .output = -1 };
+    if (builder_start(&builder, recipe, range, err) < 0)
+        return error_result(err);
+
+    owned_fd int user_namespace = ids_map(builder.pid, range, err);
+    if (user_namespace < 0 || ids_mount_layer(user_namespace, base, "base", err) < 0 ||
+        ids_mount_layer(user_namespace, draft, "own", err) < 0 || mount_overlay(range, err) < 0)
+        return error_result(err);
+    return builder_await(&builder, err);
+}
+
+static int run_on_stage(const struct recipe *recipe, const char *base,
+                        const struct image_draft *draft, struct error *err)
+{
+    owned_mem char *stage = xformat("%s/stage", draft->path);
+    if (mkdirat(draft->dir, "rootfs", 0755) < 0 || mkdirat(draft->dir, "work", 0700) < 0 ||
+        mkdir(stage, 0700) < 0 || make_path(HOST_RUN_DIR, 0755) < 0 ||
+        make_path(ID_CLAIMS_DIR, 0700) < 0)
+        return error_errno(err, "make the build's folders");
+
+    struct id_range range;
+    if (ids_claim(stage, &range, err) < 0)
+        return error_result(err);
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        mount("tmpfs", stage, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0)
+        return error_set(err, errno,
+                         "cannot make a mount namespace (%m); run this on the host or in a "
+                         "privileged container");
+
+    int status = chdir(stage) < 0 ? error_errno(err, "enter %s", stage)
+                                  : run_script(recipe, base, draft->path, &range, err);
+    if (chdir("/") < 0 || umount2(stage, MNT_DETACH) < 0 || rmdir(stage) < 0 ||
+        tree_remove(draft->dir, "work") < 0)
+        return error_errno(err, "clear away the build's overlay");
+    ids_sweep();
+    return status;
+}
+
+int build_rootfs(const struct recipe *recipe, const char *base, const struct image_draft *draft,
+                 struct error *err)
+{
+    owned_mem char *root = xformat("%s/rootfs", draft->path);
+    if (run_on_stage(recipe, base, draft, err) < 0 || leaks_check(root, recipe->secrets, err) < 0)
+        return error_result(err);
+    return flatten_layer(root, base, err);
+}

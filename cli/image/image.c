@@ -1,0 +1,184 @@
+/* `hutch image`. It works on the image folder itself, and needs no server. */
+#include <limits.h>
+#include <signal.h>
+
+#include "cli/image/build.h"
+#include "cli/image/import.h"
+#include "cli/image/prune.h"
+#include "cli/team/manage.h"
+#include "lib/images.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/text.h"
+
+struct order {
+    const char *folder;
+    char **operands; /* those after the verb */
+    const json_t *options;
+};
+
+static int build(const struct order *order, struct error *err)
+{
+    const char *name = order->operands[0];
+    owned_recipe struct recipe recipe = { .env = json_object_get(order->options, "env") };
+    if (store_check_name(name, err) < 0 ||
+        recipe_load_script(&recipe, order->operands[1], err) < 0 ||
+        recipe_load_secrets(&recipe, json_object_get(order->options, "secret"), err) < 0)
+        return error_result(err);
+    recipe_load_network(&recipe, order->folder);
+
+    const char *base_name = json_get_text(order->options, "base") ?: DEFAULT_IMAGE;
+    owned_mem char *base = NULL;
+    owned_fd int in_use = store_open_build(order->folder, base_name, &base, err);
+    owned_image_draft struct image_draft draft = NO_IMAGE_DRAFT;
+    if (in_use < 0 || image_draft_begin(order->folder, &draft, err) < 0)
+        return error_result(err);
+
+    owned_mem char *base_root = xformat("%s/" IMAGE_BUILDS "/%s/rootfs", draft.folder, base);
+    if (build_rootfs(&recipe, base_root, &draft, err) < 0)
+        return error_prefix(err, "%s was not built", name);
+    return image_draft_publish(&draft, name, base, err);
+}
+
+static int import(const struct order *order, struct error *err)
+{
+    const char *name = order->operands[0];
+    const struct import wanted = {
+        .source = order->operands[1],
+        .tag = json_get_text(order->options, "tag"),
+        .env = json_object_get(order->options, "env"),
+    };
+
+    owned_image_draft struct image_draft draft = NO_IMAGE_DRAFT;
+    if (store_check_name(name, err) < 0 || image_draft_begin(order->folder, &draft, err) < 0 ||
+        import_rootfs(&wanted, draft.dir, err) < 0)
+        return error_result(err);
+    return image_draft_publish(&draft, name, NULL, err);
+}
+
+static int list(const struct order *order, struct error *err)
+{
+    owned_dir DIR *readable = opendir(order->folder);
+    if (!readable)
+        return error_set(err, errno,
+                         "cannot read the image folder %s (%m); `make images` makes it, and "
+                         "--image-dir names another",
+                         order->folder);
+
+    json_auto_t *result = json_pack("{so}", "images", images_list(order->folder));
+    if (json_get_flag(order->options, "json")) {
+        print_json(result);
+        return 0;
+    }
+
+    const json_t *images = json_object_get(result, "images");
+    for (size_t i = 0; i < json_array_size(images); i++) {
+        json_t *image = json_array_get(images, i);
+        if (json_get_integer(image, "size") > 0)
+            json_set_text(image, "size", size_text(json_get_integer(image, "size")).text);
+    }
+    print_table(images, CHOICES("name", "size", "build", "base"));
+    return 0;
+}
+
+static int remove_names(const struct order *order, struct error *err)
+{
+    for (char **name = order->operands; *name; name++) {
+        if (store_check_name(*name, err) < 0 || store_remove_name(order->folder, *name, err) < 0)
+            return error_result(err);
+        printf("Removed %s. Its sandboxes still work; `hutch image prune` frees the space.\n",
+               *name);
+    }
+    return 0;
+}
+
+static int prune(const struct order *order, struct error *err)
+{
+    const char *state = json_get_text(order->options, "state-dir");
+    if (state && prune_register_state(order->folder, state, err) < 0)
+        return error_result(err);
+
+    const struct prune_options options = {
+        .confirmed = json_get_flag(order->options, "yes"),
+        .forget = json_get_flag(order->options, "forget"),
+    };
+    return prune_builds(order->folder, options, err);
+}
+
+static const struct action {
+    const char *const *names, *const *options;
+    const char *operands;
+    int least, most;
+    int (*run)(const struct order *order, struct error *err);
+} actions[] = {
+    { CHOICES("build"), CHOICES("base", "env", "secret"), "NAME SCRIPT", 2, 2, build },
+    { CHOICES("import"), CHOICES("tag", "env"), "NAME SOURCE", 2, 2, import },
+    { CHOICES("ls", "list"), CHOICES("json"), "no name", 0, 0, list },
+    { CHOICES("rm", "remove", "delete"), CHOICES("image-dir"), "NAME...", 1, INT_MAX,
+      remove_names },
+    { CHOICES("prune"), CHOICES("yes", "forget", "state-dir"), "no name", 0, 0, prune },
+};
+
+static int check_usage(const struct action *action, const struct invocation *invocation,
+                       struct error *err)
+{
+    const char *verb = invocation->operands[0], *option;
+    json_t *value;
+    json_object_foreach (invocation->given, option, value) {
+        if (!text_equal(option, "image-dir") && !text_in(option, action->options))
+            return error_set(err, EINVAL, "--%s does not go with \"%s\"", option, verb);
+    }
+
+    int count = invocation->operand_count - 1;
+    if (count < action->least || count > action->most)
+        return error_set(err, EINVAL, "\"%s\" takes %s", verb, action->operands);
+    if (geteuid() != 0)
+        return error_set(err, EPERM, "only root can enter the image folder; run this with sudo");
+    return 0;
+}
+
+static int run_image(const struct invocation *invocation, struct error *err)
+{
+    const struct order order = {
+        .folder = json_get_text(invocation->options, "image-dir"),
+        .operands = invocation->operands + 1,
+        .options = invocation->options,
+    };
+    umask(022);
+    signal(SIGCHLD, SIG_DFL);
+    setlinebuf(stdout);
+
+    for (const struct action *action = actions; action < actions + COUNT_OF(actions); action++) {
+        if (text_in(invocation->operands[0], action->names))
+            return check_usage(action, invocation, err) ?: action->run(&order, err);
+    }
+    return error_set(err, EINVAL, "there is no \"%s\"; --help lists what there is",
+                     invocation->operands[0]);
+}
+
+/* clang-format off */
+const struct command image_command = {
+    .name = "image",
+    .operands = "build NAME SCRIPT | import NAME SOURCE | ls | rm NAME... | prune",
+    .summary = "Build, import and remove the images that sandboxes start from.",
+    .details = "  hutch image build rust setup.sh --secret token=token.txt\n"
+               "  docker save alpine | hutch image import alpine -\n\n"
+               "SOURCE is a tar of a root file system, an OCI layout, or what `docker save` writes.\n"
+               "A sandbox keeps the build that it was created on. Only prune deletes builds.",
+    .options = FIELDS(
+        { .name = "base", .type = FIELD_NAME, .help = "build: the image to start from. [default]" },
+        { .name = "secret", .type = FIELD_ENV,
+          .help = "build: NAME=FILE, for the script in " BUILD_SECRETS_DIR "/NAME." },
+        { .name = "env", .aliases = "e", .type = FIELD_ENV,
+          .help = "build, import: NAME=VALUE, kept in the image." },
+        { .name = "tag", .help = "import: which of several images." },
+        { .name = "yes", .type = FIELD_FLAG, .help = "prune: delete, and not just list." },
+        { .name = "state-dir", .help = "prune: one more state folder that uses these images." },
+        { .name = "forget", .type = FIELD_FLAG, .help = "prune: missing state folders are gone." },
+        { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR, .help = "Holds the images." },
+        JSON_OPTION),
+    .least_operands = 1,
+    .most_operands = INT_MAX,
+    .run = run_image,
+};
+/* clang-format on */

@@ -1,0 +1,13 @@
+/* Unpacking an untrusted tar, plain or compressed, in a jail. */
+#pragma once
+
+#include "cli/image/layer.h"
+#include "lib/codec.h"
+
+struct unpacked {
+    struct sha256_text digest;  /* of the tar, uncompressed */
+    struct layer_losses losses; /* added to */
+};
+
+/* Applies all that `input` holds as a layer on the folder `root`. Both are borrowed. */
+int unpack_layer(int input, int root, struct unpacked *unpacked, struct error *err);

@@ -1,0 +1,32 @@
+/*
+ * The image folder, which only root can read and all instances may share.
+ *
+ *     <name>                  a link, "builds/<build>"
+ *     builds/<build>/rootfs   a whole root file system, which never changes
+ *     builds/<build>/format   IMAGE_FORMAT; `base` and `size` are optional
+ *
+ * A build's id is <name>-<YYYYMMDDTHHMMSSZ>-<8 hexadecimal digits>.
+ */
+#pragma once
+
+#include "lib/json.h"
+
+#define IMAGE_FORMAT 1
+#define IMAGE_BUILDS "builds"
+#define IMAGE_TIME_FORMAT "%Y%m%dT%H%M%SZ"
+
+/* The id of the build that `name` stands for now, or NULL. The caller frees it. */
+char *images_find(const char *folder, const char *name);
+
+/* {name, build, createdAt, base, size}, or NULL unless that is a build. The last two may be null.
+ */
+json_t *images_describe(const char *folder, const char *build);
+
+/* The same for each name, in order. A folder that cannot be read has none. */
+json_t *images_list(const char *folder);
+
+/*
+ * Keeps all builds from being deleted until the descriptor is closed. Hold it from choosing a build
+ * until a link in the state folder names it. Returns -1 with errno set on failure.
+ */
+int images_hold(const char *folder);

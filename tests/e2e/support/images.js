@@ -1,0 +1,76 @@
+// An image folder of a test's own, and `hutch image` on it.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { tar } from './archives.js';
+import { hutch, imageDir, makeFolder } from './server.js';
+
+export class ImageFolder {
+  constructor() {
+    this.home = makeFolder();
+    this.dir = `${this.home}/images`;
+
+    // A server needs the default image, which is only borrowed.
+    const build = fs.readlinkSync(`${imageDir}/default`);
+    fs.mkdirSync(`${this.dir}/builds`, { recursive: true, mode: 0o700 });
+    fs.symlinkSync(fs.realpathSync(`${imageDir}/${build}`), `${this.dir}/${build}`);
+    fs.symlinkSync(build, `${this.dir}/default`);
+  }
+
+  start(words, input, env) {
+    const child = spawn(hutch, ['image', '--image-dir', 'images', ...words.split(' ')], {
+      cwd: this.home,
+      env: { ...process.env, HOST_SECRET: 'not-for-builds', ...env },
+    });
+    child.stdin.on('error', () => {}).end(input);
+    return child;
+  }
+
+  async run(...how) {
+    const child = this.start(...how);
+    const [stdout, stderr, [status]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, 'close'),
+    ]);
+    assert.doesNotMatch(stderr, /Sanitizer|runtime error/);
+    return { status, stdout, stderr };
+  }
+
+  async ok(...how) {
+    const result = await this.run(...how);
+    assert.equal(result.status, 0, `${how[0]}: ${result.stdout}${result.stderr}`);
+    return result;
+  }
+
+  // A failure must leave the names and the builds as they were.
+  async refuses(words, input, message) {
+    const before = [await this.list(), this.builds()];
+    const { status, stderr } = await this.run(words, input);
+    assert.match(stderr, message);
+    assert.equal(status, 1);
+    assert.deepEqual([await this.list(), this.builds()], before);
+  }
+
+  import(words, entries) {
+    return this.ok(`import ${words} -`, tar(entries));
+  }
+
+  async list() {
+    return JSON.parse((await this.ok('ls --json')).stdout).images;
+  }
+
+  builds() {
+    return fs.readdirSync(`${this.dir}/builds`).sort();
+  }
+
+  buildOf(name) {
+    return fs.readlinkSync(`${this.dir}/${name}`).replace('builds/', '');
+  }
+
+  path(name, inside = '') {
+    return `${this.dir}/${name}/rootfs/${inside}`;
+  }
+}
