@@ -29,7 +29,7 @@ static bool parts_match(const char *glob, const char *path)
         if (text_equal(glob, "**"))
             return true;
         if (text_after(glob, "**/")) {
-            glob = after_stars = next_part(glob);
+            glob = after_stars = text_after(glob, "**/");
             untaken = path;
         } else if (glob && first_parts_match(glob, path)) {
             glob = next_part(glob);

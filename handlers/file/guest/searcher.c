@@ -1,3 +1,4 @@
+#include <limits.h>
 #include <regex.h>
 
 #include "handlers/file/guest/patterns.h"
@@ -162,8 +163,10 @@ int searcher_main(const char *pattern, const char *glob, const char *file)
 {
     regex_t regex;
     struct error err;
-    owned_mem char *top = getcwd(NULL, 0);
-    if ((top ? compile(pattern, &regex, &err) : error_errno(&err, "find the folder")) < 0) {
+    char top[PATH_MAX];
+    int status = getcwd(top, sizeof(top)) ? compile(pattern, &regex, &err)
+                                          : error_errno(&err, "find the folder");
+    if (status < 0) {
         fputs(err.text, stderr);
         return EXIT_TROUBLE;
     }

@@ -8,30 +8,6 @@
 #include "handlers/shell/guest/command.h"
 #include "handlers/shell/guest/session.h"
 
-struct dialect {
-    const char *builtin;      /* before a command, keeps the caller's aliases and functions out */
-    const char *arm, *disarm; /* before and after a job, so that `signal` drops the rest of it */
-    int signal;
-};
-
-/*
- * bash goes on with a script when the child that it waits for is killed. But it runs a trap first,
- * and a SIGINT that arrives then drops the rest. SIGURG does no harm once the trap is gone.
- */
-static const struct dialect bash = {
-    .builtin = "\\builtin",
-    .arm = "\\builtin trap '\\builtin kill -INT $$' URG",
-    .disarm = "\\builtin trap - URG",
-    .signal = SIGURG,
-};
-
-static const struct dialect posix = {
-    .builtin = "\\command",
-    .arm = ":",
-    .disarm = ":",
-    .signal = SIGINT,
-};
-
 static int start_shell(struct session *session, const struct task *task, struct error *err)
 {
     const struct shell *shell = shell_require(err);
@@ -44,7 +20,7 @@ static int start_shell(struct session *session, const struct task *task, struct 
     const char *posix_argv[] = { shell->path, "-i", NULL };
     const struct program program = { .argv = shell->is_bash ? bash_argv : posix_argv };
 
-    session->dialect = shell->is_bash ? &bash : &posix;
+    session->builtin = shell->is_bash ? "\\builtin" : "\\command";
     if (session_spawn(session, task, program, true, err) < 0)
         return error_result(err);
     session_send(session, "unset HISTFILE; exec 3>&1 >/dev/null 2>&1; echo ready >&3; exec 3>&-\n");
@@ -82,35 +58,41 @@ static int write_setup(const char *builtin, const struct job *job, const struct 
  */
 static void ask_for_status(const struct session *session, const struct job *job)
 {
-    const char *builtin = session->dialect->builtin;
+    const char *builtin = session->builtin;
     session_send(session,
-                 "\n__hutch=${__hutch-$?}; %s; %s echo $__hutch 1<>%s/status; %s unset __hutch\n",
-                 session->dialect->disarm, builtin, job->scratch.path, builtin);
+                 "\n__hutch=${__hutch-$?}; %s trap - URG; %s echo $__hutch 1<>%s/status; "
+                 "%s unset __hutch\n",
+                 builtin, builtin, job->scratch.path, builtin);
 }
 
 static int submit_to_shell(struct session *session, struct job *job, const struct task *task,
                            struct error *err)
 {
-    const char *builtin = session->dialect->builtin, *dir = job->scratch.path;
+    const char *builtin = session->builtin, *dir = job->scratch.path;
     const json_t *input = json_object_get(task->arguments, "stdin");
     if (write_setup(builtin, job, task, err) < 0 ||
         scratch_write(&job->scratch, "stdin", json_string_value(input), json_string_length(input),
                       err) < 0)
         return error_result(err);
 
+    /*
+     * A shell goes on with a script when the child that it waits for is killed. But it runs a trap
+     * first, and a SIGINT that arrives then drops the rest. SIGURG does no harm once the trap is
+     * gone.
+     */
+    owned_mem char *arm = xformat("%s trap '%s kill -INT $$' URG", builtin, builtin);
     owned_mem char *run = xformat("%s . %s/setup && %s . %s/code", builtin, dir, builtin, dir);
     owned_mem char *streams = xformat("<%s/stdin >%s/stdout 2>%s/stderr", dir, dir, dir);
 
     /* With errexit left on, any later `grep` that finds nothing would end the shell. */
-    session_send(session, "%s; { %s; } %s; __hutch=$?; %s set +e", session->dialect->arm, run,
-                 streams, builtin);
+    session_send(session, "%s; { %s; } %s; __hutch=$?; %s set +e", arm, run, streams, builtin);
     ask_for_status(session, job);
     return 0;
 }
 
 static void interrupt_shell(struct session *session, const struct job *job)
 {
-    kill(session->process.pid, session->dialect->signal);
+    kill(session->process.pid, SIGURG);
     ask_for_status(session, job); /* in case it is that line which is dropped */
 }
 

@@ -42,7 +42,7 @@ struct session {
     struct process process;
     struct pids earlier; /* what ran before this job, and so is not stopped with it */
 
-    const struct dialect *dialect; /* of a shell */
+    const char *builtin; /* in a shell, keeps the caller's aliases and functions out of our lines */
     int control;
     int launch_output; /* while it starts */
     struct scratch home;
