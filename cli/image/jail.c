@@ -54,7 +54,8 @@ static int restrict_calls(struct error *err)
 static int enter(const struct jail_job *job, pid_t parent, struct error *err)
 {
     /* The first use reads the list of character sets, which must be the host's. */
-    iconv_open("UTF-8", "ASCII");
+    if (iconv_open("UTF-8", "ASCII") == (iconv_t)-1)
+        return error_errno(err, "load the character sets");
 
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     int kept[] = { job->input < 0 ? null : job->input, null, null };

@@ -9,6 +9,8 @@
 
 #define HOSTS "127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost\n"
 #define GIT_INCLUDE "[include]\n\tpath = " GUEST_SCRATCH_DIR "/gitconfig\n"
+#define LOCALE_DIR "/usr/lib/locale/C.utf8"
+#define CHARACTER_TABLE LOCALE_DIR "/LC_CTYPE"
 
 static const struct folder {
     const char *path;
@@ -21,6 +23,7 @@ static const struct folder {
 
 struct settling {
     const json_t *variables;
+    const struct buffer *characters; /* the host's CHARACTER_TABLE, or empty */
     bool has_shell;
 };
 
@@ -49,6 +52,17 @@ static int provide_lines(const char *path, const char *sign, const char *lines, 
     return file_publish(path, text.data, 0644, err);
 }
 
+/* Without it the guest's libc knows only ASCII, and cannot read the other names in a zip. */
+static int provide_characters(const struct buffer *table)
+{
+    if (table->size == 0 || access(CHARACTER_TABLE, F_OK) == 0)
+        return 0;
+
+    make_path(LOCALE_DIR, 0755);
+    owned_fd int fd = open(CHARACTER_TABLE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd < 0 ? -1 : write_all(fd, table->data, table->size);
+}
+
 static int settle_in_jail(void *data, struct error *err)
 {
     struct settling *settling = data;
@@ -61,6 +75,8 @@ static int settle_in_jail(void *data, struct error *err)
     if (provide_lines("/etc/hosts", "localhost sandbox", HOSTS, err) < 0 ||
         provide_lines("/etc/gitconfig", GUEST_SCRATCH_DIR, GIT_INCLUDE, err) < 0)
         return error_result(err);
+    if (provide_characters(settling->characters) < 0)
+        return error_errno(err, "write " CHARACTER_TABLE " in the image");
 
     json_auto_t *variables = image_variables_load();
     json_object_update(variables, (json_t *)settling->variables);
@@ -69,7 +85,11 @@ static int settle_in_jail(void *data, struct error *err)
 
 int settle_rootfs(int root, const json_t *variables, struct error *err)
 {
-    struct settling settling = { variables };
+    owned_buffer struct buffer characters = { 0 };
+    if (file_load(AT_FDCWD, CHARACTER_TABLE, &characters, err) < 0)
+        buffer_truncate(&characters, 0);
+
+    struct settling settling = { variables, &characters };
     const struct jail_job job = { root, -1, settle_in_jail, &settling, sizeof(settling) };
     if (jail_run(&job, err) < 0)
         return error_result(err);

@@ -204,7 +204,7 @@ int workshop_run(const struct recipe *recipe, int output, int *report, struct er
     if (script < 0)
         return error_result(err);
 
-    int status;
+    int status = 0;
     for (pid_t ended = 0; ended != script;) {
         if ((ended = wait(&status)) < 0)
             return error_errno(err, "wait for the script");

@@ -394,6 +394,7 @@ describe('minimal images', () => {
 
       for (const format of ['tar.gz', 'zip']) {
         const { bytes } = await box.request('GET', `/v1/archive?path=/tmp/d&format=${format}`);
+        if (format === 'zip') assert.ok(bytes.readUInt16LE(6) & 0x800, 'names are marked as UTF-8');
         await box.ok('PUT', '/v1/archive?path=copy', bytes);
         const path = '/workspace/copy/é.txt';
         assert.equal((await box.tool('file_read', { path })).content, 'two\n');

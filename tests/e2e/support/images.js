@@ -47,11 +47,16 @@ export class ImageFolder {
 
   // A failure must leave the names and the builds as they were.
   async refuses(words, input, message) {
-    const before = [await this.list(), this.builds()];
+    const before = this.survey();
     const { status, stderr } = await this.run(words, input);
     assert.match(stderr, message);
     assert.equal(status, 1);
-    assert.deepEqual([await this.list(), this.builds()], before);
+    assert.deepEqual(this.survey(), before);
+  }
+
+  survey() {
+    const names = fs.readdirSync(this.dir).filter((name) => !/^(\.|builds$)/.test(name));
+    return { names, named: names.map((name) => this.buildOf(name)), builds: this.builds() };
   }
 
   import(words, entries) {
