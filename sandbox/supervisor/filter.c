@@ -12,6 +12,7 @@
 
 #include "lib/io.h"
 #include "lib/syscalls.h"
+#include "sandbox/supervisor/filter_host.h"
 
 /* Whatever is in neither list, clone3 and io_uring for instance, fails with ENOSYS. */
 static const char allowed_calls[] =
@@ -178,16 +179,24 @@ static int compile(uint32_t otherwise, int (*add_rules)(scmp_filter_ctx, struct 
 
 int filter_compile(struct filter *filter, struct error *err)
 {
-    if (compile(SCMP_ACT_ERRNO(ENOSYS), add_allowed, &filter->allowed, err) < 0)
+    if (compile(SCMP_ACT_ERRNO(ENOSYS), add_allowed, &filter->allowed, err) < 0 ||
+        compile(SCMP_ACT_ALLOW, filter_host_readable, &filter->host_readable, err) < 0 ||
+        compile(SCMP_ACT_ALLOW, filter_host_writable, &filter->host_writable, err) < 0)
         return error_result(err);
     return compile(SCMP_ACT_ALLOW, add_exceptions, &filter->exceptions, err);
 }
 
-int filter_install(const struct filter *filter, struct error *err)
+static int install(const struct sock_fprog *program)
+{
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program);
+}
+
+int filter_install(const struct filter *filter, enum host_access access, struct error *err)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter->exceptions) < 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter->allowed) < 0)
+        (access >= HOST_READABLE && install(&filter->host_readable) < 0) ||
+        (access >= HOST_WRITABLE && install(&filter->host_writable) < 0) ||
+        install(&filter->exceptions) < 0 || install(&filter->allowed) < 0)
         return error_set(err, errno,
                          "installing a seccomp filter failed (%m); use a kernel with "
                          "CONFIG_SECCOMP_FILTER");

@@ -5,10 +5,14 @@
 
 #include "lib/error.h"
 
+/* What a sandbox's mounts let it do to the host's files. */
+enum host_access { HOST_UNSEEN, HOST_READABLE, HOST_WRITABLE };
+
 struct filter {
     struct sock_fprog allowed, exceptions;
+    struct sock_fprog host_readable, host_writable; /* each refuses more */
 };
 
 /* Takes milliseconds, so the supervisor does it once. */
 int filter_compile(struct filter *filter, struct error *err);
-int filter_install(const struct filter *filter, struct error *err);
+int filter_install(const struct filter *filter, enum host_access access, struct error *err);

@@ -82,7 +82,7 @@ static int pin_way(const char *path, struct error *err)
     return 0;
 }
 
-static int protect(const char *path, struct error *err)
+int harden_protect(const char *path, struct error *err)
 {
     return pin_way(path, err) ?: restrict_mount(path, AT_RECURSIVE, MOUNT_ATTR_RDONLY, err);
 }
@@ -99,7 +99,7 @@ int harden_mounts(const struct hardening *hardening, struct error *err)
     owned_mem char *paths = xstrdup(hardening->protect);
     for (char *rest = paths, *path; (path = strsep(&rest, "\n"));) {
         owned_mem char *real = realpath(path, NULL);
-        if (real && (protect(path, err) < 0 || protect(real, err) < 0))
+        if (real && (harden_protect(path, err) < 0 || harden_protect(real, err) < 0))
             return error_result(err);
     }
     return 0;

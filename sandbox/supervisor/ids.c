@@ -1,7 +1,11 @@
 #include "sandbox/supervisor/ids.h"
 
 #include <limits.h>
+#include <sched.h>
+#include <signal.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lib/io.h"
 #include "lib/layout.h"
@@ -54,16 +58,22 @@ void ids_sweep(void)
     }
 }
 
-int ids_map(pid_t pid, const struct id_range *range, struct error *err)
+static int write_maps(pid_t pid, const char *users, const char *groups, struct error *err)
 {
     owned_mem char *path = xformat("/proc/%d", pid);
     owned_fd int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    owned_mem char *map = xformat("0 %u %u", range->root, ID_RANGE_SIZE);
-    if (file_poke(process, "uid_map", map, err) < 0 || file_poke(process, "gid_map", map, err) < 0)
+    if (file_poke(process, "uid_map", users, err) < 0 ||
+        file_poke(process, "gid_map", groups, err) < 0)
         return error_result(err);
 
     int user_namespace = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
     return user_namespace < 0 ? error_errno(err, "open the user namespace") : user_namespace;
+}
+
+int ids_map(pid_t pid, const struct id_range *range, struct error *err)
+{
+    owned_mem char *map = xformat("0 %u %u", range->root, ID_RANGE_SIZE);
+    return write_maps(pid, map, map, err);
 }
 
 int ids_mount_layer(int user_namespace, const char *source, const char *target, struct error *err)
@@ -82,4 +92,49 @@ int ids_mount_layer(int user_namespace, const char *source, const char *target, 
         move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_errno(err, "attach the layer %s", source);
     return 0;
+}
+
+/* A mount takes its map from a user namespace, and only a process can bring one into being. */
+static int make_namespace(const char *users, const char *groups, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "make a pipe");
+    owned_fd int waiting = ends[0];
+    owned_fd int holding = ends[1];
+
+    pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (pid < 0)
+        return error_errno(err, "make a user namespace");
+    if (pid == 0) {
+        drop_fd(&holding);
+        wait_for(waiting, POLLIN, NO_DEADLINE);
+        _exit(EXIT_SUCCESS);
+    }
+
+    int user_namespace = write_maps(pid, users, groups, err);
+    drop_fd(&holding);
+    waitpid(pid, NULL, 0);
+    return user_namespace;
+}
+
+int ids_open_folder(int folder, const struct stat *info, uid_t root, uint64_t attributes,
+                    struct error *err)
+{
+    owned_mem char *users = xformat("%u %u 1", info->st_uid, root);
+    owned_mem char *groups = xformat("%u %u 1", info->st_gid, root);
+    owned_fd int user_namespace = make_namespace(users, groups, err);
+    if (user_namespace < 0)
+        return user_namespace;
+
+    struct mount_attr mapping = {
+        .attr_set = MOUNT_ATTR_IDMAP | attributes,
+        .propagation = MS_PRIVATE,
+        .userns_fd = user_namespace,
+    };
+    owned_fd int tree = open_tree(folder, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &mapping, sizeof(mapping)) < 0)
+        return error_set(err, errno,
+                         "an id-mapped mount failed (%m); keep the folder on ext4, XFS or btrfs");
+    return take_fd(&tree);
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include <sys/types.h>
+#include <stdint.h>
+#include <sys/stat.h>
 
 #include "lib/error.h"
 
@@ -26,3 +27,10 @@ void ids_sweep(void);
 int ids_map(pid_t pid, const struct id_range *range, struct error *err);
 /* Mounts the layer `source` at `target`, where its ids appear as the sandbox's. */
 int ids_mount_layer(int user_namespace, const char *source, const char *target, struct error *err);
+
+/*
+ * Returns a mount of `folder`, attached nowhere and without the mounts beneath it. In it the owner
+ * and group of `info` appear as the host id `root`, and all others have no id.
+ */
+int ids_open_folder(int folder, const struct stat *info, uid_t root, uint64_t attributes,
+                    struct error *err);

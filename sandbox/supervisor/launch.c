@@ -86,7 +86,8 @@ static int arrange_descriptors(int listener, const struct cgroup_doors *work, st
 
 /* Runs as PID 1 of the new namespaces, and returns only on failure. */
 static int become_guest(const struct host *host, const struct launch *launch,
-                        const struct doors *doors, int parent, struct error *err)
+                        const struct doors *doors, const struct binds *binds, int parent,
+                        struct error *err)
 {
     /* The cgroup namespace takes its root from the group that we are in when it is made. */
     if (cgroup_enter(&doors->work, err) < 0)
@@ -108,12 +109,13 @@ static int become_guest(const struct host *host, const struct launch *launch,
     const struct hardening *hardening = &launch->request->hardening;
     size_t capabilities =
         hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
+    const struct sandbox_limits *limits = &launch->request->limits;
     int program = lift(host->guest_program);
-    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->place, &launch->request->limits, err) < 0 ||
-        harden_mounts(hardening, err) < 0 ||
+    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->place, limits, binds, err) < 0 ||
+        binds_place_folders(binds, err) < 0 || harden_mounts(hardening, err) < 0 ||
         arrange_descriptors(launch->listener, &doors->work, err) < 0 ||
         set_resource_limits(err) < 0 || caps_keep(guest_capabilities, capabilities, err) < 0 ||
-        filter_install(&host->filter, err) < 0)
+        filter_install(&host->filter, binds_access(binds), err) < 0)
         return error_result(err);
 
     char door_count[] = { (char)('0' + doors->work.count), '\0' };
@@ -171,12 +173,14 @@ int launch_guest(const struct host *host, const struct launch *launch, struct er
     const struct cgroups *cgroups = &host->cgroups;
     owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, launch->place, "");
     owned_by(close_doors) struct doors doors = { 0 };
+    owned_binds struct binds binds = { 0 };
     struct id_range range;
 
     if (cgroup_create(cgroups, launch->place, &launch->request->limits, err) < 0 ||
         cgroup_open_doors(cgroups, launch->place, "work", &doors.work, err) < 0 ||
         cgroup_open_doors(cgroups, launch->place, "guest", &doors.guest, err) < 0 ||
-        ids_claim(group, &range, err) < 0 || enter_staging(err) < 0)
+        ids_claim(group, &range, err) < 0 || enter_staging(err) < 0 ||
+        binds_open(launch->request, &range, &binds, err) < 0)
         return error_result(err);
 
     int pair[2];
@@ -191,7 +195,7 @@ int launch_guest(const struct host *host, const struct launch *launch, struct er
     if (pid == 0) {
         drop_fd(&child);
         int report = lift(parent);
-        become_guest(host, launch, &doors, report, err);
+        become_guest(host, launch, &doors, &binds, report, err);
         send(report, err, sizeof(*err), MSG_NOSIGNAL);
         _exit(EXIT_FAILURE);
     }

@@ -96,7 +96,8 @@ static int clear_mount_points(struct error *err)
     return 0;
 }
 
-static int furnish_dev(const struct sandbox_limits *limits, struct error *err)
+static int furnish_dev(const struct sandbox_limits *limits, const struct binds *binds,
+                       struct error *err)
 {
     if (mount_new("tmpfs", "dev", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k", err) < 0)
         return error_result(err);
@@ -124,12 +125,13 @@ static int furnish_dev(const struct sandbox_limits *limits, struct error *err)
     if (mount_new("tmpfs", "dev/shm", MS_NOSUID | MS_NODEV, shm, err) < 0 ||
         mount_new("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, pts, err) < 0 ||
         mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], INERT, scratch, err) < 0 ||
-        bind_folder(EGRESS_DIR, &GUEST_EGRESS_DIR[1], err) < 0)
+        bind_folder(EGRESS_DIR, &GUEST_EGRESS_DIR[1], err) < 0 ||
+        binds_place_devices(binds, err) < 0)
         return error_result(err);
     return make_read_only("dev", err);
 }
 
-static int hide(const char *path, struct error *err)
+int rootfs_hide(const char *path, struct error *err)
 {
     struct stat info;
     if (lstat(path, &info) < 0)
@@ -153,7 +155,7 @@ static int furnish_proc(struct error *err)
             return error_result(err);
     }
     for (size_t i = 0; i < COUNT_OF(proc_hidden); i++) {
-        if (hide(proc_hidden[i], err) < 0)
+        if (rootfs_hide(proc_hidden[i], err) < 0)
             return error_result(err);
     }
     return 0;
@@ -184,14 +186,14 @@ static int furnish_sys(const struct cgroups *cgroups, const char *place, struct 
 }
 
 int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *place,
-                 const struct sandbox_limits *limits, struct error *err)
+                 const struct sandbox_limits *limits, const struct binds *binds, struct error *err)
 {
     /* The overlay came from a more privileged namespace, so it is locked; a bind of it can move. */
     if (mount(root, root, NULL, MS_BIND, NULL) < 0 || chdir(root) < 0)
         return error_errno(err, "enter the overlay");
 
-    if (clear_mount_points(err) < 0 || furnish_dev(limits, err) < 0 || furnish_proc(err) < 0 ||
-        furnish_sys(cgroups, place, err) < 0)
+    if (clear_mount_points(err) < 0 || furnish_dev(limits, binds, err) < 0 ||
+        furnish_proc(err) < 0 || furnish_sys(cgroups, place, err) < 0)
         return error_result(err);
 
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sandbox/supervisor/binds.h"
 #include "sandbox/supervisor/cgroup.h"
 
 /*
@@ -8,4 +9,7 @@
  * contents are untrusted.
  */
 int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *place,
-                 const struct sandbox_limits *limits, struct error *err);
+                 const struct sandbox_limits *limits, const struct binds *binds, struct error *err);
+
+/* Covers a folder with an empty one, and anything else with /dev/null. Runs in the root. */
+int rootfs_hide(const char *path, struct error *err);
