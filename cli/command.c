@@ -5,7 +5,7 @@
 
 #include "lib/text.h"
 
-#define OPTION_LIMIT 32
+#define OPTION_LIMIT 64
 #define FIRST_LONG_OPTION 256
 #define HELP_COLUMN 30
 

@@ -11,6 +11,7 @@ int settings_load(struct error *err)
     settings.public_url = getenv("HUTCH_PUBLIC_URL");
     settings.seal_key = getenv("HUTCH_SEAL_KEY");
     settings.packages = json_loads(getenv("HUTCH_PACKAGES"), 0, NULL);
+    settings.attachments = json_loads(getenv("HUTCH_ATTACHMENTS"), 0, NULL);
     parse_count(getenv("HUTCH_RATE_LIMIT") ?: "", &settings.rate_limit);
 
     settings.jwt.public_key = getenv("HUTCH_JWT_PUBLIC_KEY");

@@ -9,7 +9,8 @@ struct settings {
     const char *tools; /* NULL for all */
     const char *public_url;
     const char *seal_key;
-    json_t *packages; /* the rules that @packages stands for */
+    json_t *packages;    /* the rules that @packages stands for */
+    json_t *attachments; /* see sandbox/supervisor/attachments.h */
     int64_t rate_limit;
     struct cgroups cgroups;
     struct {

@@ -4,6 +4,7 @@
 #include <ini.h>
 #include <sys/param.h>
 
+#include "cli/up/attachments.h"
 #include "cli/up/tokens.h"
 #include "cli/up/url.h"
 #include "lib/codec.h"
@@ -38,6 +39,12 @@ const struct field config_fields[] = {
       .help = "The first tenant's network: hosts, @packages, open or none." },
     { .name = "proxy-server", .help = "An HTTP proxy for sandboxes' traffic. $PROXY_SERVER" },
     { .name = "egress-ca", .help = "A company's CA for sandboxes to trust, as a PEM file." },
+    { .name = "workspace", .help = "DIR[:OPTIONS], as the operator's default /workspace." },
+    { .name = "mount", .type = FIELD_ENV,
+      .help = "NAME=DIR[:PATH][:OPTIONS]. Options: ro, writable-git, no-scan." },
+    { .name = "device", .type = FIELD_ENV, .help = "NAME=NODE[:PATH]. Like --mount, it may be repeated." },
+    { .name = "allow-root-owned", .type = FIELD_FLAG,
+      .help = "Mount folders even if they belong to root." },
     { .name = "jwt-public-key", .help = "Take tokens that it signs: PEM, or a file. $JWT_PUBLIC_KEY" },
     { .name = "jwt-algorithm", .help = "The only one taken; by default the key's usual one.",
       .choices = CHOICES("RS256", "RS384", "RS512", "ES256", "ES384", "ES512") },
@@ -89,6 +96,7 @@ static const char *const passed_on[][2] = {
 void config_free(struct config *config)
 {
     json_decref(config->values);
+    json_decref(config->attachments);
     json_decref(config->for_workers);
     json_decref(config->for_relay);
     free(config->public_url);
@@ -100,14 +108,30 @@ struct reading {
     struct error first_error;
 };
 
+/* For a key that may be repeated, each time with another NAME=VALUE. */
+static int take_named(json_t *values, const char *key, const char *value, struct error *err)
+{
+    size_t size = strcspn(value, "=");
+    if (!value[size])
+        return error_set(err, EINVAL, "\"%s\" takes NAME=VALUE", key);
+    if (!json_object_get(values, key))
+        json_object_set_new(values, key, json_object());
+
+    json_t *named = json_object_get(values, key);
+    if (json_object_getn(named, value, size))
+        return error_set(err, EINVAL, "the %s \"%.*s\" is set twice", key, (int)size, value);
+    return json_object_setn_new(named, value, size, json_string(value + size + 1));
+}
+
 static int take_setting(json_t *values, const char *name, const char *value, struct error *err)
 {
     owned_mem char *key = xstrdup(name);
     for (char *at = key; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    if (!field_find(config_fields, key) || text_equal(key, "config"))
+    const struct field *field = field_find(config_fields, key);
+    if (!field || text_equal(key, "config"))
         return error_set(err, EINVAL, "unknown key \"%.64s\"; `hutch up --help` lists them", name);
-    if (json_object_get(values, key))
+    if (field->type != FIELD_ENV && json_object_get(values, key))
         return error_set(err, EINVAL, "\"%s\" is set twice", key);
 
     size_t size = strlen(value);
@@ -116,6 +140,8 @@ static int take_setting(json_t *values, const char *name, const char *value, str
     json_auto_t *converted = NULL;
     if (!setting)
         return error_set(err, EINVAL, "the value is not UTF-8");
+    if (field->type == FIELD_ENV)
+        return take_named(values, key, json_get_text(setting, key), err);
     if (arguments_convert(config_fields, setting, &converted, err) < 0)
         return error_result(err);
     return json_object_update(values, setting);
@@ -273,7 +299,7 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
         return error_prefix(err, "%s", path);
 
     json_object_update(given, from_file);
-    json_object_update(given, (json_t *)flags);
+    json_object_update_recursive(given, (json_t *)flags);
     if (arguments_convert(config_fields, given, &config->values, err) < 0 ||
         check_timezone(json_get_text(config->values, "timezone"), err) < 0)
         return error_result(err);
@@ -284,7 +310,8 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
     config->for_relay = json_object();
     if (take_public_url(config, err) < 0 || take_proxy_server(config, err) < 0 ||
         take_allow(config, err) < 0 || take_trusted_proxies(config, err) < 0 ||
-        tokens_configure(config, err) < 0)
+        tokens_configure(config, err) < 0 ||
+        attachments_parse(config->values, &config->attachments, err) < 0)
         return error_result(err);
     return pass_on(config, err);
 }

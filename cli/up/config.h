@@ -10,6 +10,7 @@ struct config {
     json_t *values;   /* by the names of config_fields */
     char *public_url; /* "https://host[:port]", or NULL */
     char *public_host;
+    json_t *attachments;             /* see sandbox/supervisor/attachments.h */
     json_t *for_workers, *for_relay; /* their environment variables */
 };
 

@@ -1,5 +1,6 @@
 #include "cli/up/config.h"
 
+#include "cli/up/attachments.h"
 #include "tests/unit/unit.h"
 
 TEST(a_file_reads_the_same_however_it_was_saved)
@@ -23,6 +24,8 @@ TEST(a_mistake_is_named_with_its_line)
         { "port = 1\n\nprot = 2\n", "line 3: unknown key \"prot\"" },
         { "port = eighty\n", "line 1: \"port\" must be a whole number" },
         { "port = 1\nport = 2\n", "line 2: \"port\" is set twice" },
+        { "mount = /a\n", "line 1: \"mount\" takes NAME=VALUE" },
+        { "mount = a=/a\nmount = a=/b\n", "line 2: the mount \"a\" is set twice" },
         { "port 80\n", "line 1: expected" },
         { "\xff\xfep", "UTF-16" },
     };
@@ -58,12 +61,61 @@ TEST(a_public_url_cannot_carry_nginx_syntax)
     }
 }
 
+static int parse_attachments(const char *file, json_t **attachments, struct error *err)
+{
+    json_auto_t *values = json_object();
+    assert_int_equal(config_parse(file, values, err), 0);
+    return attachments_parse(values, attachments, err);
+}
+
+TEST(mounts_and_devices_have_usual_paths)
+{
+    const char *file = "workspace = /a:b:writable-git\n"
+                       "mount = data=/srv/x=y:ro,no-scan\n"
+                       "mount = cache=c:/root//./.cache/:rw\n"
+                       "device = gpu=/dev/dri/card0\n"
+                       "device = node=/srv/node\n";
+    json_auto_t *attachments = NULL;
+    struct error err;
+    assert_int_equal(parse_attachments(file, &attachments, &err), 0);
+    assert_json(json_object_get(attachments, "mounts"),
+                "{'workspace': {'source':'/a:b','path':'/workspace','writableGit':true},"
+                "'data': {'source':'/srv/x=y','path':'/workspace/data','readOnly':true,"
+                "'noScan':true},"
+                "'cache': {'source':'c','path':'/root/.cache','readOnly':false}}");
+    assert_json(json_object_get(attachments, "devices"),
+                "{'gpu': {'source':'/dev/dri/card0','path':'/dev/dri/card0'},"
+                "'node': {'source':'/srv/node','path':'/dev/node'}}");
+}
+
+TEST(a_mount_cannot_go_just_anywhere)
+{
+    const char *cases[][2] = {
+        { "mount = a/b=/a", "NAME is 1 to 64" },
+        { "mount = workspace=/a", "stands for --workspace" },
+        { "mount = a=/a:/", "below /" },
+        { "mount = a=/a:/mnt/../proc", "no \"..\"" },
+        { "mount = a=/a:/mnt:readonly", "options are ro" },
+        { "mount = a=/a://proc/sys", "its own /proc" },
+        { "device = a=/dev/null", "its own /dev/null" },
+        { "device = a=/dev/a:/etc/a", "must be in /dev" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_auto_t *attachments = NULL;
+        struct error err;
+        assert_true(parse_attachments(cases[i][0], &attachments, &err) < 0);
+        assert_contains(err.text, cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest config[] = {
         cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
         cmocka_unit_test(a_mistake_is_named_with_its_line),
         cmocka_unit_test(a_public_url_cannot_carry_nginx_syntax),
+        cmocka_unit_test(mounts_and_devices_have_usual_paths),
+        cmocka_unit_test(a_mount_cannot_go_just_anywhere),
     };
     return cmocka_run_group_tests(config, NULL, NULL);
 }
