@@ -1,6 +1,18 @@
 #include "handlers/operation.h"
 
+guest_handler guest_project;
+
+/* clang-format off */
 const struct operation project_operations[] = {
-    { .name = "guest_project" },
+    {
+        /* Hutch's own question: what the workspace's devcontainer.json asks for. Runs none of it. */
+        .name = "guest_project",
+        .result = FIELDS(
+            { .name = "env", .type = FIELD_ENV },
+            { .name = "command", .most = MIB },
+            { .name = "unused", .most = KIB }),
+        IN_GUEST(guest_project),
+    },
     { 0 },
 };
+/* clang-format on */

@@ -1,0 +1,75 @@
+/* Reading the workspace's devcontainer.json. The worker decides what comes of it. */
+#include "handlers/file/guest/place.h"
+#include "handlers/project/guest/devcontainer.h"
+
+#define ENV_SECONDS 10
+
+guest_handler guest_project;
+
+static const char *const file_names[] = { ".devcontainer/devcontainer.json", ".devcontainer.json" };
+
+static int load(const char *name, struct buffer *into, struct error *err)
+{
+    owned_place struct place place = NO_PLACE;
+    struct stat info;
+    if (place_find(name, 0, &place, err) < 0)
+        return error_result(err);
+
+    owned_fd int fd = place_open_file(&place, O_RDONLY, &info, err);
+    if (fd < 0)
+        return fd;
+    if (read_to_end(fd, DEVCONTAINER_SIZE_LIMIT, into) == 0)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(err, EFBIG, "it is larger than %zu KiB", DEVCONTAINER_SIZE_LIMIT / KIB);
+    return place_error(place.path, err);
+}
+
+/* Asks a command, so that the answer is exactly what commands get. */
+static int list_variables(const struct task *task, json_t *into, struct error *err)
+{
+    int kept = -1;
+    owned_fd int output = pipe_open(&kept, O_RDONLY);
+    owned_fd int listing = kept;
+    const char *argv[] = { "/usr/bin/env", "-0", NULL };
+    const struct program program = { .argv = argv, .input = -1, .output = output, .errors = -1 };
+    owned_by(process_end) struct process process = NO_PROCESS;
+    if (process_start(task, &program, &process, err) < 0)
+        return error_result(err);
+    drop_fd(&output);
+
+    owned_buffer struct buffer text = { 0 };
+    if (!task_read_all(task, listing, MIB, deadline_in(ENV_SECONDS), &text))
+        return error_set(err, ETIMEDOUT, "`env` did not list the sandbox's variables");
+
+    for (size_t at = 0; at < text.size;) {
+        char *value = text.data + at;
+        at += strlen(value) + 1;
+        const char *name = strsep(&value, "=");
+        json_set_text(into, name, value ?: "");
+    }
+    return 0;
+}
+
+static int plan(const struct task *task, const struct buffer *file, json_t *result,
+                struct error *err)
+{
+    json_auto_t *variables = json_object();
+    if (strstr(buffer_text(file), "${containerEnv:") && list_variables(task, variables, err) < 0)
+        return error_result(err);
+    return devcontainer_plan(buffer_text(file), file->size, variables, result, err);
+}
+
+int guest_project(struct task *task, json_t *result, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(file_names); i++) {
+        owned_buffer struct buffer file = { 0 };
+        int status = load(file_names[i], &file, err);
+        if (status == -ENOENT)
+            continue;
+        if (status < 0 || plan(task, &file, result, err) < 0)
+            return error_prefix(err, "%s", file_names[i]);
+        break;
+    }
+    return 0;
+}

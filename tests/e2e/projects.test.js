@@ -1,0 +1,397 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import net from 'node:net';
+import { after, before, describe, it } from 'node:test';
+import { Projects, asOwner, commit, flagsFor, owner, stranger } from './support/project.js';
+import { connect } from './support/mcp.js';
+import { Server, build, imageDir, ownServer } from './support/server.js';
+import { follow } from './support/streams.js';
+import { times, until } from './support/wait.js';
+
+const projects = new Projects();
+after(() => projects.remove());
+
+const read = (path) => fs.readFileSync(path, 'utf8');
+const privileged = (folder) => asOwner(folder, 'find . -perm /6000 | sort');
+const devcontainer = '.devcontainer/devcontainer.json';
+
+async function assertAllFail(box, commands, complaint = /./) {
+  for (const command of commands) {
+    const { exitCode, stderr } = await box.exec(command);
+    assert.notEqual(exitCode, 0, command);
+    assert.match(stderr, complaint, command);
+  }
+}
+
+async function restart(box, id = box.id) {
+  await box.ok('POST', `/v1/sandboxes/${id}/stop`);
+  return box.ok('POST', `/v1/sandboxes/${id}/start`);
+}
+
+describe('mounts and devices', () => {
+  const server = new Server();
+  const at = {};
+  const boxWith = (mounts, more) => server.sandbox({ mounts, ...more });
+
+  before(async () => {
+    for (const name of ['work', 'bits', 'live', 'repo', 'open', 'fresh', 'hard', 'dev', 'bad'])
+      at[name] = projects.add(name, { 'a.txt': 'a\n' });
+    at.data = projects.add('data', { 'a.txt': 'data\n', 'sub/beneath': '' });
+    at.outer = projects.add('outer', { 'inner/a.txt': 'inner\n' });
+    execFileSync('mknod', ['-m', '600', `${projects.top}/zeros`, 'c', '1', '5']);
+
+    const mounts = {
+      ...Object.fromEntries(Object.entries(at).map(([name, path]) => [name, `${path}:/workspace`])),
+      open: `${at.open}:/workspace:writable-git`,
+      quick: `${at.repo}:/workspace:no-scan`,
+      data: `${at.data}:ro`,
+      deep: `${at.data}:/srv/deep/data:ro`,
+      inner: `${at.outer}/inner:/mnt/inner`,
+    };
+    const submount = 'mount -t tmpfs none "$0" && touch "$0/above" && exec "$@"';
+    server.wrapper = ['unshare', '--mount', 'sh', '-c', submount, `${at.data}/sub`];
+    await server.start([...flagsFor('mount', mounts), '--device', `zeros=${projects.top}/zeros`]);
+  });
+  after(() => server.remove());
+
+  it('are given by name, by the operator, over REST', async (t) => {
+    const agent = server.withKey(server.agentKey);
+    await agent.refuses('sandbox_create', { mounts: ['data'] }, 403, /only the operator/);
+    await agent.refuses('sandbox_create', { devices: ['zeros'] }, 403, /only the operator/);
+    const model = await connect(t, { ...server, agentKey: server.key });
+    assert.match((await model.use('sandbox_create', { mounts: ['data'] })).text, /over REST/);
+
+    await server.refuses('sandbox_create', { mounts: [at.data] }, 400, /--mount NAME=PATH/);
+    await server.refuses('sandbox_create', { mounts: ['data:rw'] }, 400, /"data:rw"/);
+    await server.refuses('sandbox_create', { devices: ['data'] }, 400, /--device NAME=PATH/);
+    await server.refuses('sandbox_create', { mounts: ['work', 'repo'] }, 400, /both be at/);
+    await server.refuses('sandbox_create', { mounts: Array(17).fill('data') }, 400, /at most 16/);
+    const tenant = { name: 't', sandboxDefaults: { mounts: ['data'] } };
+    await server.denies('POST', '/v1/tenants', tenant, 400, /unknown argument "mounts"/);
+  });
+
+  it('leave a sandbox without them as it was', async () => {
+    const box = await server.sandbox();
+    assert.equal(await box.sh('touch a && chmod u+s a && echo $TAR_OPTIONS'), '');
+    await assertAllFail(box, ['ls /dev/zeros', 'ls data']);
+  });
+
+  it('pass a device through', async () => {
+    const box = await server.sandbox({ devices: ['zeros'] });
+    assert.equal(await box.sh('echo >/dev/zeros && head -c 2 /dev/zeros | od -An -tx1'), ' 00 00');
+    await assertAllFail(box, ['chmod 0 /dev/zeros', 'rm /dev/zeros', 'touch /dev/new']);
+    const { devices } = await box.ok('GET', `/v1/sandboxes/${box.id}`);
+    assert.deepEqual(devices, [{ name: 'zeros', path: '/dev/zeros' }]);
+  });
+
+  it('take ordinary work, and give new files to the owner', async (t) => {
+    const box = await boxWith(['work']);
+    await box.sh(`set -e
+      echo 'int main() {}' >a.c && gcc a.c && ./a.out
+      cp -a a.out copy && install -D -m 755 a.out bin/a && sed -i s/int/long/ a.c
+      tar cf /tmp/a.tar --owner 1000 --group 1000 --mode u+s bin && mkdir x && tar xf /tmp/a.tar -C x
+      mkdir -p /tmp/p/DEBIAN /tmp/p/usr/bin && cp a.out /tmp/p/usr/bin/p
+      printf '%s\\n' 'Package: p' 'Version: 1' 'Architecture: all' >/tmp/p/DEBIAN/control
+      dpkg-deb -Znone -b /tmp/p p.deb && apt-get -qq install ./p.deb && p`);
+
+    await box.tool('file_write', { path: 'new/b.txt', content: 'b' });
+    await box.tool('file_replace', { path: 'a.txt', search: 'a', replace: 'z' });
+    await box.tool('file_move', { source: '/tmp/a.tar', destination: 'a.tar' });
+    await box.tool('file_delete', { path: 'copy' });
+    await box.ok('POST', '/v1/file/extract', { path: 'a.tar', to: 'y' });
+    assert.equal((await box.tool('file_search', { pattern: '^z$' })).matches.length, 1);
+    assert.equal(read(`${at.work}/a.txt`), 'z\n');
+    assert.equal(asOwner(at.work, `find . ! -uid ${owner.uid} -o ! -gid ${owner.gid}`), '');
+    assert.equal(privileged(at.work), '');
+
+    const events = await follow(t, box, `/v1/events?sandbox=${box.id}`);
+    await until(() => {
+      fs.appendFileSync(`${at.work}/a.txt`, '\n');
+      return events.events.some((event) => event.path === '/workspace/a.txt');
+    });
+
+    await box.tool('sandbox_delete', { sandbox: box.id });
+    assert.equal(read(`${at.work}/new/b.txt`), 'b');
+  });
+
+  it('count against the disk limit only file by file', async () => {
+    const box = await boxWith(['inner'], { disk: '8m' });
+    await box.sh('cd /mnt/inner && head -c 5M /dev/zero | tee one >two');
+    assert.ok((await box.ok('GET', `/v1/sandboxes/${box.id}/usage`)).disk < 2 ** 20);
+    assert.match((await box.exec('truncate -s 9M /mnt/inner/one')).message, /disk limit of 8 MiB/);
+  });
+
+  it('can be read-only, and leave out what is mounted beneath', async () => {
+    const box = await boxWith(['data', 'inner:ro']);
+    assert.equal((await box.tool('file_read', { path: 'data/a.txt' })).content, 'data\n');
+    await box.refuses('file_write', { path: 'data/b', content: '' }, 403, /Read-only/);
+    await assertAllFail(box, ['touch data/b', 'chmod 0 data', 'touch /mnt/inner/b'], /Read-only/);
+    const getFlags = 'import fcntl, os; fcntl.ioctl(os.open("data", 0), 0x80086601, bytes(8))';
+    await assertAllFail(box, [`python3 -c '${getFlags}'`], /not supported/);
+    assert.equal(await box.sh('ls data/sub'), 'beneath');
+    assert.deepEqual((await box.ok('GET', `/v1/sandboxes/${box.id}`)).mounts, [
+      { name: 'data', path: '/workspace/data', readOnly: true },
+      { name: 'inner', path: '/mnt/inner', readOnly: true },
+    ]);
+  });
+
+  it('let no set-id bit or capability reach the host', async () => {
+    asOwner(at.bits, 'mkdir -m 2775 shared old && cd old && touch uid gid caps');
+    asOwner(at.bits, 'chmod 4755 old/uid && chmod 2644 old/gid');
+    const grant = `import os, struct
+os.setxattr("${at.bits}/old/caps", "security.capability", struct.pack("<5I", 2 << 24, 1, 0, 0, 0))`;
+    execFileSync('python3', ['-c', grant]);
+    const box = await boxWith(['bits']);
+
+    const stdin = read(new URL('support/privileges.py', import.meta.url));
+    const outcomes = JSON.parse(await box.sh('python3 -', { stdin }));
+    for (const [name, outcome] of outcomes.modes)
+      assert.match(outcome, name.endsWith('at2') ? /EPERM|ENOSYS/ : /EPERM/, name);
+    assert.deepEqual(new Set([...outcomes.attributes, ...outcomes.ioctls]), new Set(['ENOTSUP']));
+    assert.deepEqual([outcomes.setxattrat, outcomes.modeWithoutCreating], ['ENOSYS', 'allowed']);
+    await box.refuses('file_write', { path: 'b', content: '', mode: '4755' }, 403, /permitted/);
+    await box.denies('POST', '/v1/file/chmod', { path: 'a.txt', mode: '2755' }, 403, /permitted/);
+
+    // Opening for writing is what mmap needs, and a write through it would keep the bits.
+    await assertAllFail(box, [': <>old/uid', ': <>old/gid', ': <>old/caps'], /Read-only/);
+    await assertAllFail(box, ['ln old/uid link', 'mv -n old moved', 'cp -p old/uid copy']);
+    await box.sh('mkdir shared/folder && install -m 755 /bin/true shared/file');
+    assert.equal(privileged(at.bits), './old\n./old/gid\n./old/uid\n./shared\n./shared/folder');
+  });
+
+  it("keep other owners' files, and the host's processes, out of reach", async (t) => {
+    for (const [name, mode] of Object.entries({ secret: 0o600, public: 0o666 })) {
+      fs.writeFileSync(`${at.live}/${name}`, name);
+      fs.chmodSync(`${at.live}/${name}`, mode);
+      fs.chownSync(`${at.live}/${name}`, stranger.uid, stranger.gid);
+    }
+    fs.mkdirSync(`${at.live}/unlisted/known`, { recursive: true });
+    fs.chmodSync(`${at.live}/unlisted`, 0o711);
+    execFileSync('mknod', ['-m', '666', `${at.live}/node`, 'c', '1', '5']);
+
+    let callers = 0;
+    const service = net.createServer(() => callers++).listen(`${at.live}/service`);
+    t.after(() => service.close());
+    await once(service, 'listening');
+    fs.chownSync(`${at.live}/service`, owner.uid, owner.gid);
+    const deep = 'd/'.repeat(201);
+    asOwner(at.live, `mkfifo fifo && mkdir -p ${deep} && mkfifo ${deep}fifo && ln -s ../data up`);
+
+    for (const box of [await boxWith(['live:ro']), await boxWith(['live'])]) {
+      assert.equal(await box.sh('cat public'), 'public');
+      await assertAllFail(box, ['cat secret', 'echo >public', 'chown 0:0 secret', 'rm public']);
+      await assertAllFail(box, ['head -c1 node', 'ls up/', 'ls unlisted/known', `ls ${deep}fifo`]);
+      await assertAllFail(box, ['nc -NU service'], /refused/);
+      await box.sh('test ! -p fifo');
+    }
+    assert.equal(callers, 0);
+
+    const box = await boxWith(['live']);
+    await box.sh('nc -lU own >/dev/null & until nc -NU own; do sleep .01; done; test -S own');
+    await restart(box);
+    await box.sh('rm own && mkdir many && cd many && mkfifo {1..2001}');
+    await box.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+    await box.refuses('shell_exec', { command: 'true' }, 500, /"live": it holds too many/);
+  });
+
+  it('protect .git, whatever form it has', async () => {
+    asOwner(at.repo, `git init -q && git add . && ${commit} && git init -q lib/nested`);
+    asOwner(at.repo, 'git init -q --separate-git-dir store apart');
+    asOwner(at.repo, 'mkdir linked && echo "gitdir: ../store" >pointer');
+    asOwner(at.repo, 'ln -s ../pointer linked/.git');
+
+    const box = await boxWith(['repo']);
+    assert.equal(await box.sh('echo b >a.txt && git status -s a.txt'), ' M a.txt');
+    const files = ['.git/hooks/x', 'lib/nested/.git/config', 'apart/.git', 'store/config'];
+    const writes = [...files, 'linked/.git'].map((file) => `echo >>${file}`);
+    await assertAllFail(box, [...writes, commit], /Read-only/);
+    await assertAllFail(box, ['mv .git x', 'mv lib x', 'rm apart/.git', 'rm linked/.git'], /busy/);
+    await assertAllFail(box, ['ln .git/config x'], /cross-device/);
+    await box.refuses('file_delete', { path: '.git', recursive: true }, 403, /Read-only/);
+
+    const quick = await boxWith(['quick']);
+    await assertAllFail(quick, ['echo >>.git/config'], /Read-only/);
+    await quick.sh('touch lib/nested/.git/x');
+  });
+
+  it('protect a .git that was missing from the next start on', async () => {
+    const box = await boxWith(['fresh']);
+    assert.deepEqual(fs.readdirSync(at.fresh), ['a.txt']);
+    await box.sh(`git init -q && ${commit}`);
+    await restart(box);
+    await assertAllFail(box, [commit], /Read-only/);
+  });
+
+  it('let an agent commit with writable-git', async () => {
+    asOwner(at.open, 'git init -q');
+    await (await boxWith(['open'])).sh('git add . && git commit -qm work');
+    assert.equal(asOwner(at.open, 'git log --format=%s'), 'work');
+  });
+
+  it('go with noexec, readOnlyRoot and protect', async () => {
+    const hardening = { noexec: true, readOnlyRoot: true, dropCapabilities: true };
+    const box = await boxWith(['data', 'hard', 'inner'], { ...hardening, protect: ['a.txt'] });
+    assert.equal(await box.sh('cp /bin/true . && cp true /mnt/inner && cat data/a.txt'), 'data');
+    await assertAllFail(box, ['./true', '/mnt/inner/true'], /Permission denied/);
+    await assertAllFail(box, ['echo >a.txt', 'touch /x', 'touch data/x'], /Read-only/);
+  });
+
+  it('move aside a link that has taken the place of a mount point', async () => {
+    const box = await boxWith(['deep']);
+    await box.sh('mv /srv/deep /srv/old && mkdir /srv/deep && ln -s /etc /srv/deep/data');
+    await restart(box);
+    await box.sh(`mv /srv/deep /srv/older && ln -s ${at.work} /srv/deep`);
+    await restart(box);
+    const seen = await box.sh('cat /srv/deep/data/a.txt; readlink /srv/{older/data,deep}.moved-*');
+    assert.equal(seen, `data\n/etc\n${at.work}`);
+    assert.ok(!fs.existsSync(`${at.work}/data`));
+  });
+
+  it('refuse a folder that another sandbox has swapped for a link', async () => {
+    const [outer, inner] = [await boxWith(['outer']), await boxWith(['inner'])];
+    await inner.ok('POST', `/v1/sandboxes/${inner.id}/stop`);
+    await outer.sh(`mv inner old && ln -s ${at.work} inner`);
+    await inner.refuses('shell_exec', { command: 'true' }, 500, /"inner": a link has taken/);
+
+    await outer.sh('rm inner && mv old inner');
+    assert.equal(await inner.sh('cat /mnt/inner/a.txt'), 'inner');
+  });
+
+  it('run devcontainer.json once, as a job', async (t) => {
+    const file = `\ufeff{ // a comment
+      "image": "unused", /* another */
+      "containerEnv": { "A": "a // b", "B": "file", "PATH": "/x:\${containerEnv:PATH}", },
+      "remoteEnv": { "C": "\${containerEnv:A}|\${localEnv:HOST_SECRET}|\${localEnv:HOME:none}" },
+      "onCreateCommand": ["echo", "$A", "it's"],
+      "postCreateCommand": {
+        "waits": "until [ -e go ]; do sleep .02; done; echo $A >>ran",
+        "tells": ["printenv", "C"],
+      },
+    }`;
+    fs.mkdirSync(`${at.dev}/.devcontainer`);
+    fs.writeFileSync(`${at.dev}/${devcontainer}`, file.replaceAll('\n', '\r\n'));
+
+    const created = await server.tool('sandbox_create', { mounts: ['dev'], env: { B: 'mine' } });
+    const box = Object.assign(server.withKey(server.key), { pinned: created.id, id: created.id });
+    assert.equal(created.setupJob, 'devcontainer');
+    assert.match(created.message, /job "devcontainer".*not used: image\./);
+
+    const stream = await follow(t, box, '/v1/jobs/devcontainer/stream');
+    const output = "> onCreateCommand\n$A it's\n> postCreateCommand\na // b||none\n";
+    await until(() => stream.output() === output);
+    await box.sh('touch go');
+    await stream.sees({ name: 'end', exitCode: 0 });
+
+    const path = await box.sh('echo $PATH');
+    assert.match(path, /^\/x:\/usr\/local\/sbin:/);
+    assert.equal((await restart(box)).message, undefined);
+    assert.equal(await box.sh('echo $B $PATH; cat ran'), `mine ${path}\na // b`);
+  });
+
+  it('say what is wrong with devcontainer.json, and start all the same', async () => {
+    const path = `${at.bad}/.devcontainer.json`;
+    const box = await boxWith(['bad']);
+    const complaints = [
+      [() => fs.writeFileSync(path, '{\n/* */\n"a" 1}'), /json: invalid JSON at line 3/],
+      [() => fs.writeFileSync(path, '{"onCreateCommand": 1}'), /"onCreateCommand": must be a/],
+      [() => fs.writeFileSync(path, ' '.repeat(300000)), /larger than 256 KiB/],
+      [() => fs.symlinkSync(`${server.dir}/client.json`, path), /outside the workspace/],
+    ];
+    for (const [spoil, complaint] of complaints) {
+      spoil();
+      const { state, message } = await restart(box);
+      assert.equal(state, 'running');
+      assert.match(message, complaint);
+      fs.rmSync(path);
+    }
+
+    const commands = { onCreateCommand: { a: 'exit 3', b: 'true' }, postCreateCommand: 'echo no' };
+    fs.writeFileSync(path, JSON.stringify(commands));
+    await box.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+    const { key } = await server.ok('POST', '/v1/keys', { name: 'files', tools: 'file' });
+    const listing = await server.withKey(key).tool('file_list', { sandbox: box.id });
+    assert.doesNotMatch(listing.message, /devcontainer/);
+
+    await restart(box);
+    const job = await box.tool('shell_check', { id: 'devcontainer', wait: 20 });
+    assert.deepEqual([job.exitCode, job.output], [3, '> onCreateCommand\n']);
+  });
+});
+
+describe('hutch up', () => {
+  it("applies --workspace to the operator's default sandbox while it is given", async (t) => {
+    const setup = { containerEnv: { A: 'a' }, postCreateCommand: 'echo once >>ran' };
+    const folder = projects.add('shop', { [devcontainer]: JSON.stringify(setup) });
+    const config = `${projects.top}/hutch.conf`;
+    fs.writeFileSync(config, `workspace = ${folder}\nmount = spare=${projects.add('spare')}\n`);
+
+    const server = await ownServer(t, ['--workers', '2']).start();
+    await server.sh('echo own >own');
+    await server.stop();
+
+    await server.start(['--config', config]);
+    const agent = server.withKey(server.agentKey);
+    const first = await times(4, () => agent.exec('ls own'));
+    assert.equal(first.filter(({ message }) => /job "devcontainer"/.test(message)).length, 1);
+    assert.ok(first.every(({ exitCode }) => exitCode === 2));
+    await agent.tool('shell_check', { id: 'devcontainer', wait: 20 });
+    assert.equal(await agent.sh('echo $A; cat ran'), 'a\nonce');
+
+    const described = await agent.ok('GET', '/v1/sandboxes/default');
+    assert.deepEqual(described.mounts, [
+      { name: 'workspace', path: '/workspace', readOnly: false },
+    ]);
+    assert.equal(described.setupJob, 'devcontainer');
+    assert.equal(await (await agent.sandbox()).sh('ls -A'), '');
+    assert.equal(await (await server.addUser('ana')).sh('ls -A'), '');
+    const box = await server.sandbox({ mounts: ['spare'] });
+    await server.stop();
+
+    await server.start([]);
+    assert.equal(await server.sh('ls -A; cat own; echo $A$TAR_OPTIONS'), 'own\nown');
+    assert.equal(read(`${folder}/ran`), 'once\n');
+    const orphan = await server.ok('POST', `/v1/sandboxes/${box.id}/start`);
+    assert.deepEqual([orphan.state, orphan.mounts], ['running', [{ name: 'spare' }]]);
+    assert.match(orphan.message, /no longer offers "spare"/);
+  });
+
+  it('refuses folders that would hand over more than was meant', async (t) => {
+    const server = ownServer(t);
+    const [folder, other] = [projects.add('mine', { 'hutch.conf': '' }), projects.add('other')];
+    const roots = `${projects.top}/roots`;
+    fs.mkdirSync(roots);
+    fs.symlinkSync(folder, `${other}/planted`);
+    fs.symlinkSync('other/planted', `${projects.top}/indirect`);
+
+    const refusals = [
+      [['--workspace', roots], /belongs to root.*--allow-root-owned/],
+      [['--workspace', `${folder}/missing`], /--workspace: cannot find/],
+      [['--workspace', `${folder}:readonly`], /options are ro, rw/],
+      [['--workspace', `${folder}/hutch.conf`], /is not a folder/],
+      [['--workspace', `${server.dir}/db:ro`], /overlaps Hutch's state folder/],
+      [['--workspace', folder, '--state-dir', `${folder}/state`], /overlaps Hutch's state folder/],
+      [['--workspace', `${imageDir}/builds:ro`], /overlaps Hutch's image folder/],
+      [['--workspace', roots, '--image-dir', roots], /overlaps Hutch's image folder/],
+      [['--device', `a=${folder}`], /--device a: .* is not a device/],
+      [['--workspace', folder, '--config', `${folder}/hutch.conf`], /could change .*hutch.conf/],
+      [['--workspace', other, '--config', `${other}/planted/hutch.conf`], /planted is a link/],
+      [['--workspace', `${build}/libexec`, '--allow-root-owned'], /could change .*libexec/],
+      [['--workspace', other, '--mount', `a=${other}/planted`], /planted is a link in a folder/],
+      [['--workspace', other, '--mount', `a=${projects.top}/indirect`], /planted is a link/],
+    ];
+    for (const [flags, complaint] of refusals) {
+      server.launch(flags);
+      await until(() => server.process.exitCode !== null || server.log.includes('Ctrl-C'));
+      assert.equal(server.process.exitCode, 1, server.log);
+      await server.closed;
+      assert.match(server.log, complaint);
+    }
+
+    fs.symlinkSync(roots, `${projects.top}/alias`);
+    await server.start(['--workspace', `${projects.top}/alias`, '--allow-root-owned']);
+    await server.sh('touch a && ! chmod u+s a');
+    assert.equal(fs.statSync(`${roots}/a`).uid, 0);
+  });
+});
