@@ -114,7 +114,7 @@ static int check_trusted(const struct config *config, const char *program, struc
         if (sandboxes_can_write(mounts, trusted[i]))
             return error_set(err, EPERM,
                              "a sandbox could change %.500s, which root trusts; move it out of "
-                             "the mounted folder, or mount that with \":ro\"",
+                             "the mounted folder",
                              trusted[i]);
     }
     return 0;
@@ -176,6 +176,9 @@ static const char *describe_access(const json_t *mount)
 
 int sources_publish(struct config *config, const char *program, struct error *err)
 {
+    if (check_trusted(config, program, err) < 0)
+        return error_result(err);
+
     const char *name;
     json_t *entry;
     json_object_foreach (json_object_get(config->attachments, "mounts"), name, entry) {
@@ -189,9 +192,6 @@ int sources_publish(struct config *config, const char *program, struct error *er
         if (settle_device(config, entry, err) < 0)
             return error_prefix(err, "--device %s", name);
     }
-
-    if (check_trusted(config, program, err) < 0)
-        return error_result(err);
 
     owned_mem char *text = json_dumps(config->attachments, JSON_COMPACT);
     json_set_text(config->for_workers, "HUTCH_ATTACHMENTS", text);
