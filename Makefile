@@ -40,7 +40,8 @@ LIB := $(wildcard lib/*.c)
 FIELDS := $(filter-out handlers/operation.c,$(wildcard handlers/*.c))
 DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
 
-CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,btrfs.c cgroup.c freezer.c ids.c protocol.c quota.c)
+CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,\
+	btrfs.c caps.c cgroup.c filter.c filter_host.c freezer.c ids.c jail.c protocol.c quota.c)
 WORKER := $(filter-out fcgi/clerk/%,$(call sources,fcgi)) $(DECLARATIONS) \
 	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c freezer.c protocol.c)
 CLERK := $(call sources,fcgi/clerk) $(filter-out fcgi/main.c,$(WORKER))

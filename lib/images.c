@@ -1,20 +1,14 @@
 #include "lib/images.h"
 
-#include <limits.h>
 #include <sys/file.h>
 
 #include "lib/io.h"
 #include "lib/text.h"
 
-#define STAMP_SIZE (sizeof("-YYYYMMDDTHHMMSSZ-12345678") - 1)
-
 char *images_find(const char *folder, const char *name)
 {
     owned_mem char *link = xformat("%s/%s", folder, name);
-    char target[PATH_MAX] = "";
-    if (!text_is_name(name) || readlink(link, target, sizeof(target) - 1) < 0)
-        return NULL;
-
+    owned_mem char *target = text_is_name(name) ? link_read(AT_FDCWD, link) : NULL;
     const char *build = text_after(target, IMAGE_BUILDS "/");
     return build ? xstrdup(build) : NULL;
 }
@@ -31,10 +25,10 @@ static char *read_note(int build, const char *name)
 
 json_t *images_describe(const char *folder, const char *build)
 {
-    if (strlen(build) <= STAMP_SIZE)
+    if (strlen(build) <= BUILD_STAMP_SIZE)
         return NULL;
 
-    size_t name_size = strlen(build) - STAMP_SIZE;
+    size_t name_size = strlen(build) - BUILD_STAMP_SIZE;
     struct tm created = { 0 };
     owned_mem char *path = xformat("%s/" IMAGE_BUILDS "/%s", folder, build);
     owned_fd int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -14,6 +14,7 @@
 #define IMAGE_FORMAT 1
 #define IMAGE_BUILDS "builds"
 #define IMAGE_TIME_FORMAT "%Y%m%dT%H%M%SZ"
+#define BUILD_STAMP_SIZE (sizeof("-YYYYMMDDTHHMMSSZ-12345678") - 1)
 
 /* The id of the build that `name` stands for now, or NULL. The caller frees it. */
 char *images_find(const char *folder, const char *name);

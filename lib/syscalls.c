@@ -32,13 +32,13 @@ int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, str
     return 0;
 }
 
-int syscalls_confine(const char *names, struct error *err)
+int syscalls_confine(syscall_rules *add_rules, struct error *err)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     if (!filter)
         return error_set(err, ENOMEM, "start a seccomp filter");
 
-    int status = syscalls_add(filter, SCMP_ACT_ALLOW, names, err);
+    int status = add_rules(filter, err);
     if (status == 0 && seccomp_load(filter) < 0)
         status = error_set(err, EIO, "load the seccomp filter");
     seccomp_release(filter);
@@ -57,12 +57,10 @@ static int allow_network(scmp_filter_ctx filter, struct error *err)
     return syscalls_add(filter, SCMP_ACT_ALLOW, "bind sendmmsg socketpair", err);
 }
 
-static int load_service_filter(scmp_filter_ctx filter, enum reach reach, struct error *err)
+static int allow_service(scmp_filter_ctx filter, struct error *err)
 {
     const uint32_t allow = SCMP_ACT_ALLOW;
     if (syscalls_add(filter, allow, service_calls, err) < 0)
-        return error_result(err);
-    if (reach == NETWORK_TOO && allow_network(filter, err) < 0)
         return error_result(err);
 #ifdef __SANITIZE_ADDRESS__
     /* The leak checker stops and inspects the other threads from a helper process. */
@@ -73,18 +71,17 @@ static int load_service_filter(scmp_filter_ctx filter, enum reach reach, struct 
     struct scmp_arg_cmp is_thread = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD);
     struct scmp_arg_cmp is_unix = SCMP_A0(SCMP_CMP_EQ, AF_UNIX);
     if (seccomp_rule_add(filter, allow, SCMP_SYS(clone), 1, is_thread) < 0 ||
-        seccomp_rule_add(filter, allow, SCMP_SYS(socket), 1, is_unix) < 0 ||
-        seccomp_load(filter) < 0)
-        return error_set(err, EIO, "load the seccomp filter");
+        seccomp_rule_add(filter, allow, SCMP_SYS(socket), 1, is_unix) < 0)
+        return error_set(err, EIO, "add the seccomp rules for threads and sockets");
     return 0;
+}
+
+static int allow_service_and_network(scmp_filter_ctx filter, struct error *err)
+{
+    return allow_service(filter, err) ?: allow_network(filter, err);
 }
 
 int syscalls_confine_service(enum reach reach, struct error *err)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    if (!filter)
-        return error_set(err, ENOMEM, "start a seccomp filter");
-    int status = load_service_filter(filter, reach, err);
-    seccomp_release(filter);
-    return status;
+    return syscalls_confine(reach == NETWORK_TOO ? allow_service_and_network : allow_service, err);
 }

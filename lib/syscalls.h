@@ -9,8 +9,9 @@
  * skipped. */
 int syscalls_add(scmp_filter_ctx filter, uint32_t action, const char *names, struct error *err);
 
-/* Leaves this process those calls alone. */
-int syscalls_confine(const char *names, struct error *err);
+typedef int syscall_rules(scmp_filter_ctx filter, struct error *err);
+/* Leaves this process only the calls that the rules allow. */
+int syscalls_confine(syscall_rules *add_rules, struct error *err);
 
 enum reach { UNIX_SOCKETS_ONLY, NETWORK_TOO };
 

@@ -67,16 +67,29 @@ static int run_ls(const struct invocation *invocation, struct error *err)
     return 0;
 }
 
+static json_t *names_between_commas(const char *text)
+{
+    json_t *names = text ? json_array() : NULL;
+    owned_mem char *copy = xstrdup(text ?: "");
+    for (char *rest = copy, *name; (name = strsep(&rest, ", "));) {
+        if (*name)
+            json_array_append_new(names, json_string(name));
+    }
+    return names;
+}
+
 static int run_create(const struct invocation *invocation, struct error *err)
 {
     json_auto_t *settings = json_pack("{ss?}", "name", invocation->operands[0]);
-    const char *const passed[] = { "image",       "cpus",   "memory", "pids",    "disk",
-                                   "env",         "ttl",    "noexec", "protect", "snapshot",
-                                   "checkpoints", "mounts", "devices" };
+    const char *const passed[] = { "image", "cpus",   "memory",  "pids",     "disk",       "env",
+                                   "ttl",   "noexec", "protect", "snapshot", "checkpoints" };
     for (size_t i = 0; i < COUNT_OF(passed); i++)
         json_object_set(settings, passed[i], json_object_get(invocation->options, passed[i]));
     json_object_set(settings, "readOnlyRoot",
                     json_object_get(invocation->options, "read-only-root"));
+    for (const char *const *list = CHOICES("mounts", "devices"); *list; list++)
+        json_object_set_new(settings, *list,
+                            names_between_commas(json_get_text(invocation->options, *list)));
     json_object_set(settings, "idleTimeout", json_object_get(invocation->options, "idle-timeout"));
     json_object_set(settings, "dropCapabilities",
                     json_object_get(invocation->options, "drop-capabilities"));
@@ -153,8 +166,8 @@ const struct command create_command = {
         { .name = "ttl", .type = FIELD_INTEGER, .help = "Seconds until it is deleted." },
         { .name = "idle-timeout", .type = FIELD_INTEGER, .help = "Idle seconds until it is stopped." },
         { .name = "checkpoints", .type = FIELD_FLAG, .help = "A snapshot after each change." },
-        { .name = "mounts", .type = FIELD_WORDS, .help = "Folders of the host, by their names." },
-        { .name = "devices", .type = FIELD_WORDS, .help = "Devices of the host, by their names." },
+        { .name = "mounts", .help = "Folders of the host, by their names." },
+        { .name = "devices", .help = "Devices of the host, by their names." },
         { .name = "read-only-root", .type = FIELD_FLAG, .help = "But for /workspace, /tmp and caches." },
         { .name = "noexec", .type = FIELD_FLAG, .help = "No program runs from those." },
         { .name = "drop-capabilities", .type = FIELD_FLAG, .help = "Root has no special powers." },

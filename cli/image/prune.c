@@ -30,6 +30,25 @@ static bool is_state_folder(const char *path)
     return access(sandboxes, F_OK) == 0;
 }
 
+static char *entry_of(const char *folder, const char *state)
+{
+    return xformat("%s/" REGISTER "/%.32s", folder, sha256_of(state).text);
+}
+
+static bool is_empty(const char *state, const char *kind)
+{
+    owned_mem char *path = xformat("%s/%s", state, kind);
+    owned_dir DIR *dir = opendir(path);
+    return dir && !dir_next(dir);
+}
+
+void prune_unregister_if_empty(const char *folder, const char *state_dir)
+{
+    owned_mem char *link = entry_of(folder, state_dir);
+    if (is_empty(state_dir, "sandboxes") && is_empty(state_dir, "layers"))
+        unlink(link);
+}
+
 int prune_register_state(const char *folder, const char *state_dir, struct error *err)
 {
     owned_mem char *state = realpath(state_dir, NULL);
@@ -37,7 +56,7 @@ int prune_register_state(const char *folder, const char *state_dir, struct error
         return error_set(err, ENOENT, "%s is not a state folder of Hutch", state_dir);
 
     owned_mem char *path = xformat("%s/" REGISTER, folder);
-    owned_mem char *link = xformat("%s/%.32s", path, sha256_of(state).text);
+    owned_mem char *link = entry_of(folder, state);
     if (faccessat(AT_FDCWD, link, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
 

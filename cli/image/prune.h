@@ -8,6 +8,8 @@
 #include "lib/error.h"
 
 int prune_register_state(const char *folder, const char *state_dir, struct error *err);
+/* Takes a stopped instance off that list if it has nothing that needs a build. */
+void prune_unregister_if_empty(const char *folder, const char *state_dir);
 
 struct prune_options {
     bool confirmed; /* otherwise it only says what it would do */

@@ -1,7 +1,7 @@
 #include "cli/image/settle.h"
 
 #include "cli/command.h"
-#include "cli/image/jail.h"
+#include "cli/image/jailer.h"
 #include "lib/io.h"
 #include "lib/shells.h"
 #include "lib/variables.h"

@@ -4,7 +4,7 @@
 #include <nettle/sha2.h>
 #include <zlib.h>
 
-#include "cli/image/jail.h"
+#include "cli/image/jailer.h"
 
 #define BLOCK_SIZE (128 * KIB)
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "cli/command.h"
+#include "cli/image/prune.h"
 #include "cli/up/announce.h"
 #include "cli/up/certificates.h"
 #include "cli/up/egress.h"
@@ -113,6 +114,8 @@ static void stop(struct server *server)
     stack_stop(&server->stack);
     if (homes_remove(&server->homes, &err) < 0)
         log_error("%s", err.text);
+    prune_unregister_if_empty(json_get_text(server->config.values, "image-dir"),
+                              server->state_path);
 
     /* All that is left has been killed, and only needs reaping. */
     for (int64_t deadline = deadline_in(ORPHAN_SECONDS);

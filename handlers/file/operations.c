@@ -113,7 +113,7 @@ const struct operation file_operations[] = {
         .name = "file_search",
         .title = "Search files",
         .help = "Find lines that match a regular expression, or with filePattern alone find files "
-                "by name. Uses ripgrep and honours .gitignore.",
+                "by name. Honours .gitignore.",
         .arguments = FIELDS(
             { .name = "pattern", .help = "A regular expression; (?i) ignores case." },
             { .name = "path", .fallback = ".", .help = "A folder or a file." },

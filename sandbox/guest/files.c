@@ -1,21 +1,15 @@
 #include "sandbox/guest/files.h"
 
-#include <linux/openat2.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
+#include "lib/pathname.h"
 #include "lib/random.h"
 #include "lib/tree.h"
 #include "sandbox/guest/contract.h"
 
 int open_unlinked(int dir, const char *path, int flags, mode_t mode)
 {
-    struct open_how how = {
-        .flags = (unsigned)flags | O_CLOEXEC,
-        .mode = mode,
-        .resolve = RESOLVE_NO_SYMLINKS,
-    };
-    return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+    return pathname_open(dir, path, flags, mode);
 }
 
 int pipe_open(int *kept, int access)

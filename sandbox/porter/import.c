@@ -1,10 +1,8 @@
 #include "sandbox/porter/import.h"
 
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-
 #include "lib/gunzip.h"
 #include "lib/layout.h"
+#include "lib/pathname.h"
 #include "lib/text.h"
 #include "sandbox/porter/contract.h"
 #include "sandbox/porter/folders.h"
@@ -179,10 +177,8 @@ static int make_hard_link(struct unpacking *unpacking, const char *name, struct 
         return error_set(err, EINVAL, "it is a link to something outside " FILES_FOLDER "/");
 
     const char *folder, *twin = split_name(target, &folder);
-    struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
-    owned_fd int from = (int)syscall(SYS_openat2, unpacking->folders.open[0].fd,
-                                     *folder ? folder : ".", &how, sizeof(how));
+    owned_fd int from = pathname_open(unpacking->folders.open[0].fd, *folder ? folder : ".",
+                                      O_PATH | O_DIRECTORY, 0);
     if (from < 0 || linkat(from, twin, folders_current(&unpacking->folders)->fd, name, 0) < 0)
         return error_errno(err, "link it");
     return 0;

@@ -11,43 +11,35 @@
 #include "sandbox/porter/contract.h"
 #include "sandbox/porter/export.h"
 #include "sandbox/porter/import.h"
-#include "sandbox/supervisor/caps.h"
+#include "sandbox/supervisor/jail.h"
 
 #define MEMORY_LIMIT GIB
 
-#define READING_CALLS                                                                              \
-    "read pread64 write lseek close fcntl openat fstat newfstatat statx brk mmap munmap mremap "   \
-    "mprotect madvise futex getrandom clock_gettime time exit_group"
-
-static const char export_calls[] = READING_CALLS " getdents64 readlinkat flistxattr fgetxattr";
-static const char import_calls[] =
-    READING_CALLS " pwrite64 ftruncate openat2 mkdirat mknodat symlinkat linkat fchown fchownat "
-                  "fchmod fchmodat utimensat fsetxattr";
-
-/* Without CAP_SYS_ADMIN it cannot write the overlay's attributes, nor without CAP_MKNOD a device.
- */
-static const cap_value_t import_capabilities[] = { CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER,
-                                                   CAP_FSETID, CAP_SETFCAP };
+static int allow_reading(scmp_filter_ctx filter, struct error *err)
+{
+    return syscalls_add(filter, SCMP_ACT_ALLOW,
+                        "read pread64 write lseek close fcntl openat fstat newfstatat statx "
+                        "getdents64 readlinkat flistxattr fgetxattr brk mmap munmap mremap "
+                        "mprotect madvise futex getrandom clock_gettime time exit_group",
+                        err);
+}
 
 static int export(const char *images, const char *snapshot, struct error *err)
 {
     owned_mem char *layer = layer_folder(snapshot);
     owned_chain struct chain chain = { 0 };
-    if (chain_load(images, layer, &chain, err) < 0 || syscalls_confine(export_calls, err) < 0)
+    if (chain_load(images, layer, &chain, err) < 0 || syscalls_confine(allow_reading, err) < 0)
         return error_result(err);
     return export_chain(&chain, STDOUT_FILENO, err);
 }
 
-static int enter_jail(struct error *err)
+static int confine(struct error *err)
 {
 #ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
     if (setrlimit(RLIMIT_AS, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT }) < 0)
         return error_errno(err, "limit the porter's memory");
 #endif
-    if (chroot(".") < 0 || chdir("/") < 0)
-        return error_errno(err, "enter the porter's jail");
-    return caps_set(import_capabilities, COUNT_OF(import_capabilities), err)
-               ?: syscalls_confine(import_calls, err);
+    return jail_enter(err);
 }
 
 static json_t *list_builds(const char *images)
@@ -64,7 +56,7 @@ static int import(const char *images, struct import_limits limits, const char *c
                   struct error *err)
 {
     json_auto_t *builds = list_builds(images);
-    if (enter_jail(err) < 0)
+    if (confine(err) < 0)
         return error_result(err);
 
     owned_archive struct archive *in = archive_read_new();

@@ -3,6 +3,7 @@
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 
+#include "lib/images.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
@@ -27,14 +28,12 @@ char *layers_home(const char *sandbox)
 
 int layers_find_build(const char *images, const char *image, char **build, struct error *err)
 {
-    owned_mem char *name = xformat("%s/%s", images, image);
-    owned_mem char *target = link_read(AT_FDCWD, name);
-    if (!text_after(target, "builds/"))
+    *build = images_find(images, image);
+    if (!*build)
         return error_set(err, ENOPKG,
                          "there is no image named \"%s\"; GET /v1/images lists them, and `make "
                          "images` builds the one named \"default\"",
                          image);
-    *build = xstrdup(text_after(target, "builds/"));
     return 0;
 }
 
@@ -91,6 +90,7 @@ int layers_create(const char *images, const struct supervisor_request *request, 
         return 0;
 
     owned_mem char *build = NULL;
+    owned_fd int builds = images_hold(images);
     owned_fd int hold = *base ? layer_hold(base, err) : -1;
     if (*base ? hold < 0 : layers_find_build(images, request->image, &build, err) < 0)
         return error_result(err);

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "lib/images.h"
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -35,6 +36,12 @@ static const cap_value_t capabilities[] = {
     CAP_FSETID,     CAP_MKNOD,  CAP_SETFCAP,
 };
 
+static int send_images(const struct exchange *exchange, struct error *err)
+{
+    json_auto_t *result = json_pack("{so}", "images", images_list(exchange->host->images));
+    return exchange_send_json(exchange, result, err);
+}
+
 static const struct service {
     request_handler *run;
     bool makes_layer; /* or must wait for whoever does */
@@ -56,6 +63,7 @@ static const struct service {
     [SUPERVISOR_IMPORT] = { snapshot_receive, .makes_layer = true },
     [SUPERVISOR_WEIGH] = { snapshot_weigh, .makes_layer = true },
     [SUPERVISOR_RELEASE] = { snapshot_release, .makes_layer = true, .frees_layers = true },
+    [SUPERVISOR_IMAGES] = { send_images },
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)

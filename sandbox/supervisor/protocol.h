@@ -49,6 +49,7 @@ enum supervisor_op {
     SUPERVISOR_IMPORT,  /* takes one of up to `disk` bytes as `id`, over `image` if that is named */
     SUPERVISOR_WEIGH,   /* gives the size of `id`, once nothing is making it; or ENOPKG */
     SUPERVISOR_RELEASE, /* lets the layer of `id` go when nothing needs it */
+    SUPERVISOR_IMAGES,  /* streams JSON: the images */
     SUPERVISOR_OP_COUNT,
 };
 

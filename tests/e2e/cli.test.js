@@ -234,11 +234,34 @@ describe('the hutch command', () => {
     });
   }
 
+  it('saves, compares, restores, moves and forks', async () => {
+    const env = { HUTCH_SANDBOX: 'undo' };
+    await sh(
+      'hutch exec "echo one >x"; hutch snapshot create "first try"; hutch exec "echo two >x"',
+      env,
+    );
+    assert.match(await sh('hutch snapshot diff "first try"', env), /^modified +\/workspace\/x$/m);
+    assert.match(await sh('hutch snapshot diff -p "first try"', env), /^--- a[^]*\n-one\n\+two$/);
+
+    await sh('hutch create twin --fork undo');
+    assert.match(await sh('hutch snapshot restore "first try"', env), /saved as sn_/);
+    await sh(`hutch snapshot export "first try" | hutch snapshot import moved
+      hutch snapshot rm "first try"; hutch create again --snapshot moved --idle-timeout 0`);
+    assert.equal(
+      await sh('for s in undo twin again; do hutch exec -s $s cat x; done'),
+      'one\ntwo\none',
+    );
+    assert.match(await sh('hutch snapshot share moved'), / moved +import /);
+    assert.doesNotMatch(await sh('hutch snapshot ls'), /first try/);
+    assert.match((await run('hutch snapshot export nothing')).stderr, /no snapshot "nothing"/);
+    assert.match((await run('hutch create --mounts a,b')).stderr, /unlike "a"/);
+  });
+
   it('has help for every command', async () => {
     const commands = [...(await sh('hutch --help')).matchAll(/^ {2}([a-z-]+) /gm)].map(
       (match) => match[1],
     );
-    assert.equal(commands.length, 16);
+    assert.equal(commands.length, 18);
     for (const command of commands)
       assert.match(await sh(`hutch ${command} --help`), /^Usage: [^]*--state-dir/);
     assert.equal((await run('hutch ls --colour')).status, 2);

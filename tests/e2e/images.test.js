@@ -323,6 +323,35 @@ describe('rebuilding and removing', () => {
     await images.refuses('rm app', '', /no image named "app"/);
     await images.refuses('rm default', '', /make images/);
   });
+
+  it("keeps a snapshot's build and variables when the image is built again", async () => {
+    const build = (number) =>
+      images.ok(`build tool - --base busybox --env V=${number}`, `echo ${number} >/version`);
+    await build(1);
+    const old = await server.sandbox({ image: 'tool' });
+    await old.sh('echo mine >note');
+    const snapshot = (await old.tool('snapshot_create')).id;
+    await server.tool('sandbox_delete', { id: old.id });
+    await build(2);
+    await images.ok('prune --yes');
+
+    const listed = (await server.ok('GET', '/v1/images')).images.find(
+      ({ name }) => name === 'tool',
+    );
+    assert.deepEqual(
+      [listed.build, listed.base],
+      [images.buildOf('tool'), images.buildOf('busybox')],
+    );
+    assert.equal(
+      await (await server.sandbox({ image: 'tool' })).sh('echo $V; cat /version'),
+      '2\n2',
+    );
+
+    const restored = await server.sandbox();
+    assert.equal((await restored.tool('snapshot_restore', { snapshot })).image, 'tool');
+    for (const box of [restored, await server.sandbox({ snapshot })])
+      assert.equal(await box.sh('echo $V; cat /version note'), '1\n1\nmine');
+  });
 });
 
 describe('minimal images', () => {

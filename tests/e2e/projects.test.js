@@ -7,6 +7,7 @@ import { after, before, describe, it } from 'node:test';
 import { Projects, asOwner, commit, flagsFor, owner, stranger } from './support/project.js';
 import { connect } from './support/mcp.js';
 import { Server, build, imageDir, ownServer } from './support/server.js';
+import { fork } from './support/snapshots.js';
 import { follow } from './support/streams.js';
 import { times, until } from './support/wait.js';
 
@@ -196,6 +197,24 @@ os.setxattr("${at.bits}/old/caps", "security.capability", struct.pack("<5I", 2 <
     await box.refuses('shell_exec', { command: 'true' }, 500, /"live": it holds too many/);
   });
 
+  it('stay out of snapshots, and are read-only in forks', async () => {
+    const box = await boxWith(['inner'], { devices: ['zeros'] });
+    await box.sh('echo own >own');
+    const { id: snapshot, excludedMounts } = await box.tool('snapshot_create');
+    assert.deepEqual(excludedMounts, ['/mnt/inner']);
+    await box.sh('echo changed >/mnt/inner/later; rm own');
+    const diff = await box.tool('snapshot_diff', { from: snapshot });
+    assert.deepEqual([diff.changes.length, diff.excludedMounts], [1, ['/mnt/inner']]);
+
+    const child = await fork(Object.assign(server.withKey(server.agentKey), { id: box.id }));
+    assert.equal(await child.sh('cat /mnt/inner/later; [ ! -e /dev/zeros ]'), 'changed');
+    await assertAllFail(child, ['rm /mnt/inner/later'], /Read-only/);
+    assert.equal(await (await server.sandbox({ snapshot })).sh('ls /mnt/inner; ls'), 'own');
+
+    assert.match((await box.tool('snapshot_restore', { snapshot })).message, /as they were/);
+    assert.equal(await box.sh('cat own /mnt/inner/later && rm /mnt/inner/later'), 'own\nchanged');
+  });
+
   it('protect .git, whatever form it has', async () => {
     asOwner(at.repo, `git init -q && git add . && ${commit} && git init -q lib/nested`);
     asOwner(at.repo, 'git init -q --separate-git-dir store apart');
@@ -288,6 +307,10 @@ os.setxattr("${at.bits}/old/caps", "security.capability", struct.pack("<5I", 2 <
     assert.match(path, /^\/x:\/usr\/local\/sbin:/);
     assert.equal((await restart(box)).message, undefined);
     assert.equal(await box.sh('echo $B $PATH; cat ran'), `mine ${path}\na // b`);
+
+    const child = await fork(box);
+    assert.equal(await child.sh('echo $A'), 'a // b');
+    assert.deepEqual((await child.ok('GET', '/v1/jobs')).jobs, []);
   });
 
   it('say what is wrong with devcontainer.json, and start all the same', async () => {

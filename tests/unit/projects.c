@@ -90,7 +90,7 @@ TEST(a_fork_reads_the_mounts_that_a_snapshot_leaves_out)
     assert_json(json_object_get(stored, "project"), "{'setUp': {'a': true}}");
 
     const struct sandbox fork = { .name = "default", .owner = OPERATOR_ID, .settings = copy };
-    const struct attachments attachments = project_attachments(&fork, copy);
+    const struct attachments attachments = project_attachments(&fork);
     for (size_t i = 0; i < ATTACHMENT_SLOTS; i++)
         assert_int_equal(attachments.slots[i].kind,
                          i < 2 ? ATTACH_FOLDER_READ_ONLY : ATTACH_NOTHING);

@@ -79,9 +79,8 @@ static json_t *all_chosen(const struct sandbox *sandbox)
     return all;
 }
 
-struct attachments project_attachments(const struct sandbox *sandbox, json_t *chosen)
+struct attachments project_attachments(const struct sandbox *sandbox)
 {
-    (void)chosen;
     json_auto_t *all = all_chosen(sandbox);
     struct attachments attachments = { 0 };
 

@@ -9,8 +9,8 @@ int project_settle(const struct call *call, const json_t *arguments, json_t *set
 /* Turns a copy of the settings of `source` into its fork's. */
 void project_settle_fork(const struct sandbox *source, json_t *settings);
 
-/* For each request to the supervisor. `chosen` is a copy of the settings, which it may add to. */
-struct attachments project_attachments(const struct sandbox *sandbox, json_t *chosen);
+/* For each request to the supervisor. */
+struct attachments project_attachments(const struct sandbox *sandbox);
 /* Completes a description that has the stored settings. */
 void project_describe(const struct sandbox *sandbox, json_t *into);
 /* The paths in the sandbox that a snapshot leaves out. */

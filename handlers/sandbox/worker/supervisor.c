@@ -140,9 +140,7 @@ struct supervisor_request supervisor_request(enum supervisor_op op, const struct
         return (struct supervisor_request){ .op = op };
 
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
-    const json_t *quota = json_object_get(tenant, "quota");
-    json_auto_t *chosen = json_deep_copy(sandbox->settings);
-    const struct attachments attachments = project_attachments(sandbox, chosen);
+    const json_t *chosen = sandbox->settings, *quota = json_object_get(tenant, "quota");
     struct supervisor_request request = {
         .op = op,
         .limits = {
@@ -154,7 +152,7 @@ struct supervisor_request supervisor_request(enum supervisor_op op, const struct
         },
         .tenant_limits = { (uint64_t)json_get_integer(quota, "memory"), millicpus_of(quota) },
         .hardening = hardening_of(chosen),
-        .attachments = attachments,
+        .attachments = project_attachments(sandbox),
     };
     SET_NAME(request.sandbox, sandbox->id);
     SET_NAME(request.tenant, sandbox->tenant_id);

@@ -77,7 +77,8 @@ static void detach(struct terminal *terminal)
 {
     drop_fd(&terminal->duplex.peer);
     buffer_free(&terminal->duplex.outgoing);
-    terminal->attached = false;
+    if (atomic_exchange(&terminal->attached, false))
+        tasks_count_caller(-1);
 }
 
 static void take_newcomer(struct terminal *terminal)
@@ -94,6 +95,7 @@ static void take_newcomer(struct terminal *terminal)
 
     duplex->peer = newcomer;
     terminal->attached = true;
+    tasks_count_caller(1);
     socket_add_control(&duplex->outgoing,
                        json_pack("{ss ss}", "type", "ready", "id", terminal->id));
     if (terminal->scrollback.size > 0)

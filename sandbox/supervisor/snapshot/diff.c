@@ -1,5 +1,6 @@
 #include "sandbox/supervisor/snapshot/diff.h"
 
+#include "lib/pathname.h"
 #include "lib/text.h"
 #include "sandbox/supervisor/snapshot/delta.h"
 #include "sandbox/supervisor/snapshot/likeness.h"
@@ -29,12 +30,6 @@ static void diff_free(struct diff *diff)
     delta_free(&diff->delta);
     likeness_free(&diff->likeness);
     buffer_free(&diff->patch);
-}
-
-static bool lies_in(const char *path, const char *folder)
-{
-    const char *rest = text_after(path, folder);
-    return rest && (*rest == '\0' || *rest == '/');
 }
 
 /* A patch takes its room from the list of paths, but never all of it. */
@@ -83,8 +78,8 @@ static int compare(struct delta *delta, const struct node *before, const struct 
 {
     struct diff *diff = delta->context;
     const char *path = buffer_text(&delta->path);
-    bool wanted = lies_in(path, diff->scope);
-    if (text_equal(path, diff->excluded) || (!wanted && !lies_in(diff->scope, path)))
+    bool wanted = pathname_within(path, diff->scope);
+    if (text_equal(path, diff->excluded) || (!wanted && !pathname_within(diff->scope, path)))
         return 0;
 
     int status = wanted ? likeness_differs(&diff->likeness, path, before, after, err) : 0;

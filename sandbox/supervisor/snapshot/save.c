@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/images.h"
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -13,9 +14,6 @@
 #include "sandbox/supervisor/snapshot/flatten.h"
 #include "sandbox/supervisor/snapshot/origins.h"
 
-/* What follows an image's name in the id of a build. */
-#define BUILD_SUFFIX "-20300131T120000Z-01234567"
-
 struct save save_begin(const char *images, const struct snapshot_request *request)
 {
     struct error gone;
@@ -25,6 +23,7 @@ struct save save_begin(const char *images, const struct snapshot_request *reques
         .request = request,
         .previous = hold < 0 ? NULL : layer_folder(request->previous),
         .previous_hold = hold,
+        .images_hold = -1,
         .draft = -1,
         .allowance = { .room = request->room },
     };
@@ -37,6 +36,7 @@ void save_end(struct save *save)
         log_warn("%s", err.text);
     free(save->previous);
     drop_fd(&save->previous_hold);
+    drop_fd(&save->images_hold);
     drop_fd(&save->draft);
     chain_free(&save->unflattened);
 }
@@ -98,6 +98,7 @@ static int save_for_flattening(struct save *save, const char *home, struct error
 int save_sandbox(struct save *save, const char *home, struct error *err)
 {
     owned_chain struct chain chain = { 0 };
+    save->images_hold = images_hold(save->images);
     if (chain_load(save->images, home, &chain, err) < 0)
         return error_result(err);
 
@@ -124,6 +125,7 @@ int save_open_scratch(struct save *save, struct error *err)
 int save_lay_on(struct save *save, const char *build, struct error *err)
 {
     owned_mem char *draft = draft_path(save, "");
+    save->images_hold = images_hold(save->images);
     if (symlinkat(build, save->draft, "image") < 0)
         return error_errno(err, "name the layer's image");
     if (chain_load(save->images, draft, &save->unflattened, err) < 0)
@@ -211,8 +213,8 @@ int save_weigh(const struct save *save, struct supervisor_reply *reply, struct e
     if (!build)
         return error_set(err, errno == ENOENT ? ENOPKG : errno, "there is no layer %s (%m)",
                          save->request->id);
-    snprintf(reply->image, sizeof(reply->image), "%.*s",
-             (int)strlen(build) - (int)strlen(BUILD_SUFFIX), build);
+    snprintf(reply->image, sizeof(reply->image), "%.*s", (int)strlen(build) - (int)BUILD_STAMP_SIZE,
+             build);
 
     owned_mem char *size = link_read(folder, "size");
     if (!size)

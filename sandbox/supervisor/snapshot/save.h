@@ -9,7 +9,7 @@ struct save {
     const char *images;
     const struct snapshot_request *request;
     char *previous; /* that layer's folder, or NULL */
-    int previous_hold, draft;
+    int previous_hold, images_hold, draft;
     struct chain unflattened; /* whose top is the draft's scratch tree; or empty */
     struct allowance allowance;
 };

@@ -1,6 +1,7 @@
 // A real `hutch up` on free ports, with a state folder of its own.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { after, before } from 'node:test';
@@ -62,6 +63,11 @@ export class Server extends Api {
       if (this.process?.exitCode === null && !this.process.signalCode) await this.stop();
     } finally {
       removeFolder(this.dir);
+      // Or `hutch image prune` would look for it.
+      const entry = createHash('sha256')
+        .update(this.stateDir ?? this.dir)
+        .digest('hex');
+      fs.rmSync(`${imageDir}/.states/${entry.slice(0, 32)}`, { force: true });
     }
   }
 
