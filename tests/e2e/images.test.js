@@ -333,7 +333,7 @@ describe('rebuilding and removing', () => {
     const snapshot = (await old.tool('snapshot_create')).id;
     await server.tool('sandbox_delete', { id: old.id });
     await build(2);
-    await images.ok('prune --yes');
+    await images.ok('prune --yes --forget');
 
     const listed = (await server.ok('GET', '/v1/images')).images.find(
       ({ name }) => name === 'tool',
