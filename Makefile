@@ -108,4 +108,4 @@ $(BUILD)/guest/%.o: %.c Makefile | packages
 	$(call compile,-DHUTCH_GUEST)
 
 -include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
-include tests/tests.mk
+include web/web.mk tests/tests.mk

@@ -9,6 +9,7 @@ int settings_load(struct error *err)
     settings.timezone = getenv("HUTCH_TIMEZONE") ?: settings.timezone;
     settings.tools = getenv("HUTCH_TOOLS");
     settings.public_url = getenv("HUTCH_PUBLIC_URL");
+    settings.preview_domain = getenv("HUTCH_PREVIEW_DOMAIN");
     settings.seal_key = getenv("HUTCH_SEAL_KEY");
     settings.packages = json_loads(getenv("HUTCH_PACKAGES"), 0, NULL);
     settings.attachments = json_loads(getenv("HUTCH_ATTACHMENTS"), 0, NULL);

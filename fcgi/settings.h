@@ -8,6 +8,7 @@ struct settings {
     const char *timezone;
     const char *tools; /* NULL for all */
     const char *public_url;
+    const char *preview_domain; /* may be NULL */
     const char *seal_key;
     json_t *packages;    /* the rules that @packages stands for */
     json_t *attachments; /* see sandbox/supervisor/attachments.h */

@@ -3,10 +3,10 @@
 #include "lib/text.h"
 
 static const struct operation *const families[] = {
-    shell_operations,   file_operations,     code_operations,  browser_operations,
-    sandbox_operations, snapshot_operations, image_operations, tenant_operations,
-    secret_operations,  audit_operations,    event_operations, system_operations,
-    project_operations,
+    shell_operations,   file_operations,     code_operations,   browser_operations,
+    sandbox_operations, snapshot_operations, image_operations,  port_operations,
+    app_operations,     session_operations,  tenant_operations, secret_operations,
+    audit_operations,   event_operations,    system_operations, project_operations,
 };
 
 const struct operation *operation_next(const struct operation *operation)

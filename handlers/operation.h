@@ -51,6 +51,7 @@ enum flow {
     FLOW_UPLOAD,   /* raw bytes in */
     FLOW_DOWNLOAD, /* raw bytes out */
     FLOW_EVENTS,   /* server-sent events out */
+    FLOW_TUNNEL,   /* an HTTP request to a port, which the relay carries */
     FLOW_SOCKET,   /* a WebSocket, which the relay carries */
 };
 
@@ -89,7 +90,8 @@ struct operation {
 extern const struct operation shell_operations[], file_operations[], code_operations[],
     browser_operations[], sandbox_operations[], tenant_operations[], secret_operations[],
     audit_operations[], event_operations[], system_operations[], project_operations[],
-    snapshot_operations[], image_operations[];
+    snapshot_operations[], image_operations[], app_operations[], port_operations[],
+    session_operations[];
 
 /* In a stable order. NULL gives the first, and follows the last. */
 const struct operation *operation_next(const struct operation *operation);

@@ -27,6 +27,7 @@ const struct field config_fields[] = {
     { .name = "listen", .fallback = "127.0.0.1",
       .help = "The address for HTTPS; 0.0.0.0 for all." },
     { .name = "public-url", .help = "The URL that other machines use." },
+    { .name = "preview-domain", .help = "Previews and apps get names under it, for other machines." },
     { .name = "tls-cert", .help = "Your own certificate chain, as a PEM file." },
     { .name = "tls-key", .help = "Its private key, as a PEM file." },
     { .name = "tls-client-ca", .help = "HTTPS clients must have a certificate from this CA." },
@@ -83,6 +84,7 @@ static const char *const from_variables[][2] = {
 static const char *const passed_on[][2] = {
     { "timezone", "HUTCH_TIMEZONE" },
     { "tools", "HUTCH_TOOLS" },
+    { "preview-domain", "HUTCH_PREVIEW_DOMAIN" },
     { "rate-limit", "HUTCH_RATE_LIMIT" },
     { "jwt-issuer", "HUTCH_JWT_ISSUER" },
     { "jwt-audience", "HUTCH_JWT_AUDIENCE" },
@@ -201,6 +203,21 @@ static int take_public_url(struct config *config, struct error *err)
     return 0;
 }
 
+static int take_preview_domain(struct config *config, struct error *err)
+{
+    const char *given = json_get_text(config->values, "preview-domain");
+    if (!given)
+        return 0;
+
+    owned_mem char *domain = xstrdup(text_after(given, "*.") ?: given);
+    for (char *at = domain; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    if (!host_name_valid(domain))
+        return error_set(err, EINVAL, "--preview-domain must look like previews.example.net");
+    json_set_text(config->values, "preview-domain", domain);
+    return 0;
+}
+
 static int take_proxy_server(struct config *config, struct error *err)
 {
     const char *given = json_get_text(config->values, "proxy-server");
@@ -308,9 +325,9 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
 
     config->for_workers = json_object();
     config->for_relay = json_object();
-    if (take_public_url(config, err) < 0 || take_proxy_server(config, err) < 0 ||
-        take_allow(config, err) < 0 || take_trusted_proxies(config, err) < 0 ||
-        tokens_configure(config, err) < 0 ||
+    if (take_public_url(config, err) < 0 || take_preview_domain(config, err) < 0 ||
+        take_proxy_server(config, err) < 0 || take_allow(config, err) < 0 ||
+        take_trusted_proxies(config, err) < 0 || tokens_configure(config, err) < 0 ||
         attachments_parse(config->values, &config->attachments, err) < 0)
         return error_result(err);
     return pass_on(config, err);

@@ -1,0 +1,10 @@
+/* The apps of a sandbox, by their ports. */
+#pragma once
+
+#include "handlers/app/ports.h"
+#include "sandbox/guest/task.h"
+
+/* Starts it if need be, and waits until it answers. Quick when it runs. */
+int app_ensure(const struct task *task, enum app_port port, struct error *err);
+/* A blocking connection to one that runs. */
+int app_dial(enum app_port port, struct error *err);

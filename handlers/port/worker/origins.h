@@ -1,0 +1,12 @@
+/* The origins of previews: one for each port of each sandbox. */
+#pragma once
+
+#include "fcgi/call.h"
+
+/*
+ * Sets `url` and `expiresAt` in `result`: a signed link into that port of the call's sandbox, which
+ * leads to `path`. That begins with "/", and may have a query. ENOTCONN, with the remedy, when the
+ * caller could reach no such origin.
+ */
+int origin_link(const struct call *call, int port, const char *path, int64_t ttl, json_t *result,
+                struct error *err);
