@@ -68,7 +68,8 @@ int call_run(const struct operation *operation, const struct caller *caller, str
     json_auto_t *outcome = json_object();
 
     int status = dispatch(&call, given, outcome, err);
-    trail_call(&call, outcome, status < 0 ? err : NULL);
+    if (status < 0 || !client->quiet)
+        trail_call(&call, outcome, status < 0 ? err : NULL);
 
     const char *notes = json_get_text(call.notes, "message");
     if (status < 0)

@@ -12,6 +12,7 @@ struct client {
     struct http *http;       /* for fcgi/streams.c and links */
     const char *traceparent; /* may be NULL */
     bool is_model; /* it speaks MCP, so even an operator's key stays within the tenant's network */
+    bool quiet;    /* it calls often by itself, so a call that succeeds is not recorded */
     int hangup;    /* POLLRDHUP here cancels the call; may be -1 */
     /* Called a few times a second while the call waits. An error cancels it. May be NULL. */
     int (*tick)(struct client *client, struct error *err);

@@ -46,7 +46,8 @@ int grant_check(const char *token, struct grant *grant, struct error *err)
 
     grant->operation = operation_find(json_text(json_array_get(claims, 0)));
     grant->arguments = json_incref(json_array_get(claims, 1));
-    if (!grant->operation || json_integer_value(json_array_get(claims, 2)) <= time(NULL))
+    grant->expiry = json_integer_value(json_array_get(claims, 2));
+    if (!grant->operation || grant->expiry <= time(NULL))
         return error_set(err, EACCES, "this link has expired; ask for a new one");
     return 0;
 }

@@ -12,6 +12,7 @@ struct grant {
     struct caller caller;
     const struct operation *operation;
     json_t *arguments;
+    time_t expiry;
 };
 
 void grant_free(struct grant *grant);

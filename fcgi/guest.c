@@ -41,6 +41,9 @@ static json_t *request_for(const struct call *call, const struct operation *oper
     json_t *env = json_pack("{ss}", "TZ", settings.timezone);
     if (call->caller && operation->effect != EFFECT_NONE) {
         add_trace(call, env);
+        if (settings.preview_domain) /* or Vite would refuse the names of previews */
+            json_object_set_new(env, "__VITE_ADDITIONAL_SERVER_ALLOWED_HOSTS",
+                                json_sprintf(".%s", settings.preview_domain));
         json_object_set_new(sandbox, "gitconfig", secrets_furnish(&call->sandbox, env));
     }
     json_object_update(env, json_object_get(sandbox, "env"));

@@ -26,6 +26,7 @@ static const struct failure {
     { ENOTEMPTY, 409, "conflict" },
     { EBUSY, 409, "conflict" },
     { ETXTBSY, 409, "conflict" },
+    { ENOTCONN, 409, "no_preview_domain" },
     { EUSERS, 409, "limit_reached" },
     { EFBIG, 413, "too_large" },
     { EMEDIUMTYPE, 415, "unsupported_media_type" },
@@ -171,8 +172,11 @@ json_t *http_error_json(const struct error *err)
 
 void http_send_error(struct http *http, const struct error *err)
 {
+    /* A browser would answer a page's own request for Basic with a dialog. */
+    bool by_page = text_equal(http_request_header(http, "Sec-Fetch-Site"), "same-origin");
     if (err->code == EKEYREJECTED)
-        http_header(http, "WWW-Authenticate", "Bearer realm=\"Hutch\", Basic realm=\"Hutch\"");
+        http_header(http, "WWW-Authenticate", "Bearer realm=\"Hutch\"%s",
+                    by_page ? "" : ", Basic realm=\"Hutch\"");
     json_auto_t *body = http_error_json(err);
     http_send_json(http, http_status_of(err), body);
 }

@@ -1,4 +1,4 @@
-/* One HTTP exchange, over libfcgi. nginx/worker.conf lists the parameters. */
+/* One HTTP exchange, over libfcgi. nginx/fastcgi.conf lists the parameters. */
 #pragma once
 
 #include <fcgiapp.h>

@@ -13,6 +13,7 @@ struct caller {
     const char *key_id, *key_name;
     const char *key_secret; /* signs its links, and never leaves the server */
     time_t expires;         /* 0 for never */
+    bool signed_in;         /* by a browser's cookie, and not by the key itself */
 };
 
 void caller_free(struct caller *caller);

@@ -85,6 +85,14 @@ static int gather_arguments(struct http *http, const struct rest_route *route, j
     return 0;
 }
 
+/* What the console asks again and again. None of it changes anything, or reads a file. */
+static bool is_overview(const struct operation *operation)
+{
+    return text_in(operation->name, CHOICES("sandbox_list", "sandbox_get", "sandbox_usage",
+                                            "snapshot_list", "audit_list", "job_list", "port_list",
+                                            "terminal_list", "browser_logs", "system_session"));
+}
+
 int rest_serve(struct http *http, const struct rest_route *route, const struct caller *caller,
                struct error *err)
 {
@@ -94,6 +102,7 @@ int rest_serve(struct http *http, const struct rest_route *route, const struct c
         .http = http,
         .traceparent = http_request_header(http, "traceparent"),
         .hangup = http_connection(http),
+        .quiet = caller->signed_in && is_overview(route->operation),
     };
 
     if (route->operation->flow == FLOW_SOCKET && !http_request_header(http, "Sec-WebSocket-Key"))

@@ -1,7 +1,9 @@
 #include "fcgi/router.h"
 
 #include "fcgi/mcp/endpoint.h"
+#include "fcgi/previews.h"
 #include "fcgi/rest.h"
+#include "fcgi/sign_in.h"
 #include "fcgi/trail.h"
 #include "fcgi/url.h"
 #include "lib/clock.h"
@@ -37,7 +39,7 @@ static int parse_target(struct http *http, char *target, struct error *err)
     return 0;
 }
 
-static int identify(struct http *http, struct caller *caller, struct error *err)
+static int identify_by_key(struct http *http, struct caller *caller, struct error *err)
 {
     const char *authorization = http_parameter(http, "HTTP_AUTHORIZATION");
     int status =
@@ -50,6 +52,13 @@ static int identify(struct http *http, struct caller *caller, struct error *err)
     if (authorization)
         sleep_ms(FAILED_LOGIN_DELAY_MS);
     return status;
+}
+
+static int identify(struct http *http, struct caller *caller, struct error *err)
+{
+    if (!http_parameter(http, "HTTP_AUTHORIZATION") && sign_in_offered(http))
+        return sign_in_check(http, caller, err);
+    return identify_by_key(http, caller, err);
 }
 
 static int serve_rest(struct http *http, struct error *err)
@@ -76,7 +85,37 @@ static int serve_mcp(struct http *http, struct error *err)
     }
 
     owned_caller struct caller caller = { 0 };
-    return identify(http, &caller, err) < 0 ? error_result(err) : mcp_serve(http, &caller, err);
+    return identify_by_key(http, &caller, err) < 0 ? error_result(err)
+                                                   : mcp_serve(http, &caller, err);
+}
+
+static int check_proxy(struct http *http, char *target, struct error *err)
+{
+    const char *mark = strchr(target, '?');
+    owned_mem char *query = mark ? xstrdup(mark + 1) : NULL;
+    owned_caller struct caller caller = { 0 };
+    if (identify_by_key(http, &caller, err) < 0 || parse_target(http, target, err) < 0)
+        return error_result(err);
+    return preview_check_proxy(http, query, &caller, err);
+}
+
+/* nginx says when it asks for anything but the API. */
+static int serve(struct http *http, char *target, struct error *err)
+{
+    const char *purpose = http_parameter(http, "HUTCH_PURPOSE");
+    if (text_equal(purpose, "enter"))
+        return preview_enter(http, target, err);
+    if (purpose) {
+        if ((text_equal(purpose, "proxy") ? check_proxy(http, target, err)
+                                          : preview_check(http, err)) < 0)
+            preview_refuse(http, err);
+        return 0;
+    }
+
+    if (parse_target(http, target, err) < 0)
+        return error_result(err);
+    return text_in(http->path, CHOICES("/mcp", "/mcp/")) ? serve_mcp(http, err)
+                                                         : serve_rest(http, err);
 }
 
 void router_serve(FCGX_Request *request)
@@ -88,10 +127,7 @@ void router_serve(FCGX_Request *request)
     log_set_request(http_request_id(&http));
 
     struct error err;
-    int status = parse_target(&http, target, &err);
-    if (status == 0)
-        status = text_in(http.path, CHOICES("/mcp", "/mcp/")) ? serve_mcp(&http, &err)
-                                                              : serve_rest(&http, &err);
+    int status = serve(&http, target, &err);
     if (status < 0 && http.started)
         http_abort(&http);
     else if (status < 0)

@@ -105,6 +105,12 @@ int stream_download(struct call *call, json_t *result, struct error *err)
     return error_result(err);
 }
 
+json_t *stream_pass(const struct call *call, const json_t *result)
+{
+    return json_sprintf("%s/%s/%s/%jd", call->sandbox.id, json_get_text(result, "ticket"),
+                        call->caller->key_id, (intmax_t)call->caller->expires);
+}
+
 /* FastCGI cannot carry a WebSocket, so nginx is sent on to the relay with the guest's ticket. */
 int stream_socket(struct call *call, json_t *result, struct error *err)
 {
@@ -112,9 +118,8 @@ int stream_socket(struct call *call, json_t *result, struct error *err)
     if (guest_forward(call, result, err) < 0)
         return error_result(err);
 
-    http_header(http, "X-Accel-Redirect", "/.relay/%s/%s/%s/%jd", call->sandbox.id,
-                json_get_text(result, "ticket"), call->caller->key_id,
-                (intmax_t)call->caller->expires);
+    json_auto_t *pass = stream_pass(call, result);
+    http_header(http, "X-Accel-Redirect", "/.relay/%s", json_text(pass));
     http_send(http, 200, NULL, "", 0);
     return 0;
 }

@@ -8,5 +8,8 @@ int stream_event(struct call *call, const char *name, const char *id, const json
                  struct error *err);
 int stream_keep_alive(struct call *call, struct error *err);
 
+/* For the relay (sandbox/relay/pass.h), from a guest's result that has a ticket. */
+json_t *stream_pass(const struct call *call, const json_t *result);
+
 /* What an operation without a worker handler gets, by its flow. */
 worker_handler stream_upload, stream_download, stream_socket;

@@ -122,3 +122,11 @@ struct endpoint_text endpoint_text(const struct endpoint *endpoint)
                  (uint16_t)endpoint->port);
     return result;
 }
+
+bool endpoint_is_loopback(const struct endpoint *endpoint)
+{
+    const char *host = endpoint->host;
+    if (endpoint->address.family)
+        return text_after(host, "127.") || text_equal(host, "::1");
+    return text_equal(host, "localhost") || text_ends_with(host, ".localhost");
+}

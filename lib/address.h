@@ -22,6 +22,9 @@ struct endpoint {
  */
 bool endpoint_parse(const char *text, int default_port, struct endpoint *endpoint);
 
+/* By its address, or by a name that is or ends in "localhost". */
+bool endpoint_is_loopback(const struct endpoint *endpoint);
+
 struct endpoint_text {
     char text[sizeof("[]:65535") + 254];
 };

@@ -47,12 +47,17 @@
 #define FASTCGI_SOCKET RUN_DIR "/fastcgi.sock"
 #define SUPERVISOR_SOCKET RUN_DIR "/supervisor.sock"
 #define RELAY_SOCKET RUN_DIR "/relay.sock"
+#define TUNNEL_SOCKET RUN_DIR "/tunnel.sock" /* the relay's too */
 #define CLERK_SOCKET RUN_DIR "/clerk.sock"
 #define AUDIT_PIPE RUN_DIR "/audit.pipe"
 
 /* A part's listening socket is made by `hutch up` and inherited, so it outlives restarts. */
 #define LISTEN_FD 3
-#define AUDIT_FD 4 /* the clerk's end of AUDIT_PIPE */
+#define AUDIT_FD 4  /* the clerk's end of AUDIT_PIPE */
+#define TUNNEL_FD 4 /* the relay's TUNNEL_SOCKET */
+
+/* Browsers take every name under localhost for this machine. */
+#define LOCAL_PREVIEW_DOMAIN "hutch.localhost"
 
 /*
  * Host ids come from a block that Debian and systemd leave unused, so no account has to exist.

@@ -50,7 +50,7 @@ static void print_banner(const json_t *client, const char *agent_key, const char
     owned_mem char *mcp_text = json_dumps(mcp, JSON_INDENT(2));
 
     printf("\nHutch " HUTCH_VERSION " is ready.\n\n");
-    printf("  On this machine  %s\n", url);
+    printf("  Console and API  %s\n", url);
     printf("  Over TLS         %s\n", json_get_text(client, "tlsUrl"));
     if (ca_file)
         printf("  Its CA           %s\n", ca_file);

@@ -57,7 +57,9 @@ static void list_names(const struct config *config, const struct port *port, str
     char host_name[HOST_NAME_MAX + 1] = "";
     gethostname(host_name, sizeof(host_name));
 
-    buffer_add_text(names, "DNS:localhost,IP:127.0.0.1,IP:::1");
+    buffer_add_text(names, "DNS:localhost,IP:127.0.0.1,IP:::1,DNS:*." LOCAL_PREVIEW_DOMAIN);
+    if (json_get_text(config->values, "preview-domain"))
+        buffer_printf(names, ",DNS:*.%s", json_get_text(config->values, "preview-domain"));
     add_name(names, host_name);
     if (config->public_host)
         add_name(names, config->public_host);

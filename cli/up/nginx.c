@@ -12,14 +12,20 @@
 
 EMBED(nginx_conf, "nginx/nginx.conf");
 EMBED(worker_conf, "nginx/worker.conf");
+EMBED(fastcgi_conf, "nginx/fastcgi.conf");
 EMBED(errors_conf, "nginx/errors.conf");
+EMBED(console_conf, "nginx/console.conf");
+EMBED(previews_conf, "nginx/previews.conf");
+EMBED(check_conf, "nginx/check.conf");
+EMBED(tunnel_conf, "nginx/tunnel.conf");
 
 static const struct {
     const char *name, *text;
 } templates[] = {
-    { "nginx.conf", nginx_conf },
-    { "worker.conf", worker_conf },
-    { "errors.conf", errors_conf },
+    { "nginx.conf", nginx_conf },     { "worker.conf", worker_conf },
+    { "fastcgi.conf", fastcgi_conf }, { "errors.conf", errors_conf },
+    { "console.conf", console_conf }, { "previews.conf", previews_conf },
+    { "check.conf", check_conf },     { "tunnel.conf", tunnel_conf },
 };
 
 /* Several keys may share an address. */
@@ -69,6 +75,17 @@ static json_t *trusted_proxies(const struct config *config)
     return json_string(buffer_text(&lines));
 }
 
+static void add_previews(json_t *values, const struct config *config)
+{
+    const char *domain = json_get_text(config->values, "preview-domain") ?: LOCAL_PREVIEW_DOMAIN;
+    json_object_set_new(
+        values, "previewNames",
+        json_sprintf("\"~^(?<preview>[0-9]{1,5}-sb_[0-9a-f]{16})\\.\\Q%s\\E$\"", domain));
+    json_object_set_new(values, "previewOrigins",
+                        json_sprintf("http://*.%s:* https://*.%s:*", domain, domain));
+    json_set_text(values, "tunnelSocket", TUNNEL_SOCKET);
+}
+
 /* Each is a constant, a number, or a checked address or host name. */
 static json_t *template_values(const struct config *config, const struct ports *ports)
 {
@@ -94,6 +111,7 @@ static json_t *template_values(const struct config *config, const struct ports *
         json_get_text(config->values, "tls-client-ca")
             ? "ssl_client_certificate client-ca.crt; ssl_verify_client on; ssl_verify_depth 4;"
             : "");
+    add_previews(values, config);
     add_rates(values, json_get_integer(config->values, "rate-limit"));
     return values;
 }

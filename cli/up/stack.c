@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "cli/up/console.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
@@ -18,7 +19,7 @@
 /* What the parts are made from. The descriptors stay open for as long as we run. */
 struct kit {
     int supervisor, worker, clerk, relay, nginx, redis;
-    int supervisor_socket, worker_socket, clerk_socket, relay_socket, audit_pipe;
+    int supervisor_socket, worker_socket, clerk_socket, relay_socket, tunnel_socket, audit_pipe;
     json_t *env;
     const char *program;
     const struct config *config;
@@ -121,9 +122,10 @@ static int gather(struct kit *kit, struct error *err)
     kit->supervisor_socket = socket_listen(SUPERVISOR_SOCKET, SOCK_SEQPACKET, WORKER_UID, 0, err);
     kit->worker_socket = socket_listen(FASTCGI_SOCKET, SOCK_STREAM, NGINX_UID, 0, err);
     kit->relay_socket = socket_listen(RELAY_SOCKET, SOCK_STREAM, WORKER_UID, NGINX_GID, err);
+    kit->tunnel_socket = socket_listen(TUNNEL_SOCKET, SOCK_STREAM, NGINX_UID, 0, err);
     kit->clerk_socket = socket_listen(CLERK_SOCKET, SOCK_STREAM, WORKER_UID, 0, err);
     return kit->clerk_socket < 0 || kit->supervisor_socket < 0 || kit->worker_socket < 0 ||
-                   kit->relay_socket < 0
+                   kit->relay_socket < 0 || kit->tunnel_socket < 0
                ? error_result(err)
                : 0;
 }
@@ -178,7 +180,7 @@ static struct part relay(const struct kit *kit)
         .env = environment_with(kit, kit->config->for_relay),
         .uid = RELAY_UID,
         .gid = BACKEND_GID,
-        .sockets = { kit->relay_socket },
+        .sockets = { kit->relay_socket, kit->tunnel_socket },
     };
 }
 
@@ -246,7 +248,8 @@ int stack_start(struct stack *stack, const char *program, const struct config *c
         .config = config,
         .keys = keys,
     };
-    if (make_environment(&kit, err) < 0 || gather(&kit, err) < 0)
+    if (console_install(program, err) < 0 || make_environment(&kit, err) < 0 ||
+        gather(&kit, err) < 0)
         return error_result(err);
 
     if (add(stack, "redis", redis(&kit), err) < 0 ||

@@ -1,6 +1,42 @@
 #include "handlers/operation.h"
 
+worker_handler system_sign_in, system_session, system_sign_out;
+
+/* clang-format off */
+#define SESSION_RESULT                                                                             \
+    FIELDS({ .name = "user" }, { .name = "tenant" }, { .name = "role" }, { .name = "expiresAt" })
+
+/* They are named so that a key may call them whatever tools it is limited to. */
 const struct operation session_operations[] = {
-    { .name = "guest_session" },
+    {
+        .name = "system_sign_in",
+        .title = "Sign in",
+        .help = "Sets a cookie by which the console's pages act with the key or token that is sent.",
+        .result = SESSION_RESULT,
+        .route = { "POST", "/v1/session" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_ADDITIVE,
+        IN_WORKER(system_sign_in),
+    },
+    {
+        .name = "system_session",
+        .title = "Who is signed in",
+        .help = "The caller.",
+        .result = SESSION_RESULT,
+        .route = { "GET", "/v1/session" },
+        .access = ACCESS_MEMBER,
+        .effect = EFFECT_NONE,
+        IN_WORKER(system_session),
+    },
+    {
+        .name = "system_sign_out",
+        .title = "Sign out",
+        .help = "Ends the session of the cookie that is sent.",
+        .result = SESSION_RESULT,
+        .route = { "DELETE", "/v1/session" },
+        .access = ACCESS_MEMBER,
+        IN_WORKER(system_sign_out),
+    },
     { 0 },
 };
+/* clang-format on */

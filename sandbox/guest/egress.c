@@ -7,8 +7,8 @@
 #include "lib/text.h"
 #include "lib/thread.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/splice.h"
 
-#define PIECE_SIZE (32 * KIB)
 #define REFUSALS_KEPT 32
 #define REFUSALS_EXPLAINED 3
 
@@ -39,53 +39,6 @@ const json_t *egress_variables(void)
     return variables;
 }
 
-/* One direction, which reads no more until it has written all. */
-struct direction {
-    int from, to;
-    struct buffer piece;
-    bool ended;
-};
-
-static struct pollfd watch(const struct direction *way)
-{
-    if (way->ended)
-        return (struct pollfd){ .fd = -1 };
-    return way->piece.size ? (struct pollfd){ way->to, POLLOUT }
-                           : (struct pollfd){ way->from, POLLIN };
-}
-
-static void advance(struct direction *way)
-{
-    ssize_t count = way->piece.size ? send(way->to, way->piece.data, way->piece.size, MSG_DONTWAIT)
-                                    : recv(way->from, buffer_reserve(&way->piece, PIECE_SIZE),
-                                           PIECE_SIZE, MSG_DONTWAIT);
-    if (count > 0) {
-        (way->piece.size ? buffer_drop_front : buffer_commit)(&way->piece, (size_t)count);
-    } else if (count == 0 || errno != EAGAIN) {
-        way->ended = true;
-        shutdown(way->to, SHUT_WR);
-    }
-}
-
-static void carry(int client, int relay)
-{
-    struct direction out = { client, relay }, in = { relay, client };
-
-    while (!in.ended || !out.ended) {
-        /* Once all from the relay has come, the last is for its hanging up. */
-        struct pollfd watched[] = { watch(&out), watch(&in), { .fd = in.ended ? relay : -1 } };
-        poll(watched, COUNT_OF(watched), -1);
-        if (watched[0].revents)
-            advance(&out);
-        if (watched[1].revents)
-            advance(&in);
-        if (watched[2].revents || (in.ended && in.piece.size))
-            break;
-    }
-    buffer_free(&out.piece);
-    buffer_free(&in.piece);
-}
-
 int guest_egress(struct task *task, json_t *result, struct error *err)
 {
     (void)result;
@@ -97,7 +50,7 @@ int guest_egress(struct task *task, json_t *result, struct error *err)
     }
 
     if (client >= 0 && write_all(task->peer, "+", 1) == 0)
-        carry(client, task->peer);
+        splice_sockets(client, task->peer);
     shutdown(task->peer, SHUT_RDWR); /* no frame may follow those bytes */
     return error_set(err, ECANCELED, "the connection has ended");
 }

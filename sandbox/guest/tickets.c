@@ -15,7 +15,7 @@ struct ticket {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct ticket tickets[256];
+static struct ticket tickets[1024];
 
 static void ticket_free(struct ticket *ticket)
 {

@@ -4,7 +4,8 @@
  * neither of those two can open anything that a worker did not allow.
  *
  * On that connection the guest first sends {"accepted"}. Then a data frame is a binary message,
- * a text frame is a text message, and the result or error closes the WebSocket.
+ * a text frame is a text message, and the result or error closes the WebSocket. An HTTP request to
+ * a port comes the same way, but after that first frame it is raw bytes.
  */
 #pragma once
 

@@ -13,6 +13,7 @@
 #include "sandbox/relay/guests.h"
 #include "sandbox/relay/proxy/passage.h"
 #include "sandbox/relay/sockets.h"
+#include "sandbox/relay/tunnels.h"
 
 static void on_connection(struct evconnlistener *listener, evutil_socket_t peer,
                           struct sockaddr *address, int size, void *context)
@@ -20,12 +21,21 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t peer,
     (void)address;
     (void)size;
     (void)context;
-    socket_serve(evconnlistener_get_base(listener), peer);
+    (evconnlistener_get_fd(listener) == TUNNEL_FD ? tunnel_serve : socket_serve)(
+        evconnlistener_get_base(listener), peer);
+}
+
+static bool accept_from(struct event_base *loop, int listener)
+{
+    const int already_listening = 0;
+    return set_nonblocking(listener) == 0 &&
+           evconnlistener_new(loop, on_connection, NULL, 0, already_listening, listener);
 }
 
 static void review(void)
 {
     sockets_review();
+    tunnels_review();
     passages_review();
 }
 
@@ -38,11 +48,8 @@ static void on_library_log(int severity, const char *message)
 
 static int serve(struct error *err)
 {
-    const int already_listening = 0;
-
     struct event_base *loop = event_base_new();
-    if (!loop || set_nonblocking(LISTEN_FD) < 0 ||
-        !evconnlistener_new(loop, on_connection, NULL, 0, already_listening, LISTEN_FD))
+    if (!loop || !accept_from(loop, LISTEN_FD) || !accept_from(loop, TUNNEL_FD))
         return error_set(err, EINVAL, "this program is started by `hutch up`");
     if (audit_open(err) < 0 || syscalls_confine_service(NETWORK_TOO, err) < 0 ||
         briefs_watch(loop, review, err) < 0 || guests_follow(loop, err) < 0)

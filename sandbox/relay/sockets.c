@@ -6,7 +6,6 @@
 #include <wslay/wslay.h>
 
 #include "lib/text.h"
-#include "sandbox/relay/briefs.h"
 #include "sandbox/relay/frames.h"
 #include "sandbox/relay/upgrade.h"
 
@@ -166,12 +165,6 @@ static void on_guest_closed(struct bufferevent *stream, short what, void *contex
     on_traffic(stream, bridge);
 }
 
-static bool is_admitted(const struct bridge *bridge)
-{
-    owned_brief struct brief brief = brief_of(bridge->upgrade.sandbox);
-    return brief_admits(&brief, bridge->upgrade.key_id);
-}
-
 static bool read_head(struct bridge *bridge)
 {
     struct evbuffer *input = bufferevent_get_input(bridge->client);
@@ -181,17 +174,15 @@ static bool read_head(struct bridge *bridge)
 
     char head[UPGRADE_HEAD_LIMIT] = "";
     evbuffer_remove(input, head, (size_t)end + 4);
-    if (!upgrade_parse(head, &bridge->upgrade) || !is_admitted(bridge))
+    if (!upgrade_parse(head, &bridge->upgrade) || !pass_holds(&bridge->upgrade.pass))
         return false;
-    if (bridge->upgrade.expires)
-        evtimer_add(bridge->expiry,
-                    &(struct timeval){ .tv_sec = MAX(0, bridge->upgrade.expires - time(NULL)) });
+    if (bridge->upgrade.pass.expires)
+        evtimer_add(
+            bridge->expiry,
+            &(struct timeval){ .tv_sec = MAX(0, bridge->upgrade.pass.expires - time(NULL)) });
 
-    struct error ignored;
-    json_auto_t *request = json_pack("{ss s{ss}}", "operation", "guest_attach", "arguments",
-                                     "ticket", bridge->upgrade.ticket);
-    if (frames_call(bufferevent_get_base(bridge->client), bridge->upgrade.sandbox, request,
-                    &bridge->guest, &ignored) < 0)
+    if (pass_redeem(bufferevent_get_base(bridge->client), &bridge->upgrade.pass, &bridge->guest) <
+        0)
         return false;
 
     bufferevent_setcb(bridge->guest, on_traffic, on_traffic, on_guest_closed, bridge);
@@ -259,7 +250,8 @@ void sockets_review(void)
 {
     for (struct bridge *bridge = LIST_FIRST(&bridges), *next; bridge; bridge = next) {
         next = LIST_NEXT(bridge, entry);
-        if (bridge->phase != READING_HEAD && !bridge->guest_gone && !is_admitted(bridge))
+        if (bridge->phase != READING_HEAD && !bridge->guest_gone &&
+            !pass_holds(&bridge->upgrade.pass))
             dismiss(bridge);
     }
 }

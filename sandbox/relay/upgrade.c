@@ -6,10 +6,7 @@
 bool upgrade_parse(const char *head, struct upgrade *upgrade)
 {
     const char *key = strcasestr(head, "\r\nSec-WebSocket-Key:");
-    char expires[19];
-    return sscanf(head, "GET /.relay/%19[^/]/%64[0-9a-f]/%20[0-9a-f]/%18[0-9] ", upgrade->sandbox,
-                  upgrade->ticket, upgrade->key_id, expires) == 4 &&
-           parse_count(expires, &upgrade->expires) && sandbox_id_valid(upgrade->sandbox) && key &&
+    return pass_parse(text_after(head, "GET /.relay/"), &upgrade->pass) && key &&
            sscanf(strchr(key, ':'), ": %24s", upgrade->key) == 1;
 }
 

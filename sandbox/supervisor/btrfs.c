@@ -28,7 +28,7 @@ static bool describe(const char *path, struct btrfs_ioctl_get_subvol_info_args *
     owned_fd int fd = open_folder(path);
     struct stat info;
     return btrfs_holds(fd) && fstat(fd, &info) == 0 && info.st_ino == BTRFS_FIRST_FREE_OBJECTID &&
-           ioctl(fd, BTRFS_IOC_GET_SUBVOL_INFO, about) == 0;
+           ioctl(fd, BTRFS_IOC_GET_SUBVOL_INFO, about) >= 0; /* Linux 6.1 gives 1 */
 }
 
 uint64_t btrfs_subvolume_id(const char *path)

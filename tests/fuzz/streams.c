@@ -1,7 +1,9 @@
 /* The small texts that open and resume transfers and streams. */
 #include "cli/client/api.h"
+#include "fcgi/cookies.h"
 #include "fcgi/store/events.h"
 #include "handlers/file/guest/ranges.h"
+#include "handlers/port/worker/origins.h"
 #include "lib/merge.h"
 #include "sandbox/relay/upgrade.h"
 #include "tests/fuzz/fuzz.h"
@@ -21,6 +23,14 @@ static void fuzz(const char *text, size_t size)
         free(upgrade_response(&upgrade));
     assert(!event_id_valid(text) || strlen(text) < EVENT_ID_SIZE);
     assert(!link_stays_inside(text, 0) || !strstr(text, "/../"));
+
+    assert(!origin_keeps(text) || (text[0] == '/' && !strpbrk(text, "\t\r\n")));
+
+    owned_mem char *passed_on = cookies_without_own(text);
+    const char *cookies = passed_on;
+    assert(!cookie_next(&cookies, OWN_COOKIE_PREFIX "-preview"));
+    cookies = text;
+    free(cookie_next(&cookies, OWN_COOKIE_PREFIX "-preview"));
 
     owned_buffer struct buffer stream = { 0 };
     buffer_add(&stream, text, size);

@@ -1,20 +1,14 @@
 /* Files and ports are watched only while someone follows events, so an idle guest never wakes. */
-#include <sys/param.h>
-
 #include "handlers/event/fields.h"
 #include "handlers/event/guest/tree.h"
+#include "handlers/port/guest/listening.h"
 #include "handlers/shell/guest/table.h"
 #include "sandbox/guest/events.h"
 
 #define PORTS_PERIOD_MS 500
 #define BATCH_MS 50
-#define PORT_COUNT 65536
 
 guest_handler guest_events, guest_watch;
-
-struct ports {
-    uint8_t listening[PORT_COUNT / 8];
-};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct {
@@ -23,32 +17,10 @@ static struct {
     struct ports ports;
 } watcher;
 
-static void add_listeners(const char *table, struct ports *into)
-{
-    owned_file FILE *file = fopen(table, "re");
-
-    /* After the heading, listeners (state 0A) come before all other sockets. */
-    char line[256], port[5], state[3];
-    while (file && fgets(line, sizeof(line), file)) {
-        if (sscanf(line, " %*[0-9]: %*[0-9A-F]:%4s %*s %2s", port, state) != 2)
-            continue;
-        if (!text_equal(state, "0A"))
-            break;
-        setbit(into->listening, strtoul(port, NULL, 16));
-    }
-}
-
-static void list_ports(struct ports *into)
-{
-    *into = (struct ports){ 0 };
-    add_listeners("/proc/net/tcp", into);
-    add_listeners("/proc/net/tcp6", into);
-}
-
 static void publish_port_changes(struct ports *known)
 {
     struct ports now;
-    list_ports(&now);
+    ports_list(&now);
 
     for (int port = 0; port < PORT_COUNT; port++) {
         if (isset(now.listening, port) == isset(known->listening, port))
@@ -93,7 +65,7 @@ int guest_watch(struct task *task, json_t *result, struct error *err)
         if (thread_start(keep_watch, NULL, err) < 0)
             return error_result(err);
         tree_open(&watcher.tree);
-        list_ports(&watcher.ports);
+        ports_list(&watcher.ports);
     }
     watcher.until = deadline_in(WATCH_LEASE_SECONDS);
     if (watcher.tree.partial)

@@ -3,6 +3,8 @@
 
 #include "fcgi/call.h"
 
+#define ORIGIN_ENTRANCE "/.hutch/enter/"
+
 /*
  * Sets `url` and `expiresAt` in `result`: a signed link into that port of the call's sandbox, which
  * leads to `path`. That begins with "/", and may have a query. ENOTCONN, with the remedy, when the
@@ -10,3 +12,6 @@
  */
 int origin_link(const struct call *call, int port, const char *path, int64_t ttl, json_t *result,
                 struct error *err);
+
+/* Whether a browser would take `path` as one of the origin that it is on. */
+bool origin_keeps(const char *path);

@@ -9,8 +9,10 @@
 
 bool checkpoints_apply(const struct call *call)
 {
-    return call->operation->target == TARGET_GUEST && call->operation->effect != EFFECT_NONE &&
-           json_get_flag(call->sandbox.settings, "checkpoints");
+    const struct operation *operation = call->operation;
+    bool only_connects = operation->flow == FLOW_TUNNEL || operation->flow == FLOW_SOCKET;
+    return operation->target == TARGET_GUEST && operation->effect != EFFECT_NONE &&
+           !only_connects && json_get_flag(call->sandbox.settings, "checkpoints");
 }
 
 /* Returns 1 if the files differ from the sandbox's newest snapshot, or it has none. */

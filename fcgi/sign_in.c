@@ -1,0 +1,111 @@
+#include "fcgi/sign_in.h"
+
+#include <sys/param.h>
+
+#include "fcgi/cookies.h"
+#include "fcgi/store/redis.h"
+#include "lib/codec.h"
+#include "lib/random.h"
+#include "lib/text.h"
+
+#define SIGN_IN_SECONDS (7 * 24 * 3600)
+#define COOKIE_ATTRIBUTES "Path=/; Secure; HttpOnly; SameSite=Strict"
+
+/* A browser shares cookies among all ports of a host, so each server's has a name of its own. */
+static char *cookie_name(const struct http *http)
+{
+    const char *port = strrchr(http_parameter(http, "HUTCH_ORIGIN"), ':') + 1;
+    int64_t number = 0;
+    parse_count(port, &number);
+    return xformat(OWN_COOKIE_PREFIX "-%d", (int)number);
+}
+
+static char *secret_of(const struct http *http)
+{
+    const char *cookies = http_request_header(http, "Cookie");
+    owned_mem char *name = cookie_name(http);
+    return cookie_next(&cookies, name);
+}
+
+/*
+ * For the same reason a port that is forwarded to localhost gets the cookie of a console there. So
+ * a session is good only on the origin where it began, and one begun on this machine only from it.
+ */
+static struct sha256_text record_of(const struct http *http, const char *secret)
+{
+    const char *address = http_parameter(http, "REMOTE_ADDR");
+    bool local = text_after(address, "127.") || text_after(address, "::ffff:127.") ||
+                 text_equal(address, "::1");
+    owned_mem char *text = xformat("%d %s %s", local, http_parameter(http, "HUTCH_ORIGIN"), secret);
+    return sha256_of(text);
+}
+
+int sign_in_begin(struct http *http, const struct caller *caller, time_t *expiry, struct error *err)
+{
+    /* Or a stolen cookie could renew itself for ever. */
+    if (caller->signed_in)
+        return error_set(err, EKEYREJECTED, "signing in takes a key or a token");
+
+    char secret[65];
+    random_hex(secret, sizeof(secret));
+    *expiry = time(NULL) + SIGN_IN_SECONDS;
+    if (caller->expires)
+        *expiry = MIN(*expiry, caller->expires);
+
+    int seconds = (int)MAX(1, *expiry - time(NULL));
+    owned_mem char *value = xformat("%s %jd", caller->key_id, (intmax_t)*expiry);
+    if (redis_command(NULL, err, "SET console:%s %s EX %d", record_of(http, secret).text, value,
+                      seconds) < 0)
+        return error_result(err);
+
+    owned_mem char *name = cookie_name(http);
+    http_header(http, "Set-Cookie", "%s=%s; " COOKIE_ATTRIBUTES "; Max-Age=%d", name, secret,
+                seconds);
+    return 0;
+}
+
+int sign_in_end(struct http *http, struct error *err)
+{
+    owned_mem char *secret = secret_of(http);
+    owned_mem char *name = cookie_name(http);
+    http_header(http, "Set-Cookie", "%s=; " COOKIE_ATTRIBUTES "; Max-Age=0", name);
+    return secret ? redis_command(NULL, err, "DEL console:%s", record_of(http, secret).text) : 0;
+}
+
+bool sign_in_offered(const struct http *http)
+{
+    owned_mem char *secret = secret_of(http);
+    return secret != NULL;
+}
+
+/* nginx has refused any Origin but our own. A browser sends none with a plain GET. */
+static int check_source(const struct http *http, struct error *err)
+{
+    const char *site = http_request_header(http, "Sec-Fetch-Site");
+    bool acts = !text_in(http->method, CHOICES("GET", "HEAD")) ||
+                http_request_header(http, "Sec-WebSocket-Key");
+
+    if ((site && !text_in(site, CHOICES("same-origin", "none"))) ||
+        (acts && !http_request_header(http, "Origin")))
+        return error_set(err, EACCES,
+                         "only the console's own pages may use its session; send a key instead");
+    return 0;
+}
+
+int sign_in_check(const struct http *http, struct caller *caller, struct error *err)
+{
+    owned_mem char *secret = secret_of(http);
+    owned_reply redisReply *record = NULL;
+    if (check_source(http, err) < 0 ||
+        redis_command(&record, err, "GET console:%s", record_of(http, secret ?: "").text) < 0)
+        return error_result(err);
+    if (record->type != REDIS_REPLY_STRING)
+        return error_set(err, EKEYREJECTED, "the session has ended; sign in again");
+
+    char *expiry = record->str;
+    if (identity_of_key_id(strsep(&expiry, " "), caller, err) < 0)
+        return error_result(err);
+    caller->signed_in = true;
+    caller->expires = (time_t)strtoll(expiry ?: "1", NULL, 10);
+    return 0;
+}

@@ -1,0 +1,14 @@
+/* A browser's session: a cookie that stands for a key, so that no page has to keep the key. */
+#pragma once
+
+#include "fcgi/http.h"
+#include "fcgi/identity.h"
+
+/* Adds the cookie to the response, and gives the time at which it ends. */
+int sign_in_begin(struct http *http, const struct caller *caller, time_t *expiry,
+                  struct error *err);
+int sign_in_end(struct http *http, struct error *err);
+
+bool sign_in_offered(const struct http *http);
+/* Also refuses a request that a page other than the console may have caused. */
+int sign_in_check(const struct http *http, struct caller *caller, struct error *err);

@@ -1,0 +1,26 @@
+#include "sandbox/relay/pass.h"
+
+#include "lib/text.h"
+#include "sandbox/relay/briefs.h"
+
+bool pass_parse(const char *text, struct pass *pass)
+{
+    char expires[19];
+    return text &&
+           sscanf(text, "%19[^/]/%64[0-9a-f]/%20[0-9a-f]/%18[0-9]", pass->sandbox, pass->ticket,
+                  pass->key_id, expires) == 4 &&
+           parse_count(expires, &pass->expires) && sandbox_id_valid(pass->sandbox);
+}
+
+bool pass_holds(const struct pass *pass)
+{
+    owned_brief struct brief brief = brief_of(pass->sandbox);
+    return brief_admits(&brief, pass->key_id);
+}
+
+int pass_redeem(struct event_base *loop, const struct pass *pass, struct bufferevent **guest)
+{
+    json_auto_t *request =
+        json_pack("{ss s{ss}}", "operation", "guest_attach", "arguments", "ticket", pass->ticket);
+    return frames_call(loop, pass->sandbox, request, guest, &(struct error){ 0 });
+}
