@@ -18,6 +18,14 @@ static json_t *arguments_of(const struct management *management, const char *key
     return arguments;
 }
 
+/* For a route that takes no `sandbox`, which then says only whose name is meant. */
+static struct management pinned(const struct management *management)
+{
+    struct management copy = *management;
+    copy.api.sandbox = json_get_text(management->options, "sandbox") ?: getenv("HUTCH_SANDBOX");
+    return copy;
+}
+
 static int list(const struct management *management, json_t **result, struct error *err)
 {
     return manage_call(management, "GET", ROUTE, NULL,
@@ -88,7 +96,8 @@ static int restore(const struct management *management, json_t **result, struct 
 static int set_shared(const struct management *management, bool shared, json_t **result,
                       struct error *err)
 {
-    return manage_call(management, "PATCH", ROUTE, management->name,
+    const struct management in_sandbox = pinned(management);
+    return manage_call(&in_sandbox, "PATCH", ROUTE, management->name,
                        json_pack("{sb}", "shared", shared), result, err);
 }
 
@@ -104,7 +113,8 @@ static int stop_sharing(const struct management *management, json_t **result, st
 
 static int discard(const struct management *management, json_t **result, struct error *err)
 {
-    return manage_call(management, "DELETE", ROUTE, management->name, NULL, result, err);
+    const struct management in_sandbox = pinned(management);
+    return manage_call(&in_sandbox, "DELETE", ROUTE, management->name, NULL, result, err);
 }
 
 static bool write_out(struct request *request, const char *bytes, size_t size)
@@ -125,7 +135,8 @@ static int export(const struct management *management, json_t **result, struct e
     buffer_add_text(&path, "/export");
 
     owned_request struct request request = { .take = write_out };
-    request_init(&request, &management->api, "GET", path.data);
+    const struct management in_sandbox = pinned(management);
+    request_init(&request, &in_sandbox.api, "GET", path.data);
     return request_perform(&request, err);
 }
 

@@ -27,6 +27,8 @@ static int delete_expired(struct error *err)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (lifecycle_is_busy(&sandbox))
+            continue;
         if (lifecycle_advance(&sandbox, SANDBOX_EXPIRE, NULL, err) == 0)
             record(&sandbox, "sandbox_expire");
         else if (err->code != ECANCELED && err->code != ENOENT)
@@ -43,6 +45,8 @@ static int stop_idle(struct error *err)
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (lifecycle_is_busy(&sandbox))
+            continue;
         int stopped = idle_check(&sandbox, err);
         if (stopped > 0)
             record(&sandbox, "sandbox_idle");

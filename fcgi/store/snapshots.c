@@ -20,15 +20,13 @@ int snapshots_find_by_id(const char *id, json_t **row, struct error *err)
     return status == -ENOENT ? snapshots_not_found(id, err) : status;
 }
 
-int snapshots_find_by_name(const char *owner, const char *sandbox, const char *name, json_t **row,
-                           struct error *err)
+int snapshots_select_named(const char *owner, const char *name, json_t **rows, struct error *err)
 {
-    int status = sql_find(row, err,
-                          SELECT_READY "AND user_id = $1 AND snapshots.name = $3 "
-                                       "ORDER BY COALESCE(sandbox_id = $2, FALSE) DESC, "
-                                       "number DESC LIMIT 1",
-                          "[s s? s]", owner, sandbox, name);
-    return status == -ENOENT ? snapshots_not_found(name, err) : status;
+    return sql_select(rows, err,
+                      SELECT_READY
+                      "AND number IN (SELECT MAX(number) FROM snapshots WHERE user_id = $1 "
+                      "AND name = $2 AND state = 'ready' GROUP BY sandbox_id)",
+                      "[ss]", owner, name);
 }
 
 int snapshots_find_latest(const char *sandbox, json_t **row, struct error *err)

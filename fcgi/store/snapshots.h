@@ -9,10 +9,8 @@ int snapshots_not_found(const char *id_or_name, struct error *err);
 
 /* Anybody's, so the caller checks who may see it. */
 int snapshots_find_by_id(const char *id, json_t **row, struct error *err);
-/* The newest of that name among those of `sandbox`, which may be NULL; else among all the user's.
- */
-int snapshots_find_by_name(const char *owner, const char *sandbox, const char *name, json_t **row,
-                           struct error *err);
+/* The user's newest of that name from each sandbox, and among imports. */
+int snapshots_select_named(const char *owner, const char *name, json_t **rows, struct error *err);
 /* `row` stays NULL when the sandbox has none. */
 int snapshots_find_latest(const char *sandbox, json_t **row, struct error *err);
 

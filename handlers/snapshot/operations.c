@@ -73,7 +73,7 @@ const struct operation snapshot_operations[] = {
               .help = "A snapshot's id or name." },
             { .name = "to", .most = SNAPSHOT_NAME_LIMIT, .help = "Another. Default: the sandbox now." },
             { .name = "patch", .type = FIELD_FLAG, .help = "Add a unified diff of text files." },
-            { .name = "path", .most = 1000, .help = "Only this file or folder." },
+            { .name = "path", .most = 1000, .help = "Only this file or folder; links are not followed." },
             SANDBOX_ARGUMENT),
         .result = FIELDS(
             { .name = "changes", .type = FIELD_LIST, .fields = FIELDS(

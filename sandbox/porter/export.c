@@ -157,10 +157,11 @@ static int pack(struct delta *delta, const struct node *before, const struct nod
 int export_chain(const struct chain *chain, int output, struct error *err)
 {
     owned_archive struct archive *out = archive_write_new();
+    const char *options = "compression-level=1,hdrcharset=BINARY,xattrheader=LIBARCHIVE";
     archive_write_set_format_pax(out);
     archive_write_add_filter_gzip(out);
     archive_write_set_bytes_in_last_block(out, 1);
-    if (archive_write_set_options(out, "compression-level=1,hdrcharset=BINARY") != ARCHIVE_OK ||
+    if (archive_write_set_options(out, options) != ARCHIVE_OK ||
         archive_write_open_fd(out, output) != ARCHIVE_OK)
         return fail(out, err);
 

@@ -17,8 +17,8 @@ struct unpacking {
     struct archive *in;
     struct archive_entry *entry;
     struct folders folders;
-    struct import_limits limits;
-    uint64_t spent;
+    uint64_t disk;
+    struct allowance allowance;
 };
 
 static int damaged(struct archive *in, struct error *err)
@@ -74,15 +74,14 @@ int import_read_manifest(struct archive *in, char **build, struct error *err)
 static int refuse_size(const struct unpacking *unpacking, struct error *err)
 {
     return error_set(err, EFBIG, "the archive holds more than %s; allow more with ?disk=",
-                     size_text(unpacking->limits.disk).text);
+                     size_text(unpacking->disk).text);
 }
 
 static int spend(struct unpacking *unpacking, uint64_t bytes, struct error *err)
 {
-    unpacking->spent += bytes;
-    return unpacking->spent > unpacking->limits.disk
-               ? refuse_size(unpacking, err)
-               : allowance_check_room(unpacking->spent, unpacking->limits.room, err);
+    if (unpacking->allowance.spent + bytes > unpacking->disk)
+        return refuse_size(unpacking, err);
+    return allowance_spend(&unpacking->allowance, bytes, err);
 }
 
 /* The path beneath FILES_FOLDER, with no slash at either end; or NULL if it could lead elsewhere.
@@ -129,6 +128,13 @@ static bool read_attributes(struct unpacking *unpacking, json_t *attributes)
     return literal;
 }
 
+/* The entry, the folders that it made on the way, and a block more if it has attributes. */
+static uint64_t weight_of_entry(bool is_folder, int made, const json_t *attributes)
+{
+    int blocks = made + (is_folder && made ? 0 : 1) + (json_object_size(attributes) > 0);
+    return (uint64_t)blocks * QUOTA_BYTES_PER_FILE;
+}
+
 static int write_contents(struct unpacking *unpacking, int fd, struct error *err)
 {
     const void *bytes;
@@ -143,7 +149,7 @@ static int write_contents(struct unpacking *unpacking, int fd, struct error *err
            ARCHIVE_OK) {
         if (size == 0)
             continue;
-        if (offset < 0 || (uint64_t)offset + size > unpacking->limits.disk)
+        if (offset < 0 || (uint64_t)offset + size > unpacking->disk)
             return refuse_size(unpacking, err);
 
         uint64_t first = (uint64_t)offset / block, end = ((uint64_t)offset + size - 1) / block + 1;
@@ -160,7 +166,7 @@ static int make_regular(struct unpacking *unpacking, const char *name, json_t *a
                         struct error *err)
 {
     const struct stat *info = archive_entry_stat(unpacking->entry);
-    if ((uint64_t)info->st_size > unpacking->limits.disk)
+    if ((uint64_t)info->st_size > unpacking->disk)
         return refuse_size(unpacking, err);
 
     int parent = folders_current(&unpacking->folders)->fd;
@@ -228,8 +234,7 @@ static int unpack_entry(struct unpacking *unpacking, struct error *err)
     json_auto_t *attributes = json_object();
     bool literal = read_attributes(unpacking, attributes);
     int made = folders_enter(&unpacking->folders, folder, err);
-    if (made < 0 ||
-        spend(unpacking, (made + 1U - (is_folder && made)) * QUOTA_BYTES_PER_FILE, err) < 0)
+    if (made < 0 || spend(unpacking, weight_of_entry(is_folder, made, attributes), err) < 0)
         return error_result(err);
     if (name)
         return make_entry(unpacking, name, attributes, literal, err);
@@ -257,7 +262,9 @@ static void unpacking_free(struct unpacking *unpacking)
 
 int import_unpack(struct archive *in, int root, struct import_limits limits, struct error *err)
 {
-    owned_by(unpacking_free) struct unpacking unpacking = { .in = in, .limits = limits };
+    owned_by(unpacking_free) struct unpacking unpacking = {
+        .in = in, .disk = limits.disk, .allowance = { root, limits.reserve, limits.room }
+    };
     if (folders_start(&unpacking.folders, root, err) < 0)
         return error_result(err);
 

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "lib/io.h"
+#include "lib/json.h"
 #include "lib/text.h"
 
 static int open_folder(const char *path)
@@ -70,7 +71,7 @@ int btrfs_remove_subvolume(const char *parent, const char *name)
 }
 
 static uint64_t new_bytes(const struct btrfs_ioctl_search_header *header, const char *item,
-                          uint64_t since)
+                          uint64_t since, json_t *counted)
 {
     struct btrfs_file_extent_item extent = { 0 };
     if (header->type != BTRFS_EXTENT_DATA_KEY || header->len < sizeof(extent))
@@ -78,8 +79,13 @@ static uint64_t new_bytes(const struct btrfs_ioctl_search_header *header, const 
 
     memcpy(&extent, item, sizeof(extent));
     bool has_blocks = extent.type != BTRFS_FILE_EXTENT_INLINE && extent.disk_bytenr != 0;
-    bool is_new = has_blocks && le64toh(extent.generation) > since;
-    return header->len + (is_new ? le64toh(extent.num_bytes) : 0);
+    owned_mem char *place = xformat("%jx", (uintmax_t)extent.disk_bytenr);
+    if (!has_blocks || le64toh(extent.generation) <= since || json_object_get(counted, place))
+        return header->len;
+
+    /* All of an extent stays on disk while any part of it is in use. */
+    json_set_flag(counted, place, true);
+    return header->len + le64toh(extent.disk_num_bytes);
 }
 
 /* The search passes over every part of the tree that is older, so its time follows the changes. */
@@ -88,6 +94,7 @@ int64_t btrfs_written_since(const char *snapshot, const char *earlier)
     struct btrfs_ioctl_get_subvol_info_args about = { 0 };
     uint64_t since = earlier && describe(earlier, &about) ? about.otransid : 0, written = 0;
 
+    json_auto_t *counted = json_object();
     const size_t room = 256 * KIB;
     owned_fd int fd = open_folder(snapshot);
     owned_mem struct btrfs_ioctl_search_args_v2 *search = xzalloc(sizeof(*search) + room);
@@ -110,7 +117,7 @@ int64_t btrfs_written_since(const char *snapshot, const char *earlier)
         for (uint32_t i = 0; i < key->nr_items; i++) {
             struct btrfs_ioctl_search_header header;
             memcpy(&header, next, sizeof(header));
-            written += new_bytes(&header, next + sizeof(header), since);
+            written += new_bytes(&header, next + sizeof(header), since, counted);
             next += sizeof(header) + header.len;
 
             key->min_objectid = header.objectid;

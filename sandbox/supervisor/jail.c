@@ -11,7 +11,7 @@ static const cap_value_t capabilities[] = { CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOW
 
 static const char allowed_calls[] =
     "read write pwrite64 lseek ftruncate close fcntl openat openat2 getdents64 getcwd "
-    "stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat "
+    "stat lstat fstat newfstatat statx fstatfs access faccessat faccessat2 readlink readlinkat "
     "mkdir mkdirat mknodat link linkat symlink symlinkat unlink unlinkat rename renameat renameat2 "
     "chmod fchmod fchmodat lchown fchown fchownat lsetxattr fsetxattr utimensat "
     "brk munmap mremap madvise futex getrandom rt_sigprocmask sigaltstack exit_group";

@@ -241,7 +241,10 @@ describe('the hutch command', () => {
       env,
     );
     assert.match(await sh('hutch snapshot diff "first try"', env), /^modified +\/workspace\/x$/m);
-    assert.match(await sh('hutch snapshot diff -p "first try"', env), /^--- a[^]*\n-one\n\+two$/);
+    assert.match(
+      await sh('hutch snapshot diff -p "first try"', env),
+      /^diff --git[^]*\n-one\n\+two$/,
+    );
 
     await sh('hutch create twin --fork undo');
     assert.match(await sh('hutch snapshot restore "first try"', env), /saved as sn_/);

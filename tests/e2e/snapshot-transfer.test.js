@@ -7,7 +7,7 @@ import { gunzipSync } from 'node:zlib';
 import { assertRefusal } from './support/api.js';
 import { makeFolder, peakMemory, removeFolder, sanitized, sharedServer } from './support/server.js';
 import { entriesOf, exported, imported, importing, snap } from './support/snapshots.js';
-import { MiB } from './support/volume.js';
+import { MiB, serverOnVolume } from './support/volume.js';
 import { until } from './support/wait.js';
 
 const LINK = '1';
@@ -128,6 +128,19 @@ describe('export and import', () => {
     assert.deepEqual(fs.readdirSync(outside), ['secret']);
     assert.equal(fs.readFileSync(`${outside}/secret`, 'utf8'), 'secret');
     assert.equal(fs.statSync(outside).mode & 0o777, 0o700);
+  });
+
+  it("stops at the server's reserve, however small the archive", async (t) => {
+    const reserve = 64 * MiB;
+    const small = await serverOnVolume(t, { kind: 'ext4', size: 96 * MiB, reserve });
+    const bomb = withManifest([{ name: 'files/x', zeros: 60 * MiB }]);
+    let least = Infinity;
+    const watch = setInterval(() => (least = Math.min(least, small.volume.free())), 1);
+    t.after(() => clearInterval(watch));
+
+    assertRefusal(await importing(small.server, bomb), 507, /no room/);
+    clearInterval(watch);
+    assert.ok(least > reserve - 2 * MiB && small.volume.free() > reserve, `${least}`);
   });
 
   it("drops devices and the overlay's own attributes", async () => {

@@ -48,14 +48,16 @@ describe('a snapshot', () => {
   it('gives patches that `patch` applies, whatever the names and line ends', async () => {
     const box = await server.sandbox();
     await box.sh(String.raw`printf 'a\r\nb' >'c rlf'; seq 50 >$'new\ttab'; seq 3 >gone
-      printf '\0' >binary; seq 300000 >large; echo same >touched; echo same >mode`);
+      printf '\0' >binary; seq 300000 >large; echo same >touched; echo same >mode
+      touch empty kind; ln -s a link`);
     const from = await snap(box);
     const old = await fork(box);
     await box.sh(String.raw`printf 'a\r\nc' >'c rlf'; sed -i 25d $'new\ttab'; rm gone; echo é >añadido
-      printf '\0\0' >binary; echo more >>large; touch touched; chmod +x mode; echo x >/etc/first`);
+      printf '\0\0' >binary; echo more >>large; touch touched; chmod +x mode; echo x >/etc/first
+      mv empty __init__.py; ln -sf b link; ln -sf /etc kind`);
 
     const diff = await box.tool('snapshot_diff', { from, patch: true });
-    assert.equal(diff.changes.length, 8);
+    assert.equal(diff.changes.length, 12);
     assert.deepEqual(diff.changes.at(-1), { path: '/etc/first', kind: 'added' });
     assert.match(
       diff.patch,
@@ -63,13 +65,38 @@ describe('a snapshot', () => {
     );
     assert.match(diff.patch, /^Large files a\/workspace\/large and/m);
     await old.sh('patch --binary -d / -p1', { stdin: diff.patch });
-    const sums = 'cksum c* n* añadido /etc/first && [ ! -e gone ]';
+    const sums = 'cksum c* n* añadido /etc/first && find . -printf "%p %y %m %l\\n" | sort';
     assert.equal(await old.sh(sums), await box.sh(sums));
 
     assert.deepEqual(await changes(box, from, { path: '../etc/' }), ['added /etc/first']);
     assert.deepEqual(await changes(box, await snap(box), { to: from, path: 'gone' }), [
       'added /workspace/gone',
     ]);
+  });
+
+  it('is found by name in the sandbox that is meant, and never by a guess', async () => {
+    const ana = await server.addUser('named');
+    const [a, b, c] = [await ana.sandbox(), await ana.sandbox(), await ana.sandbox()];
+    const [ofA, ofB] = [await snap(a, 'before'), await snap(b, 'before')];
+    await c.refuses('snapshot_restore', { snapshot: 'before' }, 409, /give an id/);
+    assert.equal((await a.ok('DELETE', '/v1/snapshots/before')).id, ofA);
+    await a.denies('DELETE', '/v1/snapshots/before', undefined, 409, /give an id/);
+    assert.equal((await c.tool('snapshot_restore', { snapshot: 'before' })).snapshot, ofB);
+  });
+
+  it('reads a file with many names once, and is charged for each name', async () => {
+    const box = await server.sandbox();
+    await box.sh(`head -c 32M /dev/urandom >f; python3 -c "
+import os
+for name in range(4000): os.link('f', '%0200d' % name)"`);
+    const before = layerBytes(server);
+    const { id, size } = await box.tool('snapshot_create');
+    assert.ok(layerBytes(server) - before < size + 2 ** 18);
+    await box.sh('touch f');
+    assert.deepEqual(await box.tool('snapshot_diff', { from: id }), {
+      changes: [],
+      truncated: false,
+    });
   });
 
   it('caps a long diff, and refuses a tree that is too deep, saying what to do', async () => {

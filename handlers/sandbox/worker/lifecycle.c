@@ -11,6 +11,8 @@
 #include "lib/layout.h"
 #include "lib/log.h"
 
+#define LOCK_FILE WORKER_DIR "/sandboxes.lock"
+
 struct transition {
     enum sandbox_state from;
     enum sandbox_event event;
@@ -124,10 +126,16 @@ static int finish_deleting(struct sandbox *sandbox, struct error *err)
 
 int lifecycle_lock(struct sandbox *sandbox, struct error *err)
 {
-    owned_fd int lock = lock_key(WORKER_DIR "/sandboxes.lock", sandbox->id, err);
+    owned_fd int lock = lock_key(LOCK_FILE, sandbox->id, err);
     if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0)
         return error_result(err);
     return take_fd(&lock);
+}
+
+bool lifecycle_is_busy(const struct sandbox *sandbox)
+{
+    owned_fd int lock = lock_key_at_once(LOCK_FILE, sandbox->id, &(struct error){ 0 });
+    return lock == -EAGAIN;
 }
 
 int lifecycle_lock_files(struct sandbox *sandbox, struct error *err)

@@ -37,7 +37,9 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t 
 
 /* Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. */
 int lifecycle_lock(struct sandbox *sandbox, struct error *err);
-/* The same for work on its files, which a sandbox that is being deleted refuses. */
+/* Whether that lock is held now. For who has other sandboxes to see to, and can come back. */
+bool lifecycle_is_busy(const struct sandbox *sandbox);
+/* lifecycle_lock() for work on its files, which a sandbox that is being deleted refuses. */
 int lifecycle_lock_files(struct sandbox *sandbox, struct error *err);
 /* With that lock held, for a sandbox whose processes a restore has ended. */
 int lifecycle_start_restored(struct sandbox *sandbox, struct error *err);

@@ -28,12 +28,53 @@ static int check_right(const struct caller *caller, const json_t *row, enum snap
     return error_set(err, EACCES, "only its owner, %s, can do that to this snapshot", owner);
 }
 
+/* The sandbox that the call acts on, or would: the id of one that is there, or else NULL. */
+static char *sandbox_meant(const struct call *call)
+{
+    const char *name = call->sandbox.id ?: call->client->pinned ?: "default";
+    owned_sandbox struct sandbox sandbox = { 0 };
+    if (text_after(name, SANDBOX_ID_PREFIX))
+        return xstrdup(name);
+    sandboxes_find_by_name(call->caller->user_id, name, &sandbox, &(struct error){ 0 });
+    return sandbox.id ? xstrdup(sandbox.id) : NULL;
+}
+
+static int find_by_name(const struct call *call, const char *name, enum snapshot_right right,
+                        json_t **row, struct error *err)
+{
+    owned_mem char *sandbox = sandbox_meant(call);
+    json_auto_t *rows = NULL;
+    if (snapshots_select_named(call->caller->user_id, name, &rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (text_equal(json_get_text(json_array_get(rows, i), "sandbox_id"), sandbox)) {
+            *row = json_incref(json_array_get(rows, i));
+            return 0;
+        }
+    }
+
+    /* Another sandbox's will do only where it is the one that can be meant. */
+    json_t *only = json_array_get(rows, 0);
+    bool changes = right == SNAPSHOT_DELETE || right == SNAPSHOT_CHANGE;
+    if (!only)
+        return snapshots_not_found(name, err);
+    if (json_array_size(rows) > 1 ||
+        (changes && call->client->pinned && json_get_text(only, "sandbox_id")))
+        return error_set(err, EEXIST,
+                         "this sandbox has no snapshot \"%s\", though others do; give an id, which "
+                         "snapshot_list shows",
+                         name);
+    *row = json_incref(only);
+    return 0;
+}
+
 int snapshot_find(const struct call *call, const char *argument, enum snapshot_right right,
                   json_t **row, struct error *err)
 {
     const char *name = json_get_text(call->arguments, argument);
     if (!snapshot_id_valid(name))
-        return snapshots_find_by_name(call->caller->user_id, call->sandbox.id, name, row, err);
+        return find_by_name(call, name, right, row, err);
     return snapshots_find_by_id(name, row, err) ?: check_right(call->caller, *row, right, err);
 }
 

@@ -1,9 +1,8 @@
 #include "sandbox/supervisor/snapshot/allowance.h"
 
 #include <sys/param.h>
-#include <sys/statvfs.h>
+#include <sys/vfs.h>
 
-#include "lib/layout.h"
 #include "lib/text.h"
 #include "sandbox/supervisor/quota.h"
 
@@ -26,12 +25,12 @@ int allowance_check_room(uint64_t bytes, uint64_t room, struct error *err)
         size_text(room).text);
 }
 
-int allowance_check_host(uint64_t bytes, struct error *err)
+int allowance_check_host(const struct allowance *allowance, uint64_t bytes, struct error *err)
 {
-    struct statvfs info;
-    if (statvfs(LAYERS_DIR, &info) < 0)
+    struct statfs info;
+    if (fstatfs(allowance->volume, &info) < 0)
         return error_errno(err, "measure the free space");
-    if (info.f_bavail * info.f_frsize >= quota_reserve() + bytes)
+    if (info.f_bavail * info.f_frsize >= allowance->reserve + bytes)
         return 0;
     return error_set(err, ENOSPC,
                      "the server's disk has no room for the snapshot; delete files, snapshots or "
@@ -46,5 +45,5 @@ int allowance_spend(struct allowance *allowance, uint64_t bytes, struct error *e
     if (allowance->spent <= allowance->checked)
         return 0;
     allowance->checked = allowance->spent + CHECK_STEP;
-    return allowance_check_host(bytes + CHECK_STEP, err);
+    return allowance_check_host(allowance, bytes + CHECK_STEP, err);
 }

@@ -7,11 +7,16 @@
 #include "lib/error.h"
 
 struct allowance {
-    uint64_t room; /* what the tenant's quota leaves */
+    int volume;       /* borrowed: any open file on the state folder's file system */
+    uint64_t reserve; /* the host's */
+    uint64_t room;    /* what the tenant's quota leaves */
     uint64_t spent;
     uint64_t total;   /* with what the layer shares with others */
     uint64_t checked; /* up to this much spent, the host has room */
 };
+
+/* What one more name for a file takes, beside the bytes of that name. */
+#define LINK_WEIGHT 128
 
 /* What a file counts for. An empty one still takes an inode and a name. */
 uint64_t weight_of(const struct stat *info);
@@ -19,4 +24,4 @@ uint64_t weight_of(const struct stat *info);
 /* Call before writing. EOVERFLOW past the room, and ENOSPC where it would eat into the reserve. */
 int allowance_spend(struct allowance *allowance, uint64_t bytes, struct error *err);
 int allowance_check_room(uint64_t bytes, uint64_t room, struct error *err);
-int allowance_check_host(uint64_t bytes, struct error *err);
+int allowance_check_host(const struct allowance *allowance, uint64_t bytes, struct error *err);

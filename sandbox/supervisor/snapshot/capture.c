@@ -5,9 +5,6 @@
 #include "sandbox/supervisor/snapshot/origins.h"
 #include "sandbox/supervisor/snapshot/twins.h"
 
-/* What one more name for a file takes, in its folder and among the origins. */
-#define LINK_WEIGHT 128
-
 struct capture {
     int root, earlier_root;
     struct origins earlier;
@@ -34,16 +31,22 @@ static bool link_from(int root, const char *path, int to, const char *name)
 
 static int capture_file(struct capture *capture, const struct node *file, int to, struct error *err)
 {
+    struct allowance *allowance = capture->allowance;
     const char *twin = twin_of(capture->seen, &file->info, capture->path.data);
-    const char *earlier = origins_find(&capture->earlier, &file->info);
-    origins_add(&capture->origins, &file->info, capture->path.data);
+    uint64_t name = LINK_WEIGHT + (twin ? strlen(file->name) : capture->path.size);
+    allowance->total += name;
+    if (allowance_spend(allowance, name, err) < 0)
+        return error_result(err);
+    if (link_from(capture->root, twin, to, file->name))
+        return 0;
 
-    bool linked = link_from(capture->root, twin, to, file->name);
-    capture->allowance->total += linked ? LINK_WEIGHT : weight_of(&file->info);
-    if (linked || link_from(capture->earlier_root, earlier, to, file->name))
-        return allowance_spend(capture->allowance, LINK_WEIGHT, err);
-    return allowance_spend(capture->allowance, weight_of(&file->info), err)
-               ?: copy_file(file, to, err);
+    if (!twin)
+        origins_add(&capture->origins, &file->info, capture->path.data);
+    allowance->total += weight_of(&file->info);
+    if (link_from(capture->earlier_root, origins_find(&capture->earlier, &file->info), to,
+                  file->name))
+        return 0;
+    return allowance_spend(allowance, weight_of(&file->info), err) ?: copy_file(file, to, err);
 }
 
 static int capture_folder(struct capture *capture, const struct node *folder, int to,
@@ -69,7 +72,7 @@ static int capture_folder(struct capture *capture, const struct node *folder, in
     if (!dir || fcntl(dirfd(dir), F_SETFL, O_NOATIME) < 0)
         return error_errno(err, "open a folder of the sandbox");
     capture->allowance->total += weight_of(&folder->info);
-    if (allowance_spend(capture->allowance, 4 * KIB, err) < 0)
+    if (allowance_spend(capture->allowance, weight_of(&folder->info), err) < 0)
         return error_result(err);
 
     size_t size = capture->path.size;

@@ -11,6 +11,7 @@
 #define ROW_SIZE 16
 /* A sandbox is frozen meanwhile. */
 #define PATCH_SECONDS 20
+#define DIFF_SECONDS 60
 #define ENOUGH 1
 
 struct diff {
@@ -22,7 +23,7 @@ struct diff {
     size_t room;
     struct buffer patch;
     bool wants_patch, patch_cut;
-    int64_t patch_deadline;
+    int64_t patch_deadline, deadline;
 };
 
 static void diff_free(struct diff *diff)
@@ -36,6 +37,9 @@ static void diff_free(struct diff *diff)
 static int add_patch(struct diff *diff, const struct node *before, const struct node *after,
                      struct error *err)
 {
+    if (!diff->wants_patch || !(patch_can_show(before) || patch_can_show(after)))
+        return 0;
+
     owned_buffer struct buffer patch = { 0 };
     bool late = clock_ms() > diff->patch_deadline;
     if (!late && patch_add(&patch, diff->delta.path.data, before, after, err) < 0)
@@ -50,8 +54,7 @@ static int add_patch(struct diff *diff, const struct node *before, const struct 
     return 0;
 }
 
-static int add_change(struct diff *diff, const struct node *before, const struct node *after,
-                      struct error *err)
+static int add_change(struct diff *diff, const struct node *before, const struct node *after)
 {
     const struct buffer *path = &diff->delta.path;
     if (!diff->changes || json_array_size(diff->changes) == DIFF_ROW_LIMIT ||
@@ -68,9 +71,22 @@ static int add_change(struct diff *diff, const struct node *before, const struct
     if (S_ISDIR((node_exists(after) ? after : before)->info.st_mode))
         json_set_flag(row, "isDir", true);
     json_array_append_new(diff->changes, row);
+    return 0;
+}
 
-    bool has_file = S_ISREG(before->info.st_mode) || S_ISREG(after->info.st_mode);
-    return diff->wants_patch && has_file ? add_patch(diff, before, after, err) : 0;
+/* A path that has changed its kind goes before what is beneath it, and comes back after. */
+static int take_change(struct diff *diff, const struct node *before, const struct node *after,
+                       struct error *err)
+{
+    static const struct node nothing;
+    bool same_kind = (before->info.st_mode & S_IFMT) == (after->info.st_mode & S_IFMT);
+
+    int status = add_change(diff, before, after);
+    if (status == 0)
+        status = add_patch(diff, before, same_kind ? after : &nothing, err);
+    if (status == 0)
+        status = delta_descend(&diff->delta, before, after, err);
+    return status == 0 && !same_kind ? add_patch(diff, &nothing, after, err) : status;
 }
 
 static int compare(struct delta *delta, const struct node *before, const struct node *after,
@@ -82,10 +98,14 @@ static int compare(struct delta *delta, const struct node *before, const struct 
     if (text_equal(path, diff->excluded) || (!wanted && !pathname_within(diff->scope, path)))
         return 0;
 
-    int status = wanted ? likeness_differs(&diff->likeness, path, before, after, err) : 0;
-    if (status > 0)
-        status = add_change(diff, before, after, err);
-    return status ?: delta_descend(delta, before, after, err);
+    if (clock_ms() > diff->deadline)
+        return ENOUGH;
+
+    int differs = wanted ? likeness_differs(&diff->likeness, path, before, after, err) : 0;
+    if (differs < 0)
+        return differs;
+    return differs ? take_change(diff, before, after, err)
+                   : delta_descend(delta, before, after, err);
 }
 
 static int open_side(const char *images, const char *folder, struct node *root, struct error *err)
@@ -98,6 +118,7 @@ static int open_side(const char *images, const char *folder, struct node *root, 
 static int prepare(struct diff *diff, const char *images, const char *before, const char *after,
                    struct error *err)
 {
+    diff->deadline = deadline_in(DIFF_SECONDS);
     diff->delta = (struct delta){ .visit = compare, .context = diff };
     likeness_prepare(&diff->likeness, before, after);
     return open_side(images, before, &diff->delta.before, err)

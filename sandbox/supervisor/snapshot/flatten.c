@@ -17,10 +17,12 @@ static int add_file(struct delta *delta, const struct node *file, struct error *
     if (twin && linkat(flat->root, twin + 1, flat->folder, file->name, 0) == 0)
         return 0;
 
+    /* The image is on another mount, so a file of its own is never linked. */
     flat->allowance->total += weight_of(&file->info);
     if (linkat(file->parent, file->name, flat->folder, file->name, 0) == 0)
         return 0;
-    return allowance_check_host(weight_of(&file->info), err) ?: copy_file(file, flat->folder, err);
+    return allowance_spend(flat->allowance, weight_of(&file->info), err)
+               ?: copy_file(file, flat->folder, err);
 }
 
 static int fill_folder(struct delta *delta, const struct node *before, const struct node *after,
@@ -42,6 +44,11 @@ static int add_entry(struct delta *delta, const struct node *before, const struc
                      struct error *err)
 {
     const struct flattening *flat = delta->context;
+    uint64_t name = LINK_WEIGHT + strlen(basename(delta->path.data));
+    flat->allowance->total += name;
+    if (allowance_spend(flat->allowance, name, err) < 0)
+        return error_result(err);
+
     if (!node_exists(after))
         return mknodat(flat->folder, before->name, S_IFCHR, 0) < 0
                    ? error_errno(err, "make a whiteout")
@@ -50,7 +57,7 @@ static int add_entry(struct delta *delta, const struct node *before, const struc
         return add_file(delta, after, err);
 
     owned_fd int folder = make_folder(flat->folder, after->name, err);
-    if (folder < 0 || allowance_check_host(0, err) < 0)
+    if (folder < 0 || allowance_spend(flat->allowance, 4 * KIB, err) < 0)
         return error_result(err);
     return fill_folder(delta, before, after, folder, err);
 }

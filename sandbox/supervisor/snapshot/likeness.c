@@ -10,10 +10,12 @@
 void likeness_free(struct likeness *likeness)
 {
     origins_free(&likeness->origins);
+    json_decref(likeness->verdicts);
 }
 
 void likeness_prepare(struct likeness *likeness, const char *before, const char *after)
 {
+    likeness->verdicts = json_object();
     if (text_after(after, SANDBOXES_DIR))
         origins_load(&likeness->origins, before);
     likeness->keeps_inodes = btrfs_subvolume_id(before) && btrfs_subvolume_id(after) &&
@@ -72,6 +74,21 @@ static int opened_differ(const struct node *before, const struct node *after, st
     return S_ISREG(after->info.st_mode) ? contents_differ(old, new, after->info.st_size, err) : 0;
 }
 
+static int files_differ(const struct likeness *likeness, const struct node *before,
+                        const struct node *after, struct error *err)
+{
+    const struct stat *old = &before->info, *new = &after->info;
+    if (new->st_nlink == 1)
+        return opened_differ(before, after, err);
+
+    owned_mem char *pair =
+        xformat("%jx:%jx %jx:%jx", (uintmax_t)old->st_dev, (uintmax_t)old->st_ino,
+                (uintmax_t) new->st_dev, (uintmax_t) new->st_ino);
+    if (!json_object_get(likeness->verdicts, pair))
+        json_set_integer(likeness->verdicts, pair, opened_differ(before, after, err));
+    return (int)json_get_integer(likeness->verdicts, pair);
+}
+
 int likeness_differs(const struct likeness *likeness, const char *path, const struct node *before,
                      const struct node *after, struct error *err)
 {
@@ -85,7 +102,7 @@ int likeness_differs(const struct likeness *likeness, const char *path, const st
     if (is_untouched(likeness, path, before, after))
         return 0;
     if (S_ISREG(new->st_mode))
-        return opened_differ(before, after, err);
+        return files_differ(likeness, before, after, err);
 
     owned_mem char *old_target = link_read(before->parent, before->name);
     owned_mem char *new_target = link_read(after->parent, after->name);

@@ -7,6 +7,7 @@
 /* What lets most files be judged without reading them. */
 struct likeness {
     struct origins origins; /* of the earlier side, when the later is its sandbox */
+    json_t *verdicts;       /* on pairs of files with several names, which are read only once */
     bool keeps_inodes; /* the top layers are btrfs snapshots of one subvolume, or that itself */
 };
 

@@ -14,18 +14,20 @@
 #define DIFF_TROUBLE 2
 
 struct side {
-    struct buffer label, contents;
+    struct buffer name, contents;
+    const char *label; /* that name, unless there is no file */
+    mode_t mode;       /* as git has it, or 0 */
     bool too_large;
 };
 
 static void side_free(struct side *side)
 {
-    buffer_free(&side->label);
+    buffer_free(&side->name);
     buffer_free(&side->contents);
 }
 
 /* As git and patch quote a name, so that none can pose as a line of the patch. */
-static void add_label(struct buffer *into, char prefix, const char *path)
+static void add_name(struct buffer *into, char prefix, const char *path)
 {
     bool valid = utf8_valid_prefix(path, strlen(path)) == strlen(path), plain = true;
     owned_buffer struct buffer escaped = { 0 };
@@ -38,15 +40,25 @@ static void add_label(struct buffer *into, char prefix, const char *path)
     buffer_printf(into, plain ? "%c%s" : "\"%c%s\"", prefix, escaped.data);
 }
 
+bool patch_can_show(const struct node *node)
+{
+    return S_ISREG(node->info.st_mode) || S_ISLNK(node->info.st_mode);
+}
+
 static int load_side(struct side *side, char prefix, const char *path, const struct node *file,
                      struct error *err)
 {
-    if (!S_ISREG(file->info.st_mode)) {
-        buffer_add_text(&side->label, "/dev/null");
-        return 0;
+    add_name(&side->name, prefix, path);
+    side->label = node_exists(file) ? side->name.data : "/dev/null";
+    if (S_ISLNK(file->info.st_mode)) {
+        owned_mem char *target = link_read(file->parent, file->name);
+        buffer_add_text(&side->contents, target ?: "");
+        side->mode = S_IFLNK;
     }
+    if (!S_ISREG(file->info.st_mode))
+        return 0;
 
-    add_label(&side->label, prefix, path);
+    side->mode = S_IFREG | (file->info.st_mode & ACCESSPERMS);
     side->too_large = file->info.st_size > (off_t)PATCH_FILE_LIMIT;
     if (side->too_large)
         return 0;
@@ -90,8 +102,8 @@ static void become_diff(const struct side *old, const struct side *new, int outp
         setresgid(NOBODY_UID, NOBODY_UID, NOBODY_UID) == 0 &&
         setresuid(NOBODY_UID, NOBODY_UID, NOBODY_UID) == 0 &&
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
-        execle(DIFF_PROGRAM, "diff", "--unified", "--text", "--label", old->label.data, "--label",
-               new->label.data, "/proc/self/fd/3", "/proc/self/fd/4", NULL, (char *[]){ NULL });
+        execle(DIFF_PROGRAM, "diff", "--unified", "--text", "--label", old->label, "--label",
+               new->label, "/proc/self/fd/3", "/proc/self/fd/4", NULL, (char *[]){ NULL });
 }
 
 /* Returns 1 when it gave up. */
@@ -117,6 +129,23 @@ static int run_diff(struct buffer *into, const struct side *old, const struct si
     return 0;
 }
 
+static void add_heading(struct buffer *into, const struct side *old, const struct side *new)
+{
+    buffer_printf(into, "diff --git %s %s\n", old->name.data, new->name.data);
+    if (!old->mode)
+        buffer_printf(into, "new file mode %06o\n", new->mode);
+    else if (!new->mode)
+        buffer_printf(into, "deleted file mode %06o\n", old->mode);
+    else if (old->mode != new->mode)
+        buffer_printf(into, "old mode %06o\nnew mode %06o\n", old->mode, new->mode);
+    else if (new->mode == S_IFLNK) /* only this line can tell `patch` that it is a link */
+        buffer_printf(into, "index 1111111..2222222 %06o\n", new->mode);
+
+    /* And only this, with the hash of an empty file, that one is to go. */
+    if (!new->mode && old->contents.size == 0)
+        buffer_add_text(into, "index e69de29..0000000\n");
+}
+
 int patch_add(struct buffer *into, const char *path, const struct node *before,
               const struct node *after, struct error *err)
 {
@@ -124,13 +153,19 @@ int patch_add(struct buffer *into, const char *path, const struct node *before,
     owned_by(side_free) struct side new = { 0 };
     if (load_side(&old, 'a', path, before, err) < 0 || load_side(&new, 'b', path, after, err) < 0)
         return error_result(err);
-    if (have_same_contents(&old, &new))
-        return 0;
 
+    bool same = have_same_contents(&old, &new);
     bool large = old.too_large || new.too_large, binary = !is_text(&old) || !is_text(&new);
-    int left_out = large || binary ? 1 : run_diff(into, &old, &new, err);
-    if (left_out > 0)
-        buffer_printf(into, "%s files %s and %s differ\n", binary ? "Binary" : "Large",
-                      old.label.data, new.label.data);
-    return left_out < 0 ? left_out : 0;
+    owned_buffer struct buffer hunks = { 0 };
+    int left_out = same ? 0 : large || binary ? 1 : run_diff(&hunks, &old, &new, err);
+    if (left_out < 0)
+        return left_out;
+
+    if (left_out)
+        buffer_printf(into, "%s files %s and %s differ\n", binary ? "Binary" : "Large", old.label,
+                      new.label);
+    else if (!same || old.mode != new.mode)
+        add_heading(into, &old, &new);
+    buffer_add(into, hunks.data, hunks.size);
+    return 0;
 }

@@ -9,6 +9,7 @@
 #include "lib/tree.h"
 #include "sandbox/supervisor/btrfs.h"
 #include "sandbox/supervisor/layers.h"
+#include "sandbox/supervisor/quota.h"
 #include "sandbox/supervisor/snapshot/capture.h"
 #include "sandbox/supervisor/snapshot/copy.h"
 #include "sandbox/supervisor/snapshot/flatten.h"
@@ -25,7 +26,7 @@ struct save save_begin(const char *images, const struct snapshot_request *reques
         .previous_hold = hold,
         .images_hold = -1,
         .draft = -1,
-        .allowance = { .room = request->room },
+        .allowance = { open(LAYERS_DIR, O_RDONLY | O_CLOEXEC), quota_reserve(), request->room },
     };
 }
 
@@ -38,6 +39,7 @@ void save_end(struct save *save)
     drop_fd(&save->previous_hold);
     drop_fd(&save->images_hold);
     drop_fd(&save->draft);
+    drop_fd(&save->allowance.volume);
     chain_free(&save->unflattened);
 }
 
@@ -49,7 +51,8 @@ static char *draft_path(const struct save *save, const char *rest)
 static int open_draft(struct save *save, struct error *err)
 {
     owned_fd int trash = open(TRASH_DIR, O_PATH | O_CLOEXEC);
-    if (layers_remove_draft(save->request->id, err) < 0 || allowance_check_host(0, err) < 0)
+    if (layers_remove_draft(save->request->id, err) < 0 ||
+        allowance_check_host(&save->allowance, 0, err) < 0)
         return error_result(err);
     save->draft = make_folder(trash, save->request->id, err);
     return save->draft < 0 ? save->draft : 0;
@@ -150,7 +153,7 @@ static int flatten_draft(struct save *save, struct error *err)
         return error_errno(err, "remove a scratch tree");
 
     /* It keeps the files of the layers that it took in, when those have gone. */
-    if (!allowance->spent || !save->previous || !chain_same_lineage(draft, save->previous))
+    if (!save->previous || !chain_same_lineage(draft, save->previous))
         allowance->spent = allowance->total;
     return allowance_check_room(allowance->spent, allowance->room, err);
 }
@@ -200,8 +203,7 @@ static int weigh_subvolume(const struct save *save, const char *layer,
 
     /* Without quota groups, the total is not known. */
     uint64_t limit;
-    owned_fd int volume = open(LAYERS_DIR, O_RDONLY | O_CLOEXEC);
-    btrfs_read_quota(volume, btrfs_subvolume_id(layer), &reply->total, &limit);
+    btrfs_read_quota(save->allowance.volume, btrfs_subvolume_id(layer), &reply->total, &limit);
     return 0;
 }
 

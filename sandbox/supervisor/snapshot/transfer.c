@@ -93,8 +93,6 @@ static int feed(struct porter *porter, int peer, struct error *err)
     for (ssize_t size; (size = piece_receive(peer, &piece)) != 0;) {
         if (size < 0)
             return error_set(err, ECANCELED, "the import was given up");
-        if (allowance_check_host(0, err) < 0)
-            return error_result(err);
         if (write_all(porter->archive, piece.bytes, (size_t)size) < 0)
             break;
     }
@@ -120,7 +118,9 @@ static int unpack(const struct exchange *exchange, struct save *save, struct err
 
     owned_mem char *limit = xformat("%" PRIu64, MIN(request->limits.disk, SANDBOX_DISK_MAX));
     owned_mem char *room = xformat("%" PRIu64, request->snapshot.room);
-    const char *const argv[] = { PORTER_PROGRAM, PORTER_IMPORT, images, limit, room, build, NULL };
+    owned_mem char *reserve = xformat("%" PRIu64, save->allowance.reserve);
+    const char *const argv[] = { PORTER_PROGRAM, PORTER_IMPORT, images, limit,
+                                 room,           reserve,       build,  NULL };
 
     owned_fd int tree = save_open_scratch(save, err);
     owned_by(porter_end) struct porter porter = NO_PORTER;

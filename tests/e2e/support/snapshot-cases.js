@@ -12,7 +12,7 @@ const ODD_FILES = String.raw`
   python3 - <<'END'
 import os, struct
 os.setxattr('owned', 'user.bytes', b'\0\xff')
-os.setxattr('sticky', 'user.empty', b'')
+os.setxattr('sticky', b'user.a=b%41\xff', b'')
 entries = [(1, 7, -1), (2, 5, 33), (4, 5, -1), (16, 5, -1), (32, 0, -1)]
 acl = struct.pack('<I', 2) + b''.join(struct.pack('<HHi', *entry) for entry in entries)
 os.setxattr('sticky', 'system.posix_acl_default', acl)
@@ -93,6 +93,13 @@ for turn in range(1, 100000):
     assert.ok([0, 1].includes(a - z), `${a} and ${z}`);
     await box.sh(`until [ $(cat z/turn) -gt ${a} ]; do sleep 0.01; done`);
     assert.equal((await box.tool('shell_kill', { id })).status, 'killed');
+  },
+
+  async 'is charged for all the disk that it keeps'(server) {
+    const box = await server.sandbox();
+    await box.sh('head -c 8M /dev/urandom >big; sync big; truncate -s 8192 big; sync big');
+    const pinned = (await box.sh('stat -f -c %c /')) === '0' ? 8 * 2 ** 20 : 8192; // on btrfs
+    assert.ok((await box.tool('snapshot_create')).size >= pinned);
   },
 
   async 'stores only what changed since the last one'(server) {
