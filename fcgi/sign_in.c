@@ -53,7 +53,7 @@ int sign_in_begin(struct http *http, const struct caller *caller, time_t *expiry
         *expiry = MIN(*expiry, caller->expires);
 
     int seconds = (int)MAX(1, *expiry - time(NULL));
-    owned_mem char *value = xformat("%s %jd", caller->key_id, (intmax_t)*expiry);
+    owned_mem char *value = xformat("%s %jd", caller->key_id, (intmax_t)caller->expires);
     if (redis_command(NULL, err, "SET console:%s %s EX %d", record_of(http, secret).text, value,
                       seconds) < 0)
         return error_result(err);
@@ -106,6 +106,9 @@ int sign_in_check(const struct http *http, struct caller *caller, struct error *
     if (identity_of_key_id(strsep(&expiry, " "), caller, err) < 0)
         return error_result(err);
     caller->signed_in = true;
+
+    /* A token's, or the key's. With the session's own, keys made in the console would end with it.
+     */
     caller->expires = (time_t)strtoll(expiry ?: "1", NULL, 10);
     return 0;
 }

@@ -249,8 +249,8 @@ describe('signing in', () => {
     const response = await api.request('POST', '/v1/session');
     const [cookie, ...attributes] = response.headers['set-cookie'][0].split('; ');
     assert.deepEqual(attributes.slice(0, 4), ['Path=/', 'Secure', 'HttpOnly', 'SameSite=Strict']);
-    return (method, path, headers) =>
-      server.request(method, path, { headers: { authorization: null, cookie, ...headers } });
+    return (method, path, headers, body) =>
+      server.request(method, path, { body, headers: { authorization: null, cookie, ...headers } });
   }
 
   it("gives a cookie that acts as the key, from the console's origin alone", async () => {
@@ -258,6 +258,8 @@ describe('signing in', () => {
     const origin = server.url;
     assert.equal((await page('GET', '/v1/session')).json.role, 'member');
     assert.equal((await page('POST', '/v1/sandboxes', { origin })).status, 201);
+    const { json } = await page('POST', '/v1/keys', { origin }, { name: 'lasting' });
+    assert.deepEqual([json.name, json.expiresAt], ['lasting', undefined]);
 
     assertRefusal(await page('POST', '/v1/sandboxes'), 403, /console's own pages/);
     assertRefusal(await page('GET', '/term', { 'sec-websocket-key': 'x' }), 403, /own pages/);

@@ -123,8 +123,10 @@ void layers_collect(void)
     owned_fd int lock = lock_collection(&err);
     owned_dir DIR *released = lock < 0 ? NULL : dir_open(AT_FDCWD, RELEASED_DIR);
     json_auto_t *unneeded = json_object();
+    if (!released)
+        return;
 
-    for (struct dirent *entry; released && (entry = dir_next(released));) {
+    for (struct dirent *entry; (entry = dir_next(released));) {
         if (!is_held(entry->d_name))
             json_set_flag(unneeded, entry->d_name, true);
     }

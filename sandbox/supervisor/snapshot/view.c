@@ -95,7 +95,7 @@ static int gather_folders(const struct node *root, const struct node *parent, st
         child->folders[child->count++] = -1;
 
     for (int layer = child->layer; layer < root->count && !trail.ended; layer++) {
-        int start = (trail.path.data[0] == '/' ? root : parent)->folders[layer];
+        int start = (buffer_text(&trail.path)[0] == '/' ? root : parent)->folders[layer];
         if (start >= 0 && follow_trail(&trail, start, &child->folders[layer], err) < 0)
             return error_result(err);
     }
