@@ -9,6 +9,7 @@
 #include "cli/image/prune.h"
 #include "cli/up/announce.h"
 #include "cli/up/certificates.h"
+#include "cli/up/commands.h"
 #include "cli/up/egress.h"
 #include "cli/up/homes.h"
 #include "cli/up/nginx.h"
@@ -75,7 +76,7 @@ static int start(struct server *server, struct error *err)
 
     if (ports_bind(config, &server->ports, err) < 0 || homes_remove_leftovers(err) < 0 ||
         state_furnish(err) < 0 || sources_publish(config, server->program, err) < 0 ||
-        homes_make(&server->homes, err) < 0 ||
+        commands_install(server->program, err) < 0 || homes_make(&server->homes, err) < 0 ||
         state_key(OPERATOR_KEY_NAME, server->keys.operator_key, err) < 0 ||
         state_key(AGENT_KEY_NAME, server->keys.agent_key, err) < 0 ||
         state_key("seal", server->keys.seal_key, err) < 0 || egress_prepare(config, err) < 0 ||

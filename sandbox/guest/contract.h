@@ -5,8 +5,16 @@
 
 /* Host processes dial this socket. Its name is outside the sandbox. */
 #define GUEST_LISTEN_FD 3
+/* The sandbox's programs dial this one. Its name is on a read-only mount, so none can take it. */
+#define GUEST_BUS_FD 4
+#define GUEST_BUS_SOCKET "/dev/mcp.sock"
 /* One for each cgroup hierarchy: writing "0" moves the writer under the sandbox's limits. */
-#define GUEST_FIRST_DOOR_FD 4
+#define GUEST_FIRST_DOOR_FD 5
+
+/* Read-only, and last on the PATH: the guest's own program, under these two names. */
+#define GUEST_COMMANDS_DIR "/dev/bin"
+#define GUEST_MCP_COMMAND "mcp"
+#define GUEST_VSCODE_COMMAND "vscode"
 
 /* A small tmpfs for scripts and FIFOs. It works when the disk is full, and ends with the guest. */
 #define GUEST_SCRATCH_DIR "/dev/hutch"

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "lib/thread.h"
+#include "sandbox/guest/bus/members.h"
 
 #define QUEUE_LIMIT 4096
 
@@ -13,6 +14,8 @@ static int bell = -1; /* the current listener's */
 
 void events_publish(json_t *event)
 {
+    members_publish(json_get_text(event, "type"), event, &(struct error){ 0 });
+
     hold_mutex(&mutex);
     queue = queue ?: json_array();
 

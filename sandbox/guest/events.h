@@ -1,6 +1,6 @@
 /*
  * What the guest tells the host unasked. The relay keeps one call open for it, and events wait in
- * a bounded queue while the relay is away.
+ * a bounded queue while the relay is away. Subscribers on the bus hear them too.
  */
 #pragma once
 

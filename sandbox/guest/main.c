@@ -14,9 +14,11 @@
 #include "handlers/file/guest/stand_ins.h"
 #include "lib/archiver.h"
 #include "lib/text.h"
+#include "sandbox/guest/bus/connection.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/events.h"
+#include "sandbox/guest/mcp/commands.h"
 #include "sandbox/guest/process.h"
 #include "sandbox/guest/spawner.h"
 #include "sandbox/guest/spool.h"
@@ -59,11 +61,11 @@ static void take_signal(int signals)
     reap();
 }
 
-static void take_call(void)
+static void take_connection(int listener, void (*start)(int peer))
 {
-    int peer = accept4(GUEST_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
+    int peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     if (peer >= 0)
-        task_start(peer);
+        start(peer);
     else
         sleep_ms(10); /* out of descriptors: let some calls end */
 }
@@ -81,6 +83,7 @@ static void serve_forever(void)
     struct pollfd watched[] = {
         { .fd = signalfd(-1, &wanted, SFD_CLOEXEC), .events = POLLIN },
         { .fd = GUEST_LISTEN_FD, .events = POLLIN },
+        { .fd = GUEST_BUS_FD, .events = POLLIN },
     };
     while (watched[0].fd >= 0) {
         if (poll(watched, COUNT_OF(watched), -1) <= 0)
@@ -88,7 +91,9 @@ static void serve_forever(void)
         if (watched[0].revents)
             take_signal(watched[0].fd);
         if (watched[1].revents)
-            take_call();
+            take_connection(GUEST_LISTEN_FD, task_start);
+        if (watched[2].revents)
+            take_connection(GUEST_BUS_FD, connection_start);
     }
 }
 
@@ -103,6 +108,10 @@ static void provide_folders(void)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && text_equal(basename(argv[0]), GUEST_MCP_COMMAND))
+        _exit(mcp_main(argv + 1));
+    if (argc > 0 && text_equal(basename(argv[0]), GUEST_VSCODE_COMMAND))
+        _exit(vscode_main(argv + 1));
     if (argc == 4 && text_equal(argv[1], ARCHIVER_ROLE))
         _exit(archiver_main(argv[2], argv[3], LINKS_KEPT));
     if (argc == 5 && text_equal(argv[1], SEARCHER_ROLE))
@@ -134,6 +143,7 @@ int main(int argc, char **argv)
     provide_folders();
     umask(022);
     fcntl(GUEST_LISTEN_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(GUEST_BUS_FD, F_SETFD, FD_CLOEXEC);
     process_init((int)doors);
     serve_forever();
     return EXIT_FAILURE;

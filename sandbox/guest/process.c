@@ -132,6 +132,14 @@ const char *process_variable(const struct task *task, const char *name)
                ?: json_get_text(image_variables, name);
 }
 
+/* Last, so that a program which the user installs under one of their names wins. */
+static void add_own_commands(json_t *variables)
+{
+    const char *path = json_get_text(variables, "PATH");
+    if (path && !text_ends_with(path, ":" GUEST_COMMANDS_DIR))
+        json_object_set_new(variables, "PATH", json_sprintf("%s:" GUEST_COMMANDS_DIR, path));
+}
+
 static json_t *environment(const struct task *task, const struct program *program)
 {
     json_auto_t *variables = json_object();
@@ -147,6 +155,7 @@ static json_t *environment(const struct task *task, const struct program *progra
     json_object_update(variables, image_variables);
     json_object_update(variables, (json_t *)egress_variables());
     json_object_update(variables, json_object_get(task->sandbox, "env"));
+    add_own_commands(variables);
     json_object_update(variables, (json_t *)program->env);
     return variables_as_settings(variables);
 }
@@ -253,7 +262,7 @@ static int start(const struct task *task, const struct program *program, struct 
     int status = start_through(&usual, task, program, spec, process, err);
     if (status == -EINVAL && !program->dir && mkdir(WORKSPACE, 0755) == 0)
         status = start_through(&usual, task, program, spec, process, err);
-    if (status != -EUSERS || !program->urgent)
+    if (status != -EUSERS || !program->urgent || task->from_bus)
         return status;
 
     if (spare_in_use++ < SPARE_LIMIT)

@@ -6,20 +6,18 @@
 #include "lib/text.h"
 #include "lib/thread.h"
 #include "sandbox/guest/egress.h"
+#include "sandbox/guest/pool.h"
+#include "sandbox/guest/settings.h"
 
 #define REQUEST_SECONDS 60
 #define CANCEL_CHECK_MS 250
-#define MEMORY_POOL (160 * MIB)
 /* Smaller needs never wait, so an ordinary call cannot be held up by large ones. */
 #define MEMORY_FREE_OF_CHARGE (64 * KIB)
 /* Bytes are held raw, parsed and escaped. */
 #define COPIES 4
 
-static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t released;
-    size_t reserved;
-} pool = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0 };
+/* Apart, so that the sandbox's programs can never make the host wait. */
+static struct pool host_memory = POOL_OF(160 * MIB), bus_memory = POOL_OF(32 * MIB);
 
 static atomic_int callers;
 static _Atomic int64_t last_caller;
@@ -35,28 +33,26 @@ int64_t tasks_idle_ms(void)
     return callers > 0 ? 0 : clock_ms() - last_caller;
 }
 
+static struct pool *pool_of(const struct task *task)
+{
+    return task->from_bus ? &bus_memory : &host_memory;
+}
+
 void task_reserve(struct task *task, size_t size)
 {
-    if (size <= MEMORY_FREE_OF_CHARGE)
-        return;
+    if (size > MEMORY_FREE_OF_CHARGE)
+        pool_take(pool_of(task), size * COPIES, &task->reserved);
+}
 
-    hold_mutex(&pool.mutex);
-    /* One that holds some already goes ahead, or two of them could wait for each other. */
-    while (task->reserved == 0 && pool.reserved > 0 && pool.reserved + size * COPIES > MEMORY_POOL)
-        pthread_cond_wait(&pool.released, &pool.mutex);
-    pool.reserved += size * COPIES;
-    task->reserved += size * COPIES;
+void task_unreserve(struct task *task)
+{
+    pool_give_back(pool_of(task), &task->reserved);
 }
 
 static void release(struct task *task)
 {
     drop_fd(&task->peer);
-    if (task->reserved == 0)
-        return;
-
-    hold_mutex(&pool.mutex);
-    pool.reserved -= task->reserved;
-    pthread_cond_broadcast(&pool.released);
+    task_unreserve(task);
 }
 
 bool task_cancelled(const struct task *task)
@@ -127,8 +123,8 @@ ssize_t task_receive_data(struct task *task, struct frame *piece, struct error *
     return (ssize_t)piece->data.size;
 }
 
-static int run_handler(const struct operation *operation, struct task *task, json_t *result,
-                       struct error *err)
+int task_run(const struct operation *operation, struct task *task, json_t *result,
+             struct error *err)
 {
     int64_t reported = egress_reported();
     int status = operation->in_guest(task, result, err);
@@ -165,10 +161,11 @@ static int run(struct task *task, json_t *result, struct error *err)
     task->sandbox = json_object_get(request.message, "sandbox");
     task->budget = (size_t)json_get_integer(request.message, "budget");
     if (operation->access == ACCESS_NOBODY && !text_equal(operation->name, "guest_attach"))
-        return run_handler(operation, task, result, err);
+        return task_run(operation, task, result, err);
 
+    settings_remember(task->sandbox, operation->effect);
     tasks_count_caller(1);
-    int status = run_handler(operation, task, result, err);
+    int status = task_run(operation, task, result, err);
     tasks_count_caller(-1);
     return status;
 }

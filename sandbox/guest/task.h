@@ -8,14 +8,21 @@
 
 struct task {
     int peer;
-    json_t *arguments;     /* converted by the worker */
+    json_t *arguments;     /* converted */
     const json_t *sandbox; /* env, and the limits memory, pids and disk */
     size_t budget;         /* how many bytes of output the caller wants in one result */
+    bool from_bus;         /* a program of the sandbox asked, and not the host */
     size_t reserved;
 };
 
 /* Serves the connection on a new thread, and closes it. */
 void task_start(int peer);
+
+/* Runs the operation's handler, and adds what the proxy refused meanwhile. */
+int task_run(const struct operation *operation, struct task *task, json_t *result,
+             struct error *err);
+/* Gives back what task_reserve() took. */
+void task_unreserve(struct task *task);
 
 /* For how long no caller has had a task or a stream here. Hutch's own calls do not count. */
 int64_t tasks_idle_ms(void);

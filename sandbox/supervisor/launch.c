@@ -71,10 +71,11 @@ static int lift(int fd)
 }
 
 /* After this only the descriptors of the contract survive exec. */
-static int arrange_descriptors(int listener, const struct cgroup_doors *work, struct error *err)
+static int arrange_descriptors(int listener, int bus, const struct cgroup_doors *work,
+                               struct error *err)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[GUEST_FIRST_DOOR_FD + CONTROLLER_COUNT] = { null, null, null, listener };
+    int sources[GUEST_FIRST_DOOR_FD + CONTROLLER_COUNT] = { null, null, null, listener, bus };
     int count = GUEST_FIRST_DOOR_FD;
     for (int i = 0; i < work->count; i++)
         sources[count++] = work->fds[i];
@@ -111,9 +112,10 @@ static int become_guest(const struct host *host, const struct launch *launch,
         hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
     const struct sandbox_limits *limits = &launch->request->limits;
     int program = lift(host->guest_program);
-    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->place, limits, binds, err) < 0 ||
+    int bus = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (rootfs_enter(NEW_ROOT, &host->cgroups, launch->place, limits, binds, bus, err) < 0 ||
         binds_place_folders(binds, err) < 0 || harden_mounts(hardening, err) < 0 ||
-        arrange_descriptors(launch->listener, &doors->work, err) < 0 ||
+        arrange_descriptors(launch->listener, bus, &doors->work, err) < 0 ||
         set_resource_limits(err) < 0 || caps_keep(guest_capabilities, capabilities, err) < 0 ||
         filter_install(&host->filter, binds_access(binds), err) < 0)
         return error_result(err);

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <sys/mount.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 
 #include "lib/io.h"
 #include "sandbox/guest/contract.h"
@@ -96,7 +98,16 @@ static int clear_mount_points(struct error *err)
     return 0;
 }
 
-static int furnish_dev(const struct sandbox_limits *limits, const struct binds *binds,
+static int listen_on_bus(int bus, struct error *err)
+{
+    const struct sockaddr_un address = { AF_UNIX, "." GUEST_BUS_SOCKET };
+    if (bind(bus, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        chmod(address.sun_path, 0600) < 0 || listen(bus, SOMAXCONN) < 0)
+        return error_errno(err, "listen on " GUEST_BUS_SOCKET);
+    return 0;
+}
+
+static int furnish_dev(const struct sandbox_limits *limits, const struct binds *binds, int bus,
                        struct error *err)
 {
     if (mount_new("tmpfs", "dev", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k", err) < 0)
@@ -126,6 +137,7 @@ static int furnish_dev(const struct sandbox_limits *limits, const struct binds *
         mount_new("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, pts, err) < 0 ||
         mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], INERT, scratch, err) < 0 ||
         bind_folder(EGRESS_DIR, &GUEST_EGRESS_DIR[1], err) < 0 ||
+        bind_folder(COMMANDS_DIR, &GUEST_COMMANDS_DIR[1], err) < 0 || listen_on_bus(bus, err) < 0 ||
         binds_place_devices(binds, err) < 0)
         return error_result(err);
     return make_read_only("dev", err);
@@ -186,13 +198,14 @@ static int furnish_sys(const struct cgroups *cgroups, const char *place, struct 
 }
 
 int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *place,
-                 const struct sandbox_limits *limits, const struct binds *binds, struct error *err)
+                 const struct sandbox_limits *limits, const struct binds *binds, int bus,
+                 struct error *err)
 {
     /* The overlay came from a more privileged namespace, so it is locked; a bind of it can move. */
     if (mount(root, root, NULL, MS_BIND, NULL) < 0 || chdir(root) < 0)
         return error_errno(err, "enter the overlay");
 
-    if (clear_mount_points(err) < 0 || furnish_dev(limits, binds, err) < 0 ||
+    if (clear_mount_points(err) < 0 || furnish_dev(limits, binds, bus, err) < 0 ||
         furnish_proc(err) < 0 || furnish_sys(cgroups, place, err) < 0)
         return error_result(err);
 

@@ -3,13 +3,17 @@
 #include "sandbox/supervisor/binds.h"
 #include "sandbox/supervisor/cgroup.h"
 
+/* `hutch up` fills it, and every sandbox sees it as GUEST_COMMANDS_DIR. */
+#define COMMANDS_DIR RUN_DIR "/commands"
+
 /*
  * Furnishes the overlay at `root` with /proc, /dev and /sys, makes it the root, and drops every
  * other mount. Runs in the sandbox's namespaces, before any of its programs. The overlay's
- * contents are untrusted.
+ * contents are untrusted. `bus`, a new socket, is given its name and made to listen.
  */
 int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *place,
-                 const struct sandbox_limits *limits, const struct binds *binds, struct error *err);
+                 const struct sandbox_limits *limits, const struct binds *binds, int bus,
+                 struct error *err);
 
 /* Covers a folder with an empty one, and anything else with /dev/null. Runs in the root. */
 int rootfs_hide(const char *path, struct error *err);

@@ -8,6 +8,10 @@
 #include "handlers/shell/guest/table.h"
 
 #define STOP_INTERVAL_MS 100
+#define BUS_THREAD_LIMIT 32
+
+/* A thread outlasts its call for as long as any process holds the job's pipes. */
+static atomic_int bus_threads;
 
 struct job *job_new(const char *command)
 {
@@ -178,7 +182,7 @@ static void finish(struct job *job)
     drain(job);
 
     hold_mutex(&job->mutex);
-    job->extras_size = output_load_extras(&job->scratch, job->extras);
+    job->extras_size = output_load_extras(job);
     scratch_remove(&job->scratch);
     drop_fd(&job->input);
     job->ending = ending;
@@ -194,6 +198,7 @@ static void *linger(void *held_job)
     owned_job struct job *job = held_job;
     while (has_pipes(job))
         pump(job, -1, -1, NO_DEADLINE);
+    bus_threads -= job->from_bus;
     return NULL;
 }
 
@@ -203,6 +208,8 @@ static int hand_to_thread(struct job *job, void *(*body)(void *), struct error *
     int status = thread_start(body, held_job, err);
     if (status < 0)
         job_drop(&held_job);
+    else
+        bus_threads += job->from_bus;
     return status;
 }
 
@@ -210,6 +217,7 @@ void job_discard_output(int pipes[JOB_STREAMS])
 {
     owned_job struct job *job = job_new("");
     struct error ignored;
+    job->from_bus = true; /* it may be, and must then count */
     for (int i = 0; i < JOB_STREAMS; i++)
         job->pipes[i] = take_fd(&pipes[i]);
     if (has_pipes(job))
@@ -274,6 +282,12 @@ static int detach(struct job *job, json_t *result, struct error *err)
 
 int job_prepare(struct job *job, const struct task *task, struct error *err)
 {
+    job->from_bus = task->from_bus;
+    if (job->from_bus && bus_threads >= BUS_THREAD_LIMIT)
+        return error_set(err, EUSERS,
+                         "%d commands from this socket are still running or writing; end some",
+                         BUS_THREAD_LIMIT);
+
     job->background = json_get_flag(task->arguments, "background");
     if (!job->background)
         return 0;

@@ -35,7 +35,7 @@ struct job {
 
     /* Fixed once it has started. */
     char id[NAME_MAX_SIZE + 1]; /* empty until it is in the table */
-    bool background;
+    bool background, from_bus;
     char *command;
     pid_t pid;
     struct timestamp started;

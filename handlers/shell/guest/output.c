@@ -113,14 +113,19 @@ bool output_ready(const struct job *job, int64_t offset)
     return text.size > 0 || (offset >= 0 && from > offset);
 }
 
-size_t output_load_extras(const struct scratch *scratch, json_t *extras)
+size_t output_load_extras(struct job *job)
 {
-    owned_fd int fd = scratch->path[0] ? scratch_open(scratch, "outputs", O_RDONLY) : -1;
+    owned_fd int fd = job->scratch.path[0] ? scratch_open(&job->scratch, "outputs", O_RDONLY) : -1;
     if (fd < 0)
         return 0;
 
+    /* Parsing can take many times the size, and any number of jobs may end at once. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    hold_mutex(&mutex);
+
+    size_t limit = job->from_bus ? EXTRAS_SIZE_LIMIT / 4 : EXTRAS_SIZE_LIMIT;
     owned_buffer struct buffer lines = { 0 };
-    bool complete = read_to_end(fd, EXTRAS_SIZE_LIMIT, &lines) == 0;
+    bool complete = read_to_end(fd, limit, &lines) == 0;
     json_t *outputs = json_array();
 
     char *rest = lines.data;
@@ -138,9 +143,10 @@ size_t output_load_extras(const struct scratch *scratch, json_t *extras)
             complete = false;
     }
 
-    json_object_set_new(extras, "outputs", outputs);
+    json_object_set_new(job->extras, "outputs", outputs);
     if (!complete)
-        json_add_message(extras, "Only %d outputs and %s are returned; save the rest to files.",
-                         EXTRAS_COUNT_LIMIT, size_text(EXTRAS_SIZE_LIMIT).text);
+        json_add_message(job->extras,
+                         "Only %d outputs and %s are returned; save the rest to files.",
+                         EXTRAS_COUNT_LIMIT, size_text(limit).text);
     return lines.size;
 }

@@ -15,4 +15,4 @@ void output_page(const struct job *job, int64_t offset, size_t limit, json_t *in
 bool output_ready(const struct job *job, int64_t offset);
 
 /* Reads the "outputs" that an interpreter left, one JSON object a line, and returns their size. */
-size_t output_load_extras(const struct scratch *scratch, json_t *extras);
+size_t output_load_extras(struct job *job);

@@ -30,10 +30,17 @@ static struct session **find(const struct session_kind *kind, const char *id)
     return NULL;
 }
 
-static struct session **free_slot(void)
+/* The bus gets only half, so that the host always has room. */
+static int limit_for(const struct task *task)
+{
+    return task->from_bus ? SESSION_LIMIT / 2 : SESSION_LIMIT;
+}
+
+static struct session **free_slot(int limit)
 {
     struct session **dead = NULL;
-    for (struct session **slot = sessions; slot < sessions + SESSION_LIMIT; slot++) {
+    for (struct session **slot = sessions + SESSION_LIMIT - limit; slot < sessions + SESSION_LIMIT;
+         slot++) {
         if (!*slot)
             return slot;
         if (!(*slot)->queue && session_is_dead(*slot))
@@ -44,9 +51,9 @@ static struct session **free_slot(void)
     return dead;
 }
 
-static struct session *find_or_make(const struct session_kind *kind, const char *id)
+static struct session *find_or_make(const struct session_kind *kind, const char *id, int limit)
 {
-    struct session **slot = find(kind, id) ?: free_slot();
+    struct session **slot = find(kind, id) ?: free_slot(limit);
     if (!slot || *slot)
         return slot ? *slot : NULL;
 
@@ -116,12 +123,12 @@ int sessions_enter(const struct session_kind *kind, const char *id, const struct
                    struct session **entered, struct error *err)
 {
     hold_mutex(&mutex);
-    struct session *session = find_or_make(kind, id);
+    struct session *session = find_or_make(kind, id, limit_for(task));
     if (!session)
         return error_set(
             err, EUSERS,
-            "a sandbox has at most %d sessions; close one by giving its id to shell_kill",
-            SESSION_LIMIT);
+            "a sandbox has at most %d sessions%s; close one by giving its id to shell_kill",
+            limit_for(task), task->from_bus ? " for its own programs" : "");
 
     struct waiter *waiter = join(session);
     if (await_turn(session, waiter, task, err) < 0) {

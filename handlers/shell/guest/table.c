@@ -103,19 +103,30 @@ int table_find(const char *id, struct job **job, struct error *err)
     return 0;
 }
 
-json_t *table_list(void)
+static json_t *list(bool with_bus)
 {
     json_t *records = json_array();
 
     hold_mutex(&mutex);
     for (size_t index = 0; index < count; index++) {
-        if (!jobs[index]->visible || !jobs[index]->background)
+        if (!jobs[index]->visible || !jobs[index]->background ||
+            (jobs[index]->from_bus && !with_bus))
             continue;
         json_t *record = json_object();
         job_describe(jobs[index], record);
         json_array_append_new(records, record);
     }
     return records;
+}
+
+json_t *table_list(void)
+{
+    return list(true);
+}
+
+json_t *table_list_from_host(void)
+{
+    return list(false);
 }
 
 static void announce(json_t *record)

@@ -18,6 +18,8 @@ void table_remove(struct job *job);
 int table_find(const char *id, struct job **job, struct error *err);
 /* The records of the background jobs, oldest first. */
 json_t *table_list(void);
+/* Without those that the sandbox started itself, on the bus. */
+json_t *table_list_from_host(void);
 
 /* Tells the host of one background job, or of all of them. */
 void table_job_changed(struct job *job);

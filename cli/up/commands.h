@@ -1,0 +1,7 @@
+/* The commands that every sandbox has whatever its image: `mcp` and `vscode`. */
+#pragma once
+
+#include "lib/error.h"
+
+/* Fills COMMANDS_DIR. Finds the guest from `program`, our own path. */
+int commands_install(const char *program, struct error *err);

@@ -1,0 +1,65 @@
+/* A stream on the bus, and the same bytes as a command line of `mcp`. */
+#include <sys/socket.h>
+
+#include "sandbox/guest/bus/catalog.h"
+#include "sandbox/guest/bus/wire.h"
+#include "sandbox/guest/mcp/options.h"
+#include "tests/fuzz/fuzz.h"
+
+#define LINE_LIMIT 512
+#define WORD_LIMIT 16
+
+static void take_line(struct line line)
+{
+    assert(line.size <= LINE_LIMIT && !memchr(line.bytes, '\n', line.size));
+    assert(wire_weight(line) > line.size);
+
+    owned_by(wire_message_free) struct wire_message message = { 0 };
+    struct error err;
+    if (wire_parse(line, &message, &err) < 0)
+        return;
+    if (message.answers)
+        assert(wire_take_error(json_object_get(message.whole, "error"), &err) < 0);
+    else
+        assert(message.service && message.method && message.timeout > 0);
+}
+
+static void read_stream(const char *text, size_t size)
+{
+    int pair[2];
+    assert(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    assert(write(pair[1], text, size) == (ssize_t)size);
+    close(pair[1]);
+
+    owned_fd int stream = pair[0];
+    owned_by(lines_free) struct lines lines = { 0 };
+    while (lines_fill(&lines, stream, LINE_LIMIT, &(struct error){ 0 }) == 0) {
+        for (struct line line; lines_next(&lines, &line);)
+            take_line(line);
+    }
+}
+
+static void read_words(const char *text)
+{
+    owned_mem char *copy = xstrdup(text);
+    char *words[WORD_LIMIT + 1] = { 0 }, *rest = copy;
+    for (size_t i = 0; i < WORD_LIMIT; i++)
+        words[i] = strsep(&rest, " ");
+
+    const struct field *fields =
+        FIELDS({ .name = "a", .type = FIELD_WORDS }, { .name = "b", .type = FIELD_ENV },
+               { .name = "c", .type = FIELD_FLAG }, { .name = "workDir", .aliases = "d" });
+    owned_options struct options options = { 0 };
+    if (options_parse(words, fields, &options, &(struct error){ 0 }) == 0)
+        json_decref(options_take(&options, "a"));
+
+    int64_t line;
+    owned_mem char *path = options_split_place(text, &line);
+    assert(line >= 0 && strncmp(path, text, strlen(path)) == 0 && names_alike(text, text));
+}
+
+static void fuzz(const char *text, size_t size)
+{
+    read_stream(text, size);
+    read_words(text);
+}
