@@ -2,7 +2,8 @@
  * A worker: decides who is calling, checks the call, and runs it or passes it to a guest. It has no
  * capabilities, and keeps nothing that another worker would need.
  *
- * With --prepare it instead makes the database ready, once at each start of the server.
+ * With --prepare it instead makes the database ready, once at each start of the server. With
+ * --check-tools it only reads new manifests, and says what is wrong with them.
  */
 #include <malloc.h>
 #include <signal.h>
@@ -12,6 +13,8 @@
 #include "fcgi/prepare.h"
 #include "fcgi/settings.h"
 #include "fcgi/store/sql.h"
+#include "handlers/custom/contract.h"
+#include "handlers/custom/worker/toolbox.h"
 #include "lib/audit.h"
 #include "lib/layout.h"
 #include "lib/log.h"
@@ -33,6 +36,17 @@ static int serve(struct error *err)
     return -sigwait(&stop, &received);
 }
 
+static int run(const char *mode, struct error *err)
+{
+    if (text_equal(mode, MANIFESTS_CHECK))
+        return toolbox_check_draft(err);
+    if (toolbox_open(err) < 0)
+        return error_prefix(err, "--tools-dir");
+    if (settings_load(err) < 0)
+        return error_result(err);
+    return text_equal(mode, "--prepare") ? prepare_server(err) : serve(err);
+}
+
 int main(int argc, char **argv)
 {
     log_init("worker", getenv("HUTCH_LOG_LEVEL"));
@@ -44,8 +58,7 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 
     struct error err = { 0 };
-    bool preparing = argc > 1 && text_equal(argv[1], "--prepare");
-    if (settings_load(&err) == 0 && (preparing ? prepare_server(&err) : serve(&err)) == 0)
+    if (run(argc > 1 ? argv[1] : NULL, &err) == 0)
         return EXIT_SUCCESS;
     fprintf(stderr, "%s\n", err.text);
     return EXIT_FAILURE;

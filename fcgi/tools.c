@@ -5,18 +5,21 @@
 
 #define SEPARATORS ", "
 
-static bool names(const char *word, size_t size, const char *tool)
+/* A custom tool is in no family, so a new manifest never widens a key or a selection. */
+static bool names(const char *word, size_t size, const struct operation *operation)
 {
-    return strncasecmp(word, tool, size) == 0 && (tool[size] == '\0' || tool[size] == '_');
+    const char *tool = operation->follows ?: operation->name;
+    return strncasecmp(word, tool, size) == 0 &&
+           (tool[size] == '\0' || (tool[size] == '_' && !operation->manifest));
 }
 
-static bool is_selected(const char *tool, const char *selection)
+static bool is_selected(const struct operation *operation, const char *selection)
 {
     if (!selection)
         return true;
     while (*(selection += strspn(selection, SEPARATORS))) {
         size_t size = strcspn(selection, SEPARATORS);
-        if (names(selection, size, tool))
+        if (names(selection, size, operation))
             return true;
         selection += size;
     }
@@ -29,7 +32,7 @@ int tools_check_selection(const char *selection, struct error *err)
         size_t size = strcspn(selection, SEPARATORS);
         bool known = false;
         each_operation (operation)
-            known |= operation->tool && names(selection, size, operation->name);
+            known |= operation->tool && names(selection, size, operation);
         if (!known)
             return error_set(err, EINVAL,
                              "\"%.*s\" in the list of tools is neither a tool nor a "
@@ -42,19 +45,18 @@ int tools_check_selection(const char *selection, struct error *err)
 
 bool tools_enabled(const struct operation *operation)
 {
-    const char *governing = operation->tool ? operation->name : operation->follows;
-    return !governing || is_selected(governing, settings.tools);
+    return (!operation->tool && !operation->follows) || is_selected(operation, settings.tools);
 }
 
 bool tools_permitted(const struct operation *operation, const char *selection)
 {
-    return strstr(operation->name, "system_") == operation->name ||
-           is_selected(operation->follows ?: operation->name, selection);
+    return (text_after(operation->name, "system_") && !operation->manifest) ||
+           is_selected(operation, selection);
 }
 
 static bool is_offered(const struct operation *operation, const char *selection)
 {
-    return operation->tool && tools_enabled(operation) && is_selected(operation->name, selection);
+    return operation->tool && tools_enabled(operation) && is_selected(operation, selection);
 }
 
 const struct operation *tools_find(const char *name, const char *selection)

@@ -29,6 +29,7 @@ struct field {
     bool nullable;        /* in a result */
     const char *fallback; /* the default, as a caller would write it in a string */
     double least, most;   /* the range of a number, when `most` is set; the most bytes of text */
+    bool least_shown;     /* in the schema, which saves a model's tokens by leaving it out */
     /* Case is ignored. In "nodejs|javascript" the first spelling is what a handler gets. */
     const char *const *choices;
     const struct field *fields;

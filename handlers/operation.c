@@ -7,9 +7,17 @@ static const struct operation *const families[] = {
     sandbox_operations, snapshot_operations, image_operations,  port_operations,
     app_operations,     session_operations,  tenant_operations, secret_operations,
     audit_operations,   event_operations,    system_operations, project_operations,
+    custom_operations,
 };
 
-const struct operation *operation_next(const struct operation *operation)
+static const struct operation *(*custom_tools)(void);
+
+void operations_extend(const struct operation *(*tools)(void))
+{
+    custom_tools = tools;
+}
+
+const struct operation *operation_next_built_in(const struct operation *operation)
 {
     if (!operation)
         return families[0];
@@ -24,6 +32,16 @@ const struct operation *operation_next(const struct operation *operation)
             return families[i + 1];
     }
     return NULL;
+}
+
+const struct operation *operation_next(const struct operation *operation)
+{
+    const struct operation *next;
+    if (operation && operation->manifest)
+        next = operation + 1;
+    else if (!(next = operation_next_built_in(operation)) && custom_tools)
+        next = custom_tools();
+    return next && next->name ? next : NULL;
 }
 
 const struct operation *operation_find(const char *name)

@@ -13,6 +13,7 @@
 struct call;      /* fcgi/call.h */
 struct task;      /* sandbox/guest/task.h */
 struct rendering; /* fcgi/rendering.h */
+struct manifest;  /* handlers/custom/worker/manifest.h */
 
 /* Both fill `result`, an empty object. */
 typedef int worker_handler(struct call *call, json_t *result, struct error *err);
@@ -84,6 +85,8 @@ struct operation {
     worker_handler *in_worker; /* without one, the worker passes the call to the guest */
     guest_handler *in_guest;
     renderer *render; /* without one, a model reads the JSON */
+
+    const struct manifest *manifest; /* of a custom tool */
 };
 
 /* Each ends with { 0 }. */
@@ -91,10 +94,13 @@ extern const struct operation shell_operations[], file_operations[], code_operat
     browser_operations[], sandbox_operations[], tenant_operations[], secret_operations[],
     audit_operations[], event_operations[], system_operations[], project_operations[],
     snapshot_operations[], image_operations[], app_operations[], port_operations[],
-    session_operations[];
+    session_operations[], custom_operations[];
 
 /* In a stable order. NULL gives the first, and follows the last. */
 const struct operation *operation_next(const struct operation *operation);
+const struct operation *operation_next_built_in(const struct operation *operation);
+/* `tools` gives the custom ones, which come last. What it has once given must last for ever. */
+void operations_extend(const struct operation *(*tools)(void));
 const struct operation *operation_find(const char *name);
 #define each_operation(operation)                                                                  \
     for (const struct operation *operation = NULL; ((operation) = operation_next(operation));)

@@ -46,11 +46,13 @@ json_t *field_schema(const struct field *field)
                             json_pack("[Os]", json_object_get(schema, "type"), "null"));
     if (field->help)
         json_set_text(schema, "description", field->help);
+    if (field->least_shown)
+        json_object_set_new(schema, "minimum", plain_number(field->least));
     if (numeric && field->most > 0)
         json_object_set_new(schema, "maximum", plain_number(field->most));
     if (field->fallback)
         json_object_set_new(schema, "default",
-                            numeric || field->type == FIELD_FLAG
+                            numeric || field->type == FIELD_FLAG || field->type == FIELD_WORDS
                                 ? json_loads(field->fallback, JSON_DECODE_ANY, NULL)
                                 : json_string(field->fallback));
 

@@ -36,6 +36,7 @@ const struct field config_fields[] = {
     { .name = "rate-limit", .type = FIELD_INTEGER, .fallback = "500", .most = 1000000,
       .help = "Requests a second for each key; 0 lifts it." },
     { .name = "tools", .help = "Offer only these tools or families, such as shell,file." },
+    { .name = "tools-dir", .help = "A folder of manifests, each of which adds a tool." },
     { .name = "allow", .type = FIELD_WORDS,
       .help = "The first tenant's network: hosts, @packages, open or none." },
     { .name = "proxy-server", .help = "An HTTP proxy for sandboxes' traffic. $PROXY_SERVER" },

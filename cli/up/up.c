@@ -1,5 +1,6 @@
 /* `hutch up`: prepares the state folder, starts every part, keeps them running, and stops them. */
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -12,6 +13,7 @@
 #include "cli/up/commands.h"
 #include "cli/up/egress.h"
 #include "cli/up/homes.h"
+#include "cli/up/manifests.h"
 #include "cli/up/nginx.h"
 #include "cli/up/sources.h"
 #include "cli/up/state.h"
@@ -29,6 +31,7 @@ struct server {
     struct ports ports;
     struct homes homes;
     struct keys keys;
+    struct manifests manifests;
     struct stack stack;
     int signals;
 };
@@ -76,6 +79,7 @@ static int start(struct server *server, struct error *err)
 
     if (ports_bind(config, &server->ports, err) < 0 || homes_remove_leftovers(err) < 0 ||
         state_furnish(err) < 0 || sources_publish(config, server->program, err) < 0 ||
+        manifests_publish(&server->manifests, config, err) < 0 ||
         commands_install(server->program, err) < 0 || homes_make(&server->homes, err) < 0 ||
         state_key(OPERATOR_KEY_NAME, server->keys.operator_key, err) < 0 ||
         state_key(AGENT_KEY_NAME, server->keys.agent_key, err) < 0 ||
@@ -84,6 +88,11 @@ static int start(struct server *server, struct error *err)
         nginx_configure(config, &server->ports, err) < 0)
         return error_result(err);
     return stack_start(&server->stack, server->program, config, &server->ports, &server->keys, err);
+}
+
+static int64_t earlier_of(int64_t one, int64_t other)
+{
+    return MIN(one, other);
 }
 
 static int serve(struct server *server, struct error *err)
@@ -102,9 +111,11 @@ static int serve(struct server *server, struct error *err)
     if (announce(&server->config, &server->ports, &server->keys, server->state_path, err) < 0)
         return error_result(err);
 
-    do
+    int64_t next_look;
+    do {
         stack_reap(&server->stack);
-    while (!is_told_to_stop(server, stack_revive(&server->stack)));
+        next_look = manifests_follow(&server->manifests, &server->stack);
+    } while (!is_told_to_stop(server, earlier_of(next_look, stack_revive(&server->stack))));
     return 0;
 }
 
@@ -126,6 +137,7 @@ static void stop(struct server *server)
 
 static void server_free(struct server *server)
 {
+    manifests_free(&server->manifests);
     config_free(&server->config);
     free(server->program);
     free(server->state_path);

@@ -74,7 +74,7 @@ static json_t *get_prompt(struct exchange *exchange)
     return NULL;
 }
 
-/* No list ever changes, so nothing is granted and the stream ends at once. */
+/* No change to a list is announced, so nothing is granted and the stream ends at once. */
 static json_t *listen(struct exchange *exchange)
 {
     json_auto_t *meta = json_pack("{sO}", MCP_META "subscriptionId", exchange->message.id);

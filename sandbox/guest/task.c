@@ -141,6 +141,12 @@ int task_run(const struct operation *operation, struct task *task, json_t *resul
     return why ? error_set(err, err->code, "%.400s. %s", err->text, why) : status;
 }
 
+static bool is_for_a_caller(const struct operation *operation)
+{
+    return operation->access != ACCESS_NOBODY ||
+           text_in(operation->name, CHOICES("guest_attach", "guest_run"));
+}
+
 static int run(struct task *task, json_t *result, struct error *err)
 {
     int64_t deadline = deadline_in(REQUEST_SECONDS);
@@ -160,7 +166,7 @@ static int run(struct task *task, json_t *result, struct error *err)
     task->arguments = json_object_get(request.message, "arguments");
     task->sandbox = json_object_get(request.message, "sandbox");
     task->budget = (size_t)json_get_integer(request.message, "budget");
-    if (operation->access == ACCESS_NOBODY && !text_equal(operation->name, "guest_attach"))
+    if (!is_for_a_caller(operation))
         return task_run(operation, task, result, err);
 
     settings_remember(task->sandbox, operation->effect);

@@ -1,0 +1,24 @@
+/* A custom tool: an operation that the operator declares in a file. docs/extending.md has the form.
+ */
+#pragma once
+
+#include "handlers/custom/worker/parameters.h"
+#include "handlers/custom/worker/template.h"
+#include "handlers/operation.h"
+
+struct manifest {
+    json_t *source; /* the rest borrows its strings */
+    struct operation operation;
+    struct template template;
+    size_t parameter_count;
+    struct field fields[PARAMETER_LIMIT + 3]; /* then timeout, sandbox and the end */
+    char timeout[32];
+};
+
+/* An error names the field. */
+int manifest_parse(const char *text, size_t size, struct manifest **manifest, struct error *err);
+void manifest_free(struct manifest **manifest);
+
+/* What guest_run takes, for the converted arguments of a call. */
+int manifest_command(const struct manifest *manifest, const json_t *arguments, json_t **command,
+                     struct error *err);

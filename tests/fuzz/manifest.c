@@ -1,0 +1,44 @@
+/* A custom tool's manifest; the same text as parts of a good one; and as a caller's value. */
+#include "handlers/custom/worker/manifest.h"
+
+#include "tests/fuzz/fuzz.h"
+
+#define OPENING "{\"name\":\"t\",\"description\":\"d\",\"arguments\":{\"a\":{\"description\":\"d\","
+
+/* Returns NULL if the manifest or the value is refused. */
+static json_t *command_for(const char *text, size_t size, json_t *value)
+{
+    struct error err;
+    owned_by(manifest_free) struct manifest *manifest = NULL;
+    if (manifest_parse(text, size, &manifest, &err) < 0)
+        return NULL;
+    json_decref(fields_schema(manifest->fields));
+
+    json_auto_t *given = json_pack("{sO}", "a", value);
+    json_auto_t *arguments = NULL;
+    json_t *command = NULL;
+    if (arguments_convert(manifest->fields, given, &arguments, &err) == 0)
+        manifest_command(manifest, arguments, &command, &err);
+    return command;
+}
+
+static void fuzz(const char *text, size_t size)
+{
+    json_auto_t *value = json_lossy(text, size);
+    json_decref(command_for(text, size, value));
+
+    owned_mem char *declared = xformat(OPENING "%s}},\"argv\":[\"p\",\"{a}\"]}", text);
+    json_decref(command_for(declared, strlen(declared), value));
+
+    owned_buffer struct buffer worded = { 0 };
+    buffer_add_text(&worded, OPENING "\"type\":\"string\",\"required\":true}},");
+    buffer_add_text(&worded, "\"argv\":[\"p\",\"{a}\",");
+    json_add(&worded, value);
+    buffer_add_text(&worded, "]}");
+
+    json_auto_t *command = command_for(worded.data, worded.size, value);
+    const json_t *argv = json_object_get(command, "argv");
+    if (command)
+        assert(json_array_size(argv) == 3 && json_equal(json_array_get(argv, 1), value) &&
+               text[0] != '-');
+}
