@@ -70,8 +70,10 @@ run: all image
 packages:
 	@scripts/install-packages.sh build
 
+# sudo sets a PATH of its own, so micromamba is looked for first.
 image images: packages
-	@$(SUDO) docker/build-image.sh $(if $(filter images,$@),--refresh) docker/images/default $(IMAGE_DIR)
+	@MICROMAMBA=$$(command -v micromamba) $(SUDO) $(if $(SUDO),--preserve-env) \
+		docker/build-image.sh $(if $(filter images,$@),--refresh) docker/images/default $(IMAGE_DIR)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds a sandbox image from a recipe folder (`packages` and `setup.sh`) with mmdebstrap.
+# Builds a sandbox image from a recipe folder with mmdebstrap. See docs/images.md.
 #
 #   build-image.sh [--refresh] RECIPE_DIR IMAGE_DIR
 #
@@ -19,6 +19,7 @@ fi
 recipe=$(realpath "${1:?give the recipe folder}")
 images=${2:?give the image folder}
 name=$(basename "$recipe")
+tools=$(dirname "$(realpath "$0")")
 
 # The host's own Debian archive with this label, if it has one.
 host_mirror() {
@@ -43,6 +44,15 @@ host_apt_options() {
     echo 'Dir::Etc::netrcparts "/etc/apt/auth.conf.d";'
 }
 
+short_hash() {
+    sha256sum | cut -c1-8
+}
+
+# Whether the image's digest begins with this.
+is_current() {
+    ! $refresh && [[ $(cat "$images/$name/recipe" 2>/dev/null) == "$1"* ]]
+}
+
 if ((EUID != 0)); then
     echo "Building an image needs root: run this with sudo." >&2
     exit 1
@@ -53,8 +63,11 @@ install -d -m 0700 "$images" "$images/builds"
 exec {lock}<"$images"
 flock "$lock"
 
-digest=$(cat "$recipe/packages" "$recipe/setup.sh" | sha256sum | cut -c1-16)
-if ! $refresh && [[ $(cat "$images/$name/recipe" 2>/dev/null) == "$digest" ]]; then
+debian_digest=$(find "$recipe" -maxdepth 1 -type f ! -name extensions ! -name '*.vsix' -print0 |
+    LC_ALL=C sort -z | xargs -0 cat | short_hash)
+code_server=$("$tools/code-server.sh" describe "$recipe")
+digest=$debian_digest$(short_hash <<<"$code_server")
+if is_current "$digest"; then
     exit 0
 fi
 
@@ -63,6 +76,17 @@ rm -rf --one-file-system "$work"
 mkdir "$work"
 trap 'rm -rf --one-file-system "$work"' EXIT
 
+# This comes first, so that while it fails each `make run` tries it again, and builds nothing.
+if [[ -n $code_server ]]; then
+    echo "Fetching code-server."
+    if ! "$tools/code-server.sh" fetch "$recipe" "$work/code-server"; then
+        echo "Going on without that code-server. CODE_SERVER=none stops the attempts." >&2
+        rm -rf "$work/code-server"
+        digest=$debian_digest$(short_hash <<<"")
+        ! is_current "$debian_digest" || exit 0
+    fi
+fi
+
 echo "Building the sandbox image '$name'. This takes a few minutes, once."
 mapfile -t mirrors < <(sources)
 host_apt_options >"$work/apt.conf"
@@ -70,7 +94,7 @@ host_apt_options >"$work/apt.conf"
 env -i PATH="$PATH" TERM="${TERM:-dumb}" LANG=C.UTF-8 \
     ${http_proxy:+http_proxy="$http_proxy"} ${https_proxy:+https_proxy="$https_proxy"} \
     ${no_proxy:+no_proxy="$no_proxy"} ${SSL_CERT_FILE:+SSL_CERT_FILE="$SSL_CERT_FILE"} \
-    RECIPE="$recipe" \
+    RECIPE="$recipe" TOOLS="$tools" \
     unshare --mount --propagation private \
     mmdebstrap --mode=root --variant=minbase --format=directory \
     --include="$(sed 's/#.*//' "$recipe/packages" | xargs | tr ' ' ,)" \
@@ -79,12 +103,17 @@ env -i PATH="$PATH" TERM="${TERM:-dumb}" LANG=C.UTF-8 \
     --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-include=/usr/share/doc/*/copyright' \
     --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --customize-hook='"$TOOLS/unpack.sh" "$RECIPE/unpacked" "$1"' \
     --customize-hook='chroot "$1" sh -s <"$RECIPE/setup.sh"' \
     "$suite" "$work/rootfs" "${mirrors[@]}"
 
 rm "$work/apt.conf" "$work/rootfs/etc/apt/apt.conf.d/99mmdebstrap"
 sed -i -E 's#://[^/@]*@#://#' "$work/rootfs/etc/apt/sources.list"
 find "$work/rootfs/dev" -mindepth 1 -delete
+if [[ -d $work/code-server ]]; then
+    mv "$work/code-server" "$work/rootfs/opt/code-server"
+    ln -s /opt/code-server/bin/code-server "$work/rootfs/usr/local/bin/code-server"
+fi
 
 id=$name-$(date -u +%Y%m%dT%H%M%SZ)-${digest:0:8}
 echo "$digest" >"$work/recipe"

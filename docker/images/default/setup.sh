@@ -51,3 +51,6 @@ echo "npm-registry = $(npm config get registry)" >>/etc/hutch/registries
 
 # Otherwise the first plot in every sandbox would wait for the font cache.
 HOME=/root python3 -c 'import matplotlib.pyplot'
+
+# dpkg does this for the packages that it installs itself.
+python3 -m compileall -q /usr/lib/python3/dist-packages/jupyterlab
