@@ -81,6 +81,9 @@ static int choose(struct visit *visit, json_t *result, struct error *err)
 static int scroll(struct visit *visit, json_t *result, struct error *err)
 {
     (void)result;
+    if (visit_measure(visit, err) < 0)
+        return error_result(err);
+
     struct element element = { .x = visit->tab->width / 2.0, .y = visit->tab->height / 2.0 };
     double x = json_get_number(visit->arguments, "x"), y = json_get_number(visit->arguments, "y");
     if (page_target(visit) && page_find(visit, page_target(visit), "reachable", &element, err) < 0)

@@ -1,7 +1,9 @@
 #include "handlers/browser/guest/chromium.h"
 
 #include <sys/socket.h>
+#include <sys/un.h>
 
+#include "handlers/browser/guest/desktop.h"
 #include "handlers/browser/guest/journal.h"
 #include "lib/embed.h"
 #include "lib/text.h"
@@ -12,11 +14,33 @@ EMBED(launch_script, "handlers/browser/guest/launch.sh");
 EMBED(default_policies, "handlers/browser/guest/policies.json");
 
 #define PROGRAM "/usr/lib/chromium/chromium"
+#define CLOSE_SECONDS 10
 
 static struct process chromium = { .channel = -1 };
+static bool on_desktop, shut_down;
+
+bool chromium_has_desktop(void)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    char *abstract_name = address.sun_path + 1;
+    int length = snprintf(abstract_name, sizeof(address.sun_path) - 1, "/tmp/.X11-unix/X%s",
+                          &DESKTOP_DISPLAY[1]);
+    socklen_t size = (socklen_t)(abstract_name + length - (char *)&address);
+
+    owned_fd int display = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return connect(display, (struct sockaddr *)&address, size) == 0;
+}
+
+bool chromium_on_desktop(void)
+{
+    return on_desktop;
+}
 
 int chromium_start(const struct task *task, struct error *err)
 {
+    if (shut_down)
+        return error_set(err, ECONNRESET, "the sandbox is stopping; the next call starts it again");
+
     bool replaces = chromium.channel >= 0;
     process_end(&chromium);
     if (access(PROGRAM, X_OK) < 0)
@@ -35,7 +59,9 @@ int chromium_start(const struct task *task, struct error *err)
     owned_fd int ours = pair[0];
     owned_fd int theirs = pair[1];
 
-    const char *argv[] = { "/bin/bash", "-c", launch_script, "launch", text.data, NULL };
+    on_desktop = chromium_has_desktop();
+    const char *display = on_desktop ? DESKTOP_DISPLAY : "";
+    const char *argv[] = { "/bin/bash", "-c", launch_script, "launch", text.data, display, NULL };
     const struct program program = {
         .argv = argv, .dir = "/", .input = -1, .output = -1, .errors = -1, .control = theirs
     };
@@ -62,9 +88,28 @@ int chromium_fail(const struct task *task, struct error *err)
         (int)json_get_integer(task->sandbox, "pids"));
 }
 
+static void await_disconnection(const struct task *task)
+{
+    int64_t deadline = deadline_in(CLOSE_SECONDS);
+    while (cdp_connected() && task_wait(task, &browser_changed, &browser_mutex, deadline))
+        continue;
+}
+
+void chromium_close(const struct task *task)
+{
+    cdp_post(NULL, "Browser.close", NULL);
+    await_disconnection(task);
+
+    /* It may hang up before it has written all. */
+    wait_for(chromium.channel, POLLIN, deadline_in(GUEST_BROWSER_SECONDS));
+    process_kill(&chromium);
+    await_disconnection(task);
+}
+
 static int ask_to_close(void)
 {
     hold_mutex(&browser_mutex);
+    shut_down = true;
     if (!cdp_connected())
         return -1;
     cdp_post(NULL, "Browser.close", NULL);

@@ -3,10 +3,17 @@
 
 #include "sandbox/guest/task.h"
 
+/* Whether the desktop's X server runs. It needs no mutex. */
+bool chromium_has_desktop(void);
+/* Whether the latest Chromium was started there. Otherwise it is headless. */
+bool chromium_on_desktop(void);
+
 /* Replaces one that has ended. Returns whether there had been one. It is not ready yet. */
 int chromium_start(const struct task *task, struct error *err);
 /* Kills one that does not answer, and says why it may have failed. */
 int chromium_fail(const struct task *task, struct error *err);
 
-/* Lets it write its profile, as the sandbox stops. Takes the mutex. */
+/* Lets it write its profile, and waits until it has ended. */
+void chromium_close(const struct task *task);
+/* The same for good, as the sandbox stops. Takes the mutex. */
 void chromium_shut_down(void);

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Becomes Chromium, with the DevTools protocol on descriptor 3. $1 is its policies, as JSON.
+# Becomes Chromium, with the DevTools protocol on descriptor 3. $1 is its policies, as JSON, and
+# $2 the display to show on, if any.
 set -eu
 
 profile=/root/.config/hutch-browser
@@ -13,8 +14,12 @@ rm -f "$profile"/Singleton*
 # Chromium's own sandbox needs user namespaces. Without it, a process for each site would protect
 # nothing, so a page and all its frames share one.
 flags=(--no-sandbox --no-zygote --disable-site-isolation-trials --remote-debugging-pipe)
-# On a desktop, these two are what changes.
-flags+=(--headless --hide-scrollbars)
+if [[ $2 ]]; then
+    export DISPLAY=$2
+    flags+=(--ozone-platform=x11 --start-maximized --hide-crash-restore-bubble)
+else
+    flags+=(--headless --hide-scrollbars)
+fi
 flags+=(--disable-gpu --mute-audio --no-startup-window --no-first-run --no-default-browser-check)
 # Restoring the session is what keeps cookies that have no expiry.
 flags+=(--user-data-dir="$profile" --password-store=basic --restore-last-session)

@@ -52,6 +52,9 @@ static json_t *clip_of(struct area *area, json_t *result)
 
 static int capture(struct visit *visit, json_t *result, struct error *err)
 {
+    if (visit_measure(visit, err) < 0)
+        return error_result(err);
+
     const char *format = json_get_text(visit->arguments, "format");
     struct area area = { .width = visit->tab->width, .height = visit->tab->height };
     json_auto_t *params = json_pack("{ss sb}", "format", format, "optimizeForSpeed", true);

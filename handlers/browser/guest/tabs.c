@@ -1,5 +1,6 @@
 #include "handlers/browser/guest/tabs.h"
 
+#include "handlers/browser/guest/chromium.h"
 #include "handlers/browser/guest/journal.h"
 #include "handlers/field.h"
 #include "lib/clock.h"
@@ -83,15 +84,31 @@ void tabs_forget_all(void)
         forget(tab);
 }
 
-void tab_resize(struct tab *tab, int width, int height)
+int tabs_next_number(void)
 {
-    tab->width = width;
-    tab->height = height;
+    return last_number + 1;
+}
 
-    json_t *metrics = json_pack("{si si}", "width", width, "height", height);
+void tab_renumber(struct tab *tab, int number)
+{
+    tab->number = number;
+    json_object_set_new(tab->summary, "id", json_sprintf("t%d", number));
+}
+
+static void impose_size(const struct tab *tab)
+{
+    json_t *metrics = json_pack("{si si}", "width", tab->width, "height", tab->height);
     json_set_integer(metrics, "deviceScaleFactor", 1);
     json_set_flag(metrics, "mobile", false);
     cdp_post(tab->session, "Emulation.setDeviceMetricsOverride", metrics);
+}
+
+void tab_resize(struct tab *tab, int width, int height)
+{
+    tab->resized = true;
+    tab->width = width;
+    tab->height = height;
+    impose_size(tab);
 }
 
 json_t *tab_url(const struct tab *tab, const json_t *place)
@@ -134,9 +151,14 @@ static void open_tab(const json_t *params)
         return;
     }
 
-    *tab =
-        (struct tab){ .number = ++last_number, .loading = json_object(), .fetches = json_object() };
-    tab->summary = json_pack("{so}", "id", json_sprintf("t%d", tab->number));
+    *tab = (struct tab){
+        .summary = json_object(),
+        .width = WIDTH,
+        .height = HEIGHT,
+        .loading = json_object(),
+        .fetches = json_object(),
+    };
+    tab_renumber(tab, ++last_number);
     snprintf(tab->target, sizeof(tab->target), "%s", target);
     snprintf(tab->session, sizeof(tab->session), "%s", session);
     describe(tab, info);
@@ -151,7 +173,8 @@ static void open_tab(const json_t *params)
     cdp_post(session, "Network.enable",
              json_pack("{si si}", "maxTotalBufferSize", 0, "maxPostDataSize", 1));
     cdp_post(session, "Emulation.setFocusEmulationEnabled", json_pack("{sb}", "enabled", true));
-    tab_resize(tab, WIDTH, HEIGHT);
+    if (!chromium_on_desktop())
+        impose_size(tab);
     cdp_post(session, "Runtime.runIfWaitingForDebugger", NULL);
 }
 

@@ -15,6 +15,7 @@ struct tab {
     bool announced, crashed;
     bool abandoned; /* a call was cancelled, and its script may still run */
     bool leaving;   /* we asked it to navigate, so the page may not ask whether to stay */
+    bool resized;   /* by a call; until then a tab on the desktop is as large as its window */
     int width, height;
 
     json_t *loading; /* by frame: until when a load that began during this call is waited for */
@@ -39,6 +40,10 @@ void tabs_refresh(const json_t *infos);
 /* The url in `place`, which the page gave. For an error page, the one that was asked for. */
 json_t *tab_url(const struct tab *tab, const json_t *place);
 void tab_resize(struct tab *tab, int width, int height);
+/* The number that the next tab will get. */
+int tabs_next_number(void);
+/* For a tab that takes the place of one in the last Chromium. */
+void tab_renumber(struct tab *tab, int number);
 
 void tabs_take_event(const char *session, const char *method, const json_t *params);
 void tabs_forget_all(void);

@@ -15,6 +15,7 @@
 
 static bool occupied;
 static int current_tab;
+static char *untold; /* what became of the browser while no call was there */
 
 static int check_tab(const struct visit *visit, struct error *err)
 {
@@ -85,6 +86,23 @@ int tab_call(struct visit *visit, const char *method, json_t *params, json_t **r
     return await_reply(visit, true, reply, err);
 }
 
+int visit_measure(struct visit *visit, struct error *err)
+{
+    if (!chromium_on_desktop() || visit->tab->resized)
+        return 0;
+
+    json_auto_t *reply = NULL;
+    json_t *params =
+        json_pack("{ss sb}", "expression", "({ innerWidth, innerHeight })", "returnByValue", true);
+    if (tab_call(visit, "Runtime.evaluate", params, &reply, err) < 0)
+        return error_result(err);
+
+    const json_t *size = json_object_get(json_object_get(reply, "result"), "value");
+    visit->tab->width = (int)json_get_integer(size, "innerWidth") ?: visit->tab->width;
+    visit->tab->height = (int)json_get_integer(size, "innerHeight") ?: visit->tab->height;
+    return 0;
+}
+
 enum page_health visit_free_page(struct visit *visit)
 {
     struct visit probe = *visit;
@@ -119,9 +137,8 @@ int visit_switch(struct visit *visit, struct tab *tab, struct error *err)
     return created ? tab_call(visit, "Runtime.getIsolateId", NULL, NULL, err) : 0;
 }
 
-static int start_browser(struct visit *visit, json_t *result, struct error *err)
+int visit_launch(struct visit *visit, struct error *err)
 {
-    struct strikes strikes = limits_reported();
     int replaced = chromium_start(visit->task, err);
     if (replaced < 0)
         return replaced;
@@ -130,6 +147,15 @@ static int start_browser(struct visit *visit, json_t *result, struct error *err)
     int status = visit_switch(visit, NULL, err);
     if (status < 0)
         return status == -ECANCELED ? status : chromium_fail(visit->task, err);
+    return replaced;
+}
+
+static int start_browser(struct visit *visit, json_t *result, struct error *err)
+{
+    struct strikes strikes = limits_reported();
+    int replaced = visit_launch(visit, err);
+    if (replaced < 0)
+        return replaced;
 
     /* Chromium brings back the last session's tabs along with its cookies. */
     each_tab (tab) {
@@ -170,6 +196,25 @@ int visit_browser(struct task *task, visitor *body, void *context, json_t *resul
     if (status < 0 && json_get_text(result, "message"))
         return error_set(err, err->code, "%.500s. %s", err->text, json_get_text(result, "message"));
     return status;
+}
+
+static int keep_message(struct visit *visit, json_t *result, struct error *err)
+{
+    visitor **body = visit->context;
+    int status = (*body)(visit, result, err);
+    if (json_get_text(result, "message")) {
+        free(untold);
+        untold = xstrdup(json_get_text(result, "message"));
+    }
+    json_object_del(result, "message");
+    return status;
+}
+
+int visit_unattended(const json_t *sandbox, visitor *body, struct error *err)
+{
+    struct task task = { .peer = -1, .sandbox = sandbox };
+    json_auto_t *result = json_object();
+    return visit_browser(&task, keep_message, &body, result, err);
 }
 
 struct errand {
@@ -228,6 +273,9 @@ static int refuse_for_dialog(const struct visit *visit, struct error *err)
 static int run_errand(struct visit *visit, json_t *result, struct error *err)
 {
     const struct errand *errand = visit->context;
+    owned_mem char *news = take_ptr(untold);
+    if (news)
+        json_add_message(result, "%s", news);
     if (visit_enter(visit, err) < 0)
         return error_result(err);
 

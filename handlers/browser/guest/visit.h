@@ -28,6 +28,11 @@ typedef int visitor(struct visit *visit, json_t *result, struct error *err);
 int visit_browser(struct task *task, visitor *body, void *context, json_t *result,
                   struct error *err);
 
+/* The same for no caller, so nothing cancels it. Its message goes to the next call on a tab. */
+int visit_unattended(const json_t *sandbox, visitor *body, struct error *err);
+/* Starts Chromium with a blank tab beside those it restores. Returns whether there had been one. */
+int visit_launch(struct visit *visit, struct error *err);
+
 enum visit_flags {
     VISIT_ACTS = 1,   /* what it sets off is awaited, and the result gets the url and title */
     VISIT_READS = 2,  /* with a dialog open it is skipped, where another would be refused */
@@ -54,6 +59,9 @@ int browser_call(struct visit *visit, const char *method, json_t *params, json_t
                  struct error *err);
 int tab_call(struct visit *visit, const char *method, json_t *params, json_t **reply,
              struct error *err);
+
+/* Brings the tab's width and height up to date, since a person can resize the desktop. */
+int visit_measure(struct visit *visit, struct error *err);
 
 enum page_health {
     PAGE_ANSWERS,

@@ -1,0 +1,82 @@
+#include "handlers/app/guest/local.h"
+
+#include "lib/socket.h"
+#include "lib/text.h"
+#include "sandbox/guest/files.h"
+
+#define RESPONSE_LIMIT (64 * KIB)
+/* For room in a listener's queue. */
+#define QUEUE_SECONDS 5
+
+static int dial_unlinked(const char *socket, struct error *err)
+{
+    owned_fd int name = open_unlinked(AT_FDCWD, socket, O_PATH, 0);
+    if (name < 0)
+        return error_errno(err, "open %s", socket);
+    owned_mem char *pinned = xformat("/proc/self/fd/%d", name);
+    return socket_dial(pinned, SOCK_STREAM, err);
+}
+
+int local_dial(const char *socket, struct error *err)
+{
+    int connection = dial_unlinked(socket, err);
+    for (int64_t deadline = deadline_in(QUEUE_SECONDS);
+         connection == -EAGAIN && clock_ms() < deadline;) {
+        sleep_ms(10);
+        connection = dial_unlinked(socket, err);
+    }
+    if (connection < 0)
+        return error_set(err, EHOSTDOWN, "the app at %.200s takes no connection; try again",
+                         socket);
+    return connection;
+}
+
+bool local_listens(const char *socket)
+{
+    struct error err;
+    owned_fd int connection = dial_unlinked(socket, &err);
+    return connection != -ENOENT && connection != -ECONNREFUSED;
+}
+
+/* In HTTP/1.0 the answer is not chunked, and ends with the connection. */
+static void add_request(struct buffer *into, const struct local_request *request)
+{
+    owned_buffer struct buffer body = { 0 };
+    if (request->body)
+        json_add(&body, request->body);
+
+    buffer_printf(into, "%s %s HTTP/1.0\r\n", request->body ? "POST" : "GET", request->target);
+    buffer_printf(into, "Host: localhost\r\nContent-Length: %zu\r\n\r\n", body.size);
+    buffer_add_text(into, buffer_text(&body));
+}
+
+static int take_response(const char *response, json_t **answer, struct error *err)
+{
+    const char *status = text_after(response, "HTTP/1.0 ") ?: text_after(response, "HTTP/1.1 ");
+    const char *body = strstr(response, "\r\n\r\n");
+    long number = status ? strtol(status, NULL, 10) : 0;
+    if (!body || number < 100 || number > 599)
+        return error_set(err, EPROTO, "the app's answer is not HTTP");
+
+    struct error ignored;
+    if (answer && json_parse(body, strlen(body), answer, &ignored) < 0)
+        *answer = NULL;
+    return (int)number;
+}
+
+int local_ask(const struct task *task, const struct local_request *request, json_t **answer,
+              struct error *err)
+{
+    owned_fd int connection = local_dial(request->socket, err);
+    if (connection < 0)
+        return error_result(err);
+    set_nonblocking(connection);
+
+    owned_buffer struct buffer sent = { 0 };
+    owned_buffer struct buffer response = { 0 };
+    add_request(&sent, request);
+    if (task_write(task, connection, sent.data, sent.size, request->deadline) < sent.size ||
+        !task_read_all(task, connection, RESPONSE_LIMIT, request->deadline, &response))
+        return error_set(err, ETIMEDOUT, "the app did not answer in time");
+    return take_response(buffer_text(&response), answer, err);
+}

@@ -1,0 +1,96 @@
+/* Showing a file in VS Code. code-server knows its windows, and each has a socket for commands. */
+#include "handlers/app/guest/local.h"
+#include "lib/codec.h"
+#include "lib/text.h"
+#include "sandbox/guest/process.h"
+
+/* launch/code-server.sh names it too. */
+#define WINDOWS_SOCKET APP_SOCKETS "/code-server-windows"
+#define WINDOW_SECONDS 10
+#define ANSWER_SECONDS 3
+#define RETRY_MS 200
+
+guest_handler vscode_open;
+
+static int check_file(const char *path, struct error *err)
+{
+    struct stat info;
+    if (stat(path, &info) < 0)
+        return error_set(err, errno == ENOENT ? ENOENT : EINVAL, "cannot open %.300s: %m", path);
+    if (!S_ISREG(info.st_mode))
+        return error_set(err, EINVAL, "%.300s is not a file; give the path of one", path);
+    return 0;
+}
+
+/* The socket of the newest window whose folder has the file, or else of the newest. May be NULL. */
+static char *find_window(const struct task *task, const char *path)
+{
+    owned_buffer struct buffer target = { 0 };
+    buffer_add_text(&target, "/session?filePath=");
+    url_add_encoded(&target, path, "/");
+
+    const struct local_request request = { .socket = WINDOWS_SOCKET,
+                                           .target = target.data,
+                                           .deadline = deadline_in(ANSWER_SECONDS) };
+    json_auto_t *answer = NULL;
+    struct error ignored;
+    local_ask(task, &request, &answer, &ignored);
+    const char *socket = json_get_text(answer, "socketPath");
+    return socket ? xstrdup(socket) : NULL;
+}
+
+/* Takes the reference to `command`, and returns the status of the answer. */
+static int tell_window(const struct task *task, const char *window, json_t *command)
+{
+    json_auto_t *body = command;
+    const struct local_request request = { window, "/", body, deadline_in(ANSWER_SECONDS) };
+    struct error ignored;
+    return local_ask(task, &request, NULL, &ignored);
+}
+
+/* The socket outlasts a lost connection by hours. Only the browser can answer this, or refuse to.
+ */
+static bool is_connected(const struct task *task, const char *window)
+{
+    return tell_window(task, window, json_pack("{ss}", "type", "status")) > 0;
+}
+
+static json_t *command_to_open(const char *path, int64_t line)
+{
+    owned_buffer struct buffer uri = { 0 };
+    buffer_add_text(&uri, "file://");
+    url_add_encoded(&uri, path, "/");
+    if (line)
+        buffer_printf(&uri, ":%d", (int)line);
+
+    json_t *command = json_pack("{ss s[s]}", "type", "open", "fileURIs", uri.data);
+    json_set_flag(command, "gotoLineMode", line > 0);
+    json_set_flag(command, "forceReuseWindow", true);
+    return command;
+}
+
+static bool try_to_open(const struct task *task, const char *path)
+{
+    int64_t line = json_get_integer(task->arguments, "line");
+    owned_mem char *window = find_window(task, path);
+    return window && is_connected(task, window) &&
+           tell_window(task, window, command_to_open(path, line)) == 200;
+}
+
+int vscode_open(struct task *task, json_t *result, struct error *err)
+{
+    const char *given = json_get_text(task->arguments, "path");
+    owned_mem char *path = given[0] == '/' ? xstrdup(given) : xformat(WORKSPACE "/%s", given);
+    if (check_file(path, err) < 0)
+        return error_result(err);
+
+    for (int64_t deadline = deadline_in(WINDOW_SECONDS); !try_to_open(task, path);) {
+        if (clock_ms() >= deadline || task_cancelled(task))
+            return error_set(err, EBUSY,
+                             "no VS Code window is connected to this sandbox; open one in the "
+                             "console or at /code-server/, and try again");
+        sleep_ms(RETRY_MS);
+    }
+    json_set_text(result, "path", path);
+    return 0;
+}

@@ -1,0 +1,66 @@
+/* Starting an app, and making the link to it. */
+#include "fcgi/guest.h"
+#include "fcgi/http.h"
+#include "handlers/app/ports.h"
+#include "handlers/port/worker/origins.h"
+#include "lib/text.h"
+
+#define LINK_SECONDS (12 * 3600L)
+
+worker_handler app_open, app_enter_code_server, app_enter_jupyter, app_enter_vnc;
+
+struct entrance {
+    enum app_port port;
+    const char *path;
+};
+
+static const struct entrance code_server = { APP_PORT_CODE_SERVER, "/?folder=/workspace" };
+static const struct entrance jupyter = { APP_PORT_JUPYTER, "/lab" };
+static const struct entrance vnc = { APP_PORT_DESKTOP_PAGE,
+                                     "/vnc.html?autoconnect=true&reconnect=true&resize=remote" };
+
+/* The link is made first, so that nothing starts for a caller who could not reach it. */
+static int open_at(struct call *call, const struct entrance *entrance, json_t *result,
+                   struct error *err)
+{
+    if (origin_link(call, (int)entrance->port, entrance->path, LINK_SECONDS, result, err) < 0)
+        return error_result(err);
+
+    json_auto_t *arguments = json_pack("{si}", "port", entrance->port);
+    return guest_ask(call, "guest_app", arguments, result, err);
+}
+
+int app_open(struct call *call, json_t *result, struct error *err)
+{
+    const char *app = json_get_text(call->arguments, "app");
+    if (text_equal(app, "code-server"))
+        return open_at(call, &code_server, result, err);
+    return open_at(call, text_equal(app, "jupyter") ? &jupyter : &vnc, result, err);
+}
+
+static int redirect_to(struct call *call, const struct entrance *entrance, json_t *result,
+                       struct error *err)
+{
+    if (open_at(call, entrance, result, err) < 0)
+        return error_result(err);
+
+    struct http *http = call->client->http;
+    http_header(http, "Location", "%s", json_get_text(result, "url"));
+    http_send_json(http, 302, result);
+    return 0;
+}
+
+int app_enter_code_server(struct call *call, json_t *result, struct error *err)
+{
+    return redirect_to(call, &code_server, result, err);
+}
+
+int app_enter_jupyter(struct call *call, json_t *result, struct error *err)
+{
+    return redirect_to(call, &jupyter, result, err);
+}
+
+int app_enter_vnc(struct call *call, json_t *result, struct error *err)
+{
+    return redirect_to(call, &vnc, result, err);
+}

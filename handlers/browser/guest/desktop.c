@@ -1,0 +1,206 @@
+#include "handlers/browser/guest/desktop.h"
+
+#include "handlers/browser/guest/chromium.h"
+#include "handlers/browser/guest/visit.h"
+#include "lib/text.h"
+
+#define LOAD_SECONDS 5
+#define LOOK_MS 500
+/* A browser that needs the keeper this often in a row is left until someone asks for it. */
+#define RESCUE_LIMIT 5
+#define CALM_MS 30000
+
+static bool keeper_runs;
+
+static bool is_showing(void)
+{
+    hold_mutex(&browser_mutex);
+    return cdp_connected() && chromium_on_desktop() && tabs_next(NULL);
+}
+
+static bool lists(const json_t *texts, const char *text)
+{
+    size_t index;
+    json_t *each;
+    json_array_foreach (texts, index, each) {
+        if (text_equal(json_text(each), text))
+            return true;
+    }
+    return false;
+}
+
+/* Chromium's whole description of each tab of the profile, by the tab's target. */
+static int describe_tabs(struct visit *visit, json_t *into, struct error *err)
+{
+    json_auto_t *targets = NULL;
+    json_auto_t *contexts = NULL;
+    if (browser_call(visit, "Target.getBrowserContexts", NULL, &contexts, err) < 0 ||
+        browser_call(visit, "Target.getTargets", NULL, &targets, err) < 0)
+        return error_result(err);
+
+    /* Those are the private contexts of /cdp's clients, and end with them. */
+    const json_t *others = json_object_get(contexts, "browserContextIds");
+    size_t index;
+    json_t *info;
+    json_array_foreach (json_object_get(targets, "targetInfos"), index, info) {
+        const struct tab *tab = tabs_by_target(json_get_text(info, "targetId"));
+        if (tab && !lists(others, json_get_text(info, "browserContextId")))
+            json_object_set(into, tab->target, info);
+    }
+    return 0;
+}
+
+/* Adds {url, number, width, height} for each tab. The size is there if a call chose it. */
+static int remember_tabs(struct visit *visit, json_t *remembered, struct error *err)
+{
+    json_auto_t *infos = json_object();
+    if (describe_tabs(visit, infos, err) < 0)
+        return error_result(err);
+
+    each_tab (tab) {
+        const char *url = json_get_text(json_object_get(infos, tab->target), "url");
+        if (!url)
+            continue;
+        json_t *old = json_pack("{ss si}", "url", url, "number", tab->number);
+        json_set_integer(old, "width", tab->resized ? tab->width : 0);
+        json_set_integer(old, "height", tab->resized ? tab->height : 0);
+        json_array_append_new(remembered, old);
+    }
+    return 0;
+}
+
+/* Takes a tab at that address out of `unclaimed`, or opens one. */
+static struct tab *claim_tab(struct visit *visit, json_t *unclaimed, const char *url)
+{
+    each_tab (tab) {
+        if (text_equal(json_get_text(json_object_get(unclaimed, tab->target), "url"), url)) {
+            json_object_del(unclaimed, tab->target);
+            return tab;
+        }
+    }
+
+    json_auto_t *created = NULL;
+    struct error ignored;
+    browser_call(visit, "Target.createTarget", json_pack("{ss}", "url", url), &created, &ignored);
+    return tabs_by_target(json_get_text(created, "targetId"));
+}
+
+/* Chromium restores them with their history, forms and scrolling. Here they get their ids back. */
+static int recover_tabs(struct visit *visit, const json_t *remembered, struct error *err)
+{
+    json_auto_t *unclaimed = json_object();
+    if (describe_tabs(visit, unclaimed, err) < 0)
+        return error_result(err);
+    json_object_del(unclaimed, visit->tab->target);
+
+    size_t index;
+    json_t *old;
+    json_array_foreach (remembered, index, old) {
+        struct tab *tab = claim_tab(visit, unclaimed, json_get_text(old, "url"));
+        if (!tab)
+            continue;
+        tab_renumber(tab, (int)json_get_integer(old, "number"));
+        if (json_get_integer(old, "width"))
+            tab_resize(tab, (int)json_get_integer(old, "width"),
+                       (int)json_get_integer(old, "height"));
+    }
+    return 0;
+}
+
+/* Closes the tabs from `first_new` on, unless no other is left, and goes to the `current` one. */
+static int tidy_tabs(struct visit *visit, int first_new, int current, struct error *err)
+{
+    struct tab *chosen = visit->tab;
+    each_tab (tab) {
+        tab->announced = true;
+        if (tab->number < first_new && chosen->number != current)
+            chosen = tab;
+    }
+    each_tab (tab) {
+        if (tab->number >= first_new && tab != chosen)
+            cdp_post(NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target));
+    }
+    cdp_post(NULL, "Target.activateTarget", json_pack("{ss}", "targetId", chosen->target));
+    return visit_switch(visit, chosen, err);
+}
+
+/* So that the agent's next call does not find half a page. One that is slow is no failure. */
+static void await_load(struct visit *visit)
+{
+    const char *loaded = "document.readyState === 'complete' ||"
+                         "new Promise((resolve) => addEventListener('load', resolve))";
+    struct error ignored;
+    visit->deadline = deadline_in(LOAD_SECONDS);
+    tab_call(visit, "Runtime.evaluate",
+             json_pack("{ss sb}", "expression", loaded, "awaitPromise", true), NULL, &ignored);
+}
+
+static int move_to_desktop(struct visit *visit, json_t *result, struct error *err)
+{
+    json_auto_t *remembered = json_array();
+    if (visit_enter(visit, err) < 0 || remember_tabs(visit, remembered, err) < 0)
+        return error_result(err);
+    int current = visit->tab_number, first_new = tabs_next_number();
+
+    json_add_message(result,
+                     "A person opened the desktop, so the browser moved there and its pages were "
+                     "reloaded. Tabs and cookies are kept; take a new snapshot for refs.");
+    chromium_close(visit->task);
+    if (visit_launch(visit, err) < 0 || recover_tabs(visit, remembered, err) < 0 ||
+        tidy_tabs(visit, first_new, current, err) < 0)
+        return error_result(err);
+    await_load(visit);
+    return 0;
+}
+
+static int show(struct visit *visit, json_t *result, struct error *err)
+{
+    if (!chromium_on_desktop() && chromium_has_desktop())
+        return move_to_desktop(visit, result, err);
+    if (tabs_next(NULL))
+        return 0;
+    json_add_message(result, "All tabs were closed on the desktop, so this is a new one.");
+    return visit_switch(visit, NULL, err);
+}
+
+/* A viewer makes no further request, so nothing else would fill a desktop that has gone empty. */
+static void *keep_showing(void *argument)
+{
+    json_auto_t *sandbox = argument;
+    int rescues = 0;
+    for (int64_t last_rescue = 0; rescues < RESCUE_LIMIT; sleep_ms(LOOK_MS)) {
+        if (is_showing())
+            continue;
+        struct error ignored;
+        if (!chromium_has_desktop() || visit_unattended(sandbox, show, &ignored) < 0)
+            break;
+        rescues = clock_ms() - last_rescue < CALM_MS ? rescues + 1 : 0;
+        last_rescue = clock_ms();
+    }
+
+    hold_mutex(&browser_mutex);
+    keeper_runs = false;
+    return NULL;
+}
+
+static int start_keeper(const struct task *task, struct error *err)
+{
+    hold_mutex(&browser_mutex);
+    if (keeper_runs)
+        return 0;
+
+    json_t *sandbox = json_deep_copy(task->sandbox);
+    if (thread_start(keep_showing, sandbox, err) < 0) {
+        json_decref(sandbox);
+        return error_result(err);
+    }
+    keeper_runs = true;
+    return 0;
+}
+
+int desktop_show_browser(const struct task *task, struct error *err)
+{
+    if (!is_showing() && visit_unattended(task->sandbox, show, err) < 0)
+        return error_result(err);
+    return start_keeper(task, err);
+}

@@ -1,0 +1,12 @@
+/* The browser on the sandbox's desktop. This takes the mutex itself. */
+#pragma once
+
+#include "sandbox/guest/task.h"
+
+#define DESKTOP_DISPLAY ":61"
+
+/*
+ * Starts Chromium on that display, or moves a headless one there with its tabs. From then on, and
+ * for as long as the display lasts, a window that is closed is replaced. Quick when one shows.
+ */
+int desktop_show_browser(const struct task *task, struct error *err);
