@@ -104,16 +104,13 @@ env -i PATH="$PATH" TERM="${TERM:-dumb}" LANG=C.UTF-8 \
     --dpkgopt='path-include=/usr/share/doc/*/copyright' \
     --dpkgopt='path-exclude=/usr/share/locale/*' \
     --customize-hook='"$TOOLS/unpack.sh" "$RECIPE/unpacked" "$1"' \
+    --customize-hook='[ ! -d "$1/../code-server" ] || mv "$1/../code-server" "$1/opt"' \
     --customize-hook='chroot "$1" sh -s <"$RECIPE/setup.sh"' \
     "$suite" "$work/rootfs" "${mirrors[@]}"
 
 rm "$work/apt.conf" "$work/rootfs/etc/apt/apt.conf.d/99mmdebstrap"
 sed -i -E 's#://[^/@]*@#://#' "$work/rootfs/etc/apt/sources.list"
 find "$work/rootfs/dev" -mindepth 1 -delete
-if [[ -d $work/code-server ]]; then
-    mv "$work/code-server" "$work/rootfs/opt/code-server"
-    ln -s /opt/code-server/bin/code-server "$work/rootfs/usr/local/bin/code-server"
-fi
 
 id=$name-$(date -u +%Y%m%dT%H%M%SZ)-${digest:0:8}
 echo "$digest" >"$work/recipe"

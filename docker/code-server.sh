@@ -49,10 +49,11 @@ fetch_from_conda() {
     install -D "$prefix/bin/node" "$target/node/bin/node"
     ldd "$prefix/bin/node" | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $3 }' |
         xargs install -D -m 0644 -t "$target/node/lib"
+    ln -s ../node/bin/node "$target/lib/node"
     install -D /dev/stdin "$target/bin/code-server" <<'END'
 #!/bin/sh
 root=$(dirname "$(readlink -f "$0")")/..
-exec "$root/node/bin/node" "$root" "$@"
+exec "$root/lib/node" "$root" "$@"
 END
 }
 

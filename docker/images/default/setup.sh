@@ -54,3 +54,39 @@ HOME=/root python3 -c 'import matplotlib.pyplot'
 
 # dpkg does this for the packages that it installs itself.
 python3 -m compileall -q /usr/lib/python3/dist-packages/jupyterlab
+
+# Debian's kernel would not see what pip installs.
+mkdir -p /usr/local/share/jupyter/kernels
+cp -r /usr/share/jupyter/kernels/python3 /usr/local/share/jupyter/kernels
+sed -i 's|/usr/bin/python3|/usr/local/bin/python3|' /usr/local/share/jupyter/kernels/*/kernel.json
+
+# The console shows the apps in frames. Some browsers deny storage to those, and neither app would
+# load without it.
+cat >/tmp/storage.html <<'END'
+<script>
+  for (const name of ['localStorage', 'sessionStorage']) {
+    try {
+      window[name];
+    } catch {
+      const items = new Map();
+      const value = {
+        getItem: (key) => items.get(key) ?? null,
+        setItem: (key, item) => void items.set(key, String(item)),
+        removeItem: (key) => void items.delete(key),
+        clear: () => items.clear(),
+      };
+      Object.defineProperty(window, name, { value });
+    }
+  }
+</script>
+END
+lend_storage() {
+    [ -f "$1" ] || return 0
+    sed -i 's|<head>|&\n|' "$1"
+    sed -i '/<head>$/r /tmp/storage.html' "$1"
+}
+lend_storage /usr/share/jupyter/lab/static/index.html
+lend_storage /opt/code-server/lib/vscode/out/vs/code/browser/workbench/workbench.html
+rm /tmp/storage.html
+
+[ ! -d /opt/code-server ] || ln -s /opt/code-server/bin/code-server /usr/local/bin

@@ -6,7 +6,9 @@
 
 /* launch/code-server.sh names it too. */
 #define WINDOWS_SOCKET APP_SOCKETS "/code-server-windows"
-#define WINDOW_SECONDS 10
+/* For code-server to start, and for a window of it to load. */
+#define START_SECONDS 3
+#define WINDOW_SECONDS 20
 #define ANSWER_SECONDS 3
 #define RETRY_MS 200
 
@@ -84,8 +86,9 @@ int vscode_open(struct task *task, json_t *result, struct error *err)
     if (check_file(path, err) < 0)
         return error_result(err);
 
-    for (int64_t deadline = deadline_in(WINDOW_SECONDS); !try_to_open(task, path);) {
-        if (clock_ms() >= deadline || task_cancelled(task))
+    for (int64_t began = clock_ms(); !try_to_open(task, path);) {
+        int64_t patience = local_listens(WINDOWS_SOCKET) ? WINDOW_SECONDS : START_SECONDS;
+        if (clock_ms() - began >= patience * 1000 || task_cancelled(task))
             return error_set(err, EBUSY,
                              "no VS Code window is connected to this sandbox; open one in the "
                              "console or at /code-server/, and try again");

@@ -17,10 +17,12 @@ flags=(--no-sandbox --no-zygote --disable-site-isolation-trials --remote-debuggi
 if [[ $2 ]]; then
     export DISPLAY=$2
     flags+=(--ozone-platform=x11 --start-maximized --hide-crash-restore-bubble)
+    # It starts with the last session's windows, and must outlast their closing.
+    flags+=(--keep-alive-for-test)
 else
-    flags+=(--headless --hide-scrollbars)
+    flags+=(--headless --hide-scrollbars --no-startup-window)
 fi
-flags+=(--disable-gpu --mute-audio --no-startup-window --no-first-run --no-default-browser-check)
+flags+=(--disable-gpu --mute-audio --no-first-run --no-default-browser-check)
 # Restoring the session is what keeps cookies that have no expiry.
 flags+=(--user-data-dir="$profile" --password-store=basic --restore-last-session)
 flags+=(--disable-background-networking --disable-component-update --disable-sync --no-pings)

@@ -34,12 +34,8 @@ settings = {
     "IdentityProvider.token": "",
     "ServerApp.allow_remote_access": True,
     "ServerApp.disable_check_xsrf": True,
-    "ServerApp.tornado_settings": {
-        "headers": {"Content-Security-Policy": "frame-ancestors *"},
-        "page_config_data": {
-            "disabledExtensions": ["@jupyterlab/apputils-extension:announcements"]
-        },
-    },
+    "ServerApp.tornado_settings": {"headers": {"Content-Security-Policy": "frame-ancestors *"}},
+    "KernelManager.transport": "ipc",
     "ContentsManager.checkpoints_class": "__main__.CheckpointsElsewhere",
     "FileContentsManager.delete_to_trash": False,
     "FileContentsManager.always_delete_dir": True,
