@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { describe, it } from 'node:test';
+import { after, describe, it } from 'node:test';
 import { inSandbox } from './support/api.js';
-import { peakMemory, sanitized, sharedServer } from './support/server.js';
+import { file as entry, nothing } from './support/archives.js';
+import { ImageFolder } from './support/images.js';
+import { peakMemory, removeFolder, sanitized, sharedServer } from './support/server.js';
 import { until } from './support/wait.js';
 
 const client = fs.readFileSync(new URL('support/bus.py', import.meta.url), 'utf8');
@@ -20,7 +22,9 @@ async function fails(box, command, status, message) {
 }
 
 describe('the bus in a sandbox', { concurrency: 2 }, () => {
-  const server = sharedServer();
+  const images = new ImageFolder();
+  const server = sharedServer(['--image-dir', images.dir]);
+  after(() => removeFolder(images.home));
 
   it('lists and calls the operations by their declarations', async () => {
     const box = await server.sandbox({ env: { WHO: 'sandbox' } });
@@ -62,6 +66,12 @@ describe('the bus in a sandbox', { concurrency: 2 }, () => {
     const other = await server.sandbox();
     await other.sh('ln -s /bin/echo /usr/local/bin/mcp');
     assert.equal(await other.sh('mcp mine'), 'mine');
+  });
+
+  it('works in an image with no libc and no shell', async () => {
+    await images.import('--env PATH=/opt bare', [...nothing(), entry('workspace/x', 'hello')]);
+    const box = await server.sandbox({ image: 'bare' });
+    assert.equal(await box.sh('mcp call file read --path x --print content'), 'hello');
   });
 
   it("reaches nothing of Hutch's own, and serves only root", async () => {
@@ -138,12 +148,13 @@ own = provider.call("slow", "x")
 caller.send(service="slow", method="x", timeout=0.05)
 late = provider.receive()["call"]
 timed_out = caller.receive()["error"]["code"]
-caller.send(id="a", service="slow", method="x")
+heavy = "," * 100000
+caller.send(id="a", service="slow", method="x", arguments={"heavy": heavy})
 number = provider.receive()["call"]
 stranger.send(call=number, result="forged")
 stranger.call("bus", "publish", topic="sync")
 provider.send(call=late, result="late")
-provider.send(call=number, result="right")
+provider.send(call=number, result="right", heavy=heavy)
 answered = caller.receive()
 caller.send(service="slow", method="x")
 provider.receive()
@@ -180,6 +191,17 @@ show(crowded, delivered[0], delivered[-1], large, services[3:], jobs[31]["status
     assert.ok(peakMemory(server.guestPid(box.id)) < (sanitized ? 400 : 64) * MiB);
   });
 
+  it('leaves half of the sessions to the host', async () => {
+    const box = await server.sandbox();
+    const [last, refused] = await python(
+      box,
+      `bus = Bus()
+show(*[bus.call("shell", "exec", command=":", sessionId=f"s{n}") for n in range(33)][31:])`,
+    );
+    assert.deepEqual([last.exitCode, refused], [0, 'EUSERS']);
+    assert.equal(await box.sh('echo host', { sessionId: 'host' }), 'host');
+  });
+
   it('lets the host through while stalled readers hold all that the bus may', async () => {
     const box = await server.sandbox();
     await box.sh('yes | head -c 900K >big');
@@ -199,6 +221,24 @@ time.sleep(20)`;
     const began = Date.now();
     assert.equal((await box.tool('file_read', { path: 'big' })).size, 900 * 1024);
     assert.ok(Date.now() - began < 10000);
+  });
+
+  it('gives a flood no more than half a core of the guest', async () => {
+    const box = await server.sandbox();
+    const [used, passed] = await python(
+      box,
+      `import time
+def guest_seconds():
+    return sum(map(int, open("/proc/1/stat").read().split()[13:15])) / 100
+flooders, began = [Bus() for _ in range(4)], time.monotonic()
+while time.monotonic() < began + 0.8:
+    for flooder in flooders:
+        flooder.send(service="none", method="x", ballast=[{}] * 2000)
+    for flooder in flooders:
+        flooder.receive()
+show(guest_seconds(), time.monotonic() - began)`,
+    );
+    assert.ok(used < passed / 2 + 0.2, `${used} s in ${passed} s`);
   });
 
   it('does not keep a sandbox from its idle stop', async () => {

@@ -2,13 +2,12 @@
 
 #include <sys/socket.h>
 
+#include "lib/thread.h"
 #include "sandbox/guest/bus/methods.h"
 #include "sandbox/guest/bus/pace.h"
-#include "sandbox/guest/pool.h"
 
 /* A reply holds memory and a turn, so its reader may not take for ever. */
 #define REPLY_SECONDS 30
-#define WEIGHT_FREE_OF_CHARGE (64 * KIB)
 
 struct connection {
     int socket;
@@ -16,8 +15,6 @@ struct connection {
     struct lines input;
     struct buffer output; /* taken from the outbox, and not sent yet */
 };
-
-static struct pool parsing = POOL_OF(32 * MIB);
 
 static bool send_lines(int socket, const struct buffer *lines, int64_t deadline)
 {
@@ -52,24 +49,24 @@ static void send_last_words(struct connection *connection, const struct error *f
 /* Leaves `reply` empty where the line needs none. */
 static void take_line(struct bus_call *call, struct line line, struct buffer *reply)
 {
-    owned_by(wire_message_free) struct wire_message message = { 0 };
+    const struct wire_message *message = &call->message;
     struct error err;
-    int status = wire_parse(line, &message, &err);
-    if (status == 0 && message.answers) {
-        member_answer(call->member, &message);
+    int status = bus_call_read(call, line, &err);
+    if (status == 0 && message->answers) {
+        member_answer(call->member, message);
         return;
     }
 
     buffer_add_text(reply, "{");
-    if (message.id) {
+    if (message->id) {
         buffer_add_text(reply, "\"id\":");
-        json_add(reply, message.id);
+        json_add(reply, message->id);
         buffer_add_text(reply, ",");
     }
 
     size_t opening = reply->size;
     buffer_add_text(reply, "\"result\":");
-    if (status < 0 || bus_call_run(call, &message, reply, &err) < 0) {
+    if (status < 0 || bus_call_run(call, reply, &err) < 0) {
         buffer_truncate(reply, opening);
         wire_add_error(reply, &err);
     }
@@ -83,13 +80,7 @@ static bool serve_line(struct connection *connection, struct line line)
         .task = { .peer = connection->socket, .from_bus = true },
     };
     owned_buffer struct buffer reply = { 0 };
-
-    size_t weight = wire_weight(line), share = 0;
-    if (weight > WEIGHT_FREE_OF_CHARGE)
-        pool_take(&parsing, weight, &share);
     take_line(&call, line, &reply);
-    pool_give_back(&parsing, &share);
-
     return reply.size == 0 || send_after_output(connection, &reply, deadline_in(REPLY_SECONDS));
 }
 

@@ -285,11 +285,11 @@ int member_call(struct member *caller, const struct wire_message *call, struct b
 
     owned_buffer struct buffer line = { 0 };
     error_format(err, ETIMEDOUT, "%s did not answer within %g s", call->service, call->timeout);
-    if (write_line(message, &line, err) < 0 || begin_errand(caller, call, errand, &line, err) < 0)
-        return error_result(err);
-    buffer_free(&line);
+    return write_line(message, &line, err) ?: begin_errand(caller, call, errand, &line, err);
+}
 
-    int64_t deadline = deadline_in(call->timeout);
+int member_await(struct member *caller, int64_t deadline)
+{
     struct pollfd watched[] = { { caller->bell, POLLIN }, { caller->socket, POLLRDHUP } };
     do
         poll(watched, COUNT_OF(watched), deadline_timeout(deadline));

@@ -28,8 +28,12 @@ int member_register(struct member *member, const json_t *service, struct error *
 /* Appends all of those to an array. */
 void members_list_services(json_t *into);
 
-/* Passes the call to whoever registered its service, waits, and appends the result as JSON. */
+/*
+ * Passes the call to whoever registered its service. After success member_await() must follow,
+ * which appends the answer to that `result` as JSON, or fills that `err`.
+ */
 int member_call(struct member *caller, const struct wire_message *call, struct buffer *result,
                 struct error *err);
+int member_await(struct member *caller, int64_t deadline);
 /* An answer that nobody waits for any more is dropped. */
 void member_answer(const struct member *provider, const struct wire_message *answer);

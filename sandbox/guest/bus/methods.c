@@ -8,12 +8,14 @@
 
 #define OUTPUT_BUDGET MIB
 #define METHOD_LIMIT 32
+#define WEIGHT_FREE_OF_CHARGE (64 * KIB)
 
 typedef int bus_handler(struct member *member, const json_t *arguments, json_t *result,
                         struct error *err);
 
 /* An operation may hold megabytes before it has reserved them, so only so many run at once. */
 static struct pool turns = POOL_OF(16);
+static struct pool parsing = POOL_OF(32 * MIB);
 
 int64_t bus_keep_watch(const struct member *member)
 {
@@ -117,11 +119,35 @@ static int run_operation(const struct operation *operation, struct task *task, j
     return task_run(operation, task, result, err);
 }
 
-int bus_call_run(struct bus_call *call, const struct wire_message *message, struct buffer *result,
-                 struct error *err)
+int bus_call_read(struct bus_call *call, struct line line, struct error *err)
 {
+    size_t weight = wire_weight(line);
+    if (weight > WEIGHT_FREE_OF_CHARGE)
+        pool_take(&parsing, weight, &call->weight);
+    return wire_parse(line, &call->message, err);
+}
+
+static void drop_message(struct bus_call *call)
+{
+    wire_message_free(&call->message);
+    pool_give_back(&parsing, &call->weight);
+}
+
+static int call_program(struct bus_call *call, struct buffer *result, struct error *err)
+{
+    int64_t deadline = deadline_in(call->message.timeout);
+    if (member_call(call->member, &call->message, result, err) < 0)
+        return error_result(err);
+
+    drop_message(call); /* the answer may need its memory */
+    return member_await(call->member, deadline);
+}
+
+int bus_call_run(struct bus_call *call, struct buffer *result, struct error *err)
+{
+    const struct wire_message *message = &call->message;
     if (!catalog_has_service(message->service))
-        return member_call(call->member, message, result, err);
+        return call_program(call, result, err);
 
     const struct operation *operation = catalog_find(message->service, message->method);
     if (!operation)
@@ -149,6 +175,7 @@ int bus_call_run(struct bus_call *call, const struct wire_message *message, stru
 
 void bus_call_end(struct bus_call *call)
 {
+    drop_message(call);
     task_unreserve(&call->task);
     pool_give_back(&turns, &call->turn);
 }

@@ -4,16 +4,18 @@
 #include "sandbox/guest/bus/members.h"
 #include "sandbox/guest/task.h"
 
-/* What one call holds until its reply has been sent. */
+/* One line from a member, with all that it holds until the reply has been sent. */
 struct bus_call {
     struct member *member;
     struct task task;
-    size_t turn;
+    struct wire_message message;
+    size_t weight, turn;
 };
 
-/* Appends the result as JSON. */
-int bus_call_run(struct bus_call *call, const struct wire_message *message, struct buffer *result,
-                 struct error *err);
+/* Parses the line into `message`, once there is memory for that. */
+int bus_call_read(struct bus_call *call, struct line line, struct error *err);
+/* Appends the result as JSON. `message` is spent after this. */
+int bus_call_run(struct bus_call *call, struct buffer *result, struct error *err);
 void bus_call_end(struct bus_call *call);
 
 /* Keeps files and ports watched if the member follows them. Returns when to call again. */

@@ -69,6 +69,7 @@ size_t wire_weight(struct line line)
 void wire_message_free(struct wire_message *message)
 {
     json_decref(message->whole);
+    *message = (struct wire_message){ 0 };
 }
 
 static int take_call(struct wire_message *message, struct error *err)
