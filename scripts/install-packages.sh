@@ -10,7 +10,7 @@ build=(
     libarchive-dev libacl1-dev liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
 )
 test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3 git python3 bsdutils
-    iproute2 e2fsprogs xfsprogs btrfs-progs busybox-static zstd prometheus)
+    iproute2 e2fsprogs xfsprogs btrfs-progs busybox-static zstd prometheus chromium)
 lint=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 case ${1:-} in
@@ -21,7 +21,7 @@ lint) wanted=("${lint[@]}") ;;
 esac
 
 # A Node from elsewhere serves as well, and Debian's would conflict with it.
-if [[ $1 != build ]] && ! command -v npm >/dev/null; then
+if ! command -v npm >/dev/null; then
     wanted+=(nodejs npm)
 fi
 

@@ -8,16 +8,29 @@ files() {
     find . \( -name build -o -name node_modules -o -name .git \) -prune -o -type f -name "$1" -print0
 }
 
+prettier_files() {
+    for pattern in '*.*js' '*.html' '*.ts' '*.tsx' '*.css'; do files "$pattern"; done
+}
+
+# A build installs only what the bundle needs, and not the console's linters.
+lint_console() (
+    cd web
+    [[ -x node_modules/.bin/tsc ]] || npm ci --include=dev --loglevel=error
+    node_modules/.bin/tsc --noEmit
+    node_modules/.bin/eslint src
+)
+
 if [[ ${1:-} == --fix ]]; then
     files '*.[ch]' | xargs -0 clang-format -i
-    { files '*.*js' && files '*.html'; } | xargs -0 prettier --log-level=warn --write
+    prettier_files | xargs -0 prettier --log-level=warn --write
     files '*.py' | xargs -0 /usr/bin/python3 -m black --quiet --line-length=100
     exit
 fi
 
 files '*.[ch]' | xargs -0 clang-format --dry-run --Werror
-{ files '*.*js' && files '*.html'; } | xargs -0 prettier --log-level=warn --check
+prettier_files | xargs -0 prettier --log-level=warn --check
 files '*.*js' | xargs -0 eslint --config tests/eslint.config.js
+lint_console
 files '*.py' | xargs -0 /usr/bin/python3 -m black --quiet --line-length=100 --diff --check
 files '*.py' | xargs -0 /usr/bin/python3 -m flake8 --max-line-length=100
 /usr/bin/python3 -m mypy --strict --ignore-missing-imports --follow-imports=skip \

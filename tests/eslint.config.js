@@ -8,4 +8,6 @@ export default [
     files: ['**/guest/page/*.js'],
     languageOptions: { sourceType: 'script', globals: globals.browser },
   },
+  // Parts of these run in the page.
+  { files: ['**/console/**/*.js'], languageOptions: { globals: globals.browser } },
 ];

@@ -1,0 +1,60 @@
+// Calls to the server. The session's cookie goes with each of them.
+import { Store } from '../lib/store';
+import type { Session } from './types';
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Undefined until the server has been asked, and null when signed out. */
+export const session = new Store<Session | null | undefined>(undefined);
+
+export function url(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== '');
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  // A space as %20 means the same to every parser; a plus sign does not.
+  return given.length > 0 ? `${path}?${String(search).replaceAll('+', '%20')}` : path;
+}
+
+export function socketUrl(path: string, query: Query): string {
+  return location.origin.replace(/^http/, 'ws') + url(path, query);
+}
+
+export function fileUrl(sandbox: string, path: string): string {
+  return url(`/v1/files/${path.split('/').map(encodeURIComponent).join('/')}`, { sandbox });
+}
+
+export async function request(path: string, init?: RequestInit): Promise<Response> {
+  const response = await fetch(path, init).catch(() => {
+    throw new ApiError(0, 'The server cannot be reached.');
+  });
+  if (response.ok) return response;
+
+  if (response.status === 401) session.set(null);
+  const failure: { message?: string } = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, failure.message ?? `The server answered ${response.status}.`);
+}
+
+export async function get<T>(path: string, query?: Query): Promise<T> {
+  return (await request(url(path, query))).json();
+}
+
+async function send<T>(method: string, path: string, body: object): Promise<T> {
+  const headers = { 'Content-Type': 'application/json' };
+  return (await request(path, { method, headers, body: JSON.stringify(body) })).json();
+}
+
+export const post = <T>(path: string, body: object = {}) => send<T>('POST', path, body);
+export const patch = <T>(path: string, body: object) => send<T>('PATCH', path, body);
+export const tool = <T>(name: string, body: object) => post<T>(`/v1/tools/${name}`, body);
+
+export async function remove(path: string, query?: Query): Promise<void> {
+  await request(url(path, query), { method: 'DELETE' });
+}

@@ -1,0 +1,32 @@
+import { useStore } from '../lib/store';
+import { ApiError, get, remove, request, session } from './client';
+import type { Role, Session } from './types';
+
+const ROLES: Role[] = ['member', 'admin', 'operator'];
+
+export async function resumeSession(): Promise<void> {
+  try {
+    session.set(await get<Session>('/v1/session'));
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 401)) throw error;
+  }
+}
+
+/** Trades the key for a cookie that scripts cannot read. The key is not kept. */
+export async function signIn(key: string): Promise<void> {
+  if (!/^[!-~]+$/.test(key)) throw new Error('That is not a key or a token.');
+  const headers = { Authorization: `Bearer ${key}` };
+  const response = await request('/v1/session', { method: 'POST', headers });
+  session.set(await response.json());
+}
+
+export async function signOut(): Promise<void> {
+  await remove('/v1/session');
+  session.set(null);
+}
+
+export function useSession(): Session {
+  return useStore(session) ?? { user: '', tenant: '', role: 'member' };
+}
+
+export const rolesUpTo = (role: Role): Role[] => ROLES.slice(0, ROLES.indexOf(role) + 1);

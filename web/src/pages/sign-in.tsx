@@ -1,0 +1,31 @@
+import { useEffect } from 'preact/hooks';
+import { signIn } from '../api/session';
+import { useTitle } from '../lib/hooks';
+import { Button } from '../ui/button';
+import { Field, FormError, useSubmit } from '../ui/form';
+
+export function SignInPage() {
+  const { submit, busy, error } = useSubmit(({ key = '' }) => signIn(key));
+  useTitle('Sign in');
+  useEffect(() => document.querySelector('input')?.focus(), []);
+
+  return (
+    <main class="sign-in">
+      <form class="card stack" onSubmit={submit}>
+        <img src="/assets/logo.svg" alt="" />
+        <div>
+          <h1>Sign in to Hutch</h1>
+          <p class="muted">Watch your agents, or take over.</p>
+        </div>
+        <Field label="Key or token" name="key" type="password" placeholder="hutch_…" required />
+        <FormError error={error} />
+        <Button type="submit" look="primary" busy={busy}>
+          Sign in
+        </Button>
+      </form>
+      <p class="muted">
+        No key? Ask an admin, or run <code>hutch key create console</code> on the server.
+      </p>
+    </main>
+  );
+}

@@ -1,0 +1,95 @@
+import { History } from 'lucide-preact';
+import { describePolicy } from '../api/network';
+import type { Sandbox } from '../api/types';
+import { type Sample, useUsage } from '../api/usage';
+import { bytes, duration, sentence } from '../lib/format';
+import { href } from '../lib/route';
+import { Chart } from '../ui/chart';
+import { Card, Facts, Time } from '../ui/layout';
+import { Empty, Loaded } from '../ui/states';
+import { useHappenings } from './timeline/happenings';
+import { HappeningSummary } from './timeline/summary';
+
+const MEASURES = [
+  { name: 'cpus', label: 'CPU', show: (cpus: number) => String(+cpus.toFixed(2)) },
+  { name: 'memory', label: 'Memory', show: bytes },
+  { name: 'pids', label: 'Processes', show: (pids: number) => pids.toLocaleString('en') },
+  { name: 'disk', label: 'Disk', show: bytes },
+] as const;
+
+function Graphs({ sandbox, samples }: { sandbox: Sandbox; samples: Sample[] }) {
+  const now = samples.at(-1);
+  return (
+    <div class="stats">
+      {MEASURES.map(({ name, label, show }) => (
+        <section key={name} class="card stat" aria-label={label}>
+          <h2>{label}</h2>
+          <p>
+            <strong>{now ? show(now[name]) : '–'}</strong> of {show(sandbox[name])}
+          </p>
+          <Chart samples={samples} measure={name} limit={sandbox[name]} />
+        </section>
+      ))}
+    </div>
+  );
+}
+
+function RecentActivity({ sandbox }: { sandbox: Sandbox }) {
+  const happenings = useHappenings(sandbox.id, 'all', 100);
+  const timelineLink = (
+    <a class="button small" href={href('sandboxes', sandbox.id, 'timeline')}>
+      Open the timeline
+    </a>
+  );
+
+  return (
+    <Card title="Recent activity" actions={timelineLink}>
+      <Loaded resource={happenings}>
+        {({ items }) =>
+          items.length === 0 ? (
+            <Empty icon={History} title="Nothing has happened yet" />
+          ) : (
+            <ul class="rows">
+              {items.slice(0, 8).map((item) => (
+                <li key={item.key} class="list-row">
+                  <HappeningSummary happening={item} />
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Overview({ sandbox }: { sandbox: Sandbox }) {
+  const samples = useUsage(sandbox);
+  const facts = {
+    Owner: sandbox.user,
+    'Shared with': sandbox.sharedWith?.join(', '),
+    Image: sandbox.image,
+    Network: describePolicy(sandbox.network),
+    Checkpoints: sandbox.checkpoints ? 'On' : 'Off',
+    'Idle stop': sandbox.idleTimeout ? `After ${duration(sandbox.idleTimeout * 1000)}` : 'Never',
+    Reason: sandbox.reason && sentence(sandbox.reason),
+    Created: <Time time={sandbox.createdAt} />,
+    Expires: sandbox.expiresAt && <Time time={sandbox.expiresAt} />,
+  };
+
+  return (
+    <div class="scroll">
+      <div class="page full">
+        <Graphs sandbox={sandbox} samples={samples} />
+        <div class="overview">
+          <RecentActivity sandbox={sandbox} />
+          <Card title="Details">
+            <div class="card-body">
+              <Facts facts={facts} />
+            </div>
+          </Card>
+        </div>
+      </div>
+    </div>
+  );
+}
