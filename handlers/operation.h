@@ -10,10 +10,10 @@
 
 #include "handlers/field.h"
 
-struct call;      /* fcgi/call.h */
-struct task;      /* sandbox/guest/task.h */
-struct rendering; /* fcgi/rendering.h */
-struct manifest;  /* handlers/custom/worker/manifest.h */
+struct call;          /* fcgi/call.h */
+struct task;          /* sandbox/guest/task.h */
+struct rendering;     /* fcgi/rendering.h */
+struct tool_manifest; /* handlers/custom/worker/manifest.h */
 
 /* Both fill `result`, an empty object. */
 typedef int worker_handler(struct call *call, json_t *result, struct error *err);
@@ -86,7 +86,7 @@ struct operation {
     guest_handler *in_guest;
     renderer *render; /* without one, a model reads the JSON */
 
-    const struct manifest *manifest; /* of a custom tool */
+    const struct tool_manifest *manifest; /* of a custom tool */
 };
 
 /* Each ends with { 0 }. */

@@ -68,6 +68,32 @@ describe('the bus in a sandbox', { concurrency: 2 }, () => {
     assert.equal(await other.sh('mcp mine'), 'mine');
   });
 
+  it('sends a file and its line to the editor', async () => {
+    const box = await server.sandbox();
+    await fails(box, 'vscode openFile nope:3', 1, /cannot open \/workspace\/nope: /);
+
+    // Answers as code-server and its one window do, and notes what it is told to open.
+    const [opened] = await python(
+      box,
+      `import http.server, os, socketserver, subprocess, threading
+place, opened = "/dev/hutch/apps/code-server-windows", []
+class Editor(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        sent = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+        opened.extend(sent.get("fileURIs", []))
+        self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + json.dumps({"socketPath": place}).encode())
+    do_POST = do_GET
+os.makedirs(os.path.dirname(place), exist_ok=True)
+editor = socketserver.UnixStreamServer(place, Editor)
+threading.Thread(target=editor.serve_forever, daemon=True).start()
+subprocess.run("""mkdir sub; cd sub; touch a; vscode openFile a:12:5 && vscode openFile a &&
+    mcp call --service vscode --method openFile --path a --line 7 >&2""", shell=True, check=True)
+show(opened)`,
+    );
+    const uri = 'file:///workspace/sub/a';
+    assert.deepEqual(opened, [`${uri}:12`, uri, `${uri}:7`]);
+  });
+
   it('works in an image with no libc and no shell', async () => {
     await images.import('--env PATH=/opt bare', [...nothing(), entry('workspace/x', 'hello')]);
     const box = await server.sandbox({ image: 'bare' });

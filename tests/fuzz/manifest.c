@@ -9,8 +9,8 @@
 static json_t *command_for(const char *text, size_t size, json_t *value)
 {
     struct error err;
-    owned_by(manifest_free) struct manifest *manifest = NULL;
-    if (manifest_parse(text, size, &manifest, &err) < 0)
+    owned_by(tool_manifest_free) struct tool_manifest *manifest = NULL;
+    if (tool_manifest_parse(text, size, &manifest, &err) < 0)
         return NULL;
     json_decref(fields_schema(manifest->fields));
 
@@ -18,7 +18,7 @@ static json_t *command_for(const char *text, size_t size, json_t *value)
     json_auto_t *arguments = NULL;
     json_t *command = NULL;
     if (arguments_convert(manifest->fields, given, &arguments, &err) == 0)
-        manifest_command(manifest, arguments, &command, &err);
+        tool_manifest_command(manifest, arguments, &command, &err);
     return command;
 }
 

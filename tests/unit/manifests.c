@@ -5,12 +5,12 @@
 #define WITH(declaration) NAMED "'arguments':{'a':{'description':'A.'," declaration "}},"
 #define TEXT WITH("'type':'string','required':true")
 
-static int parse(const char *members, struct manifest **manifest, struct error *err)
+static int parse(const char *members, struct tool_manifest **manifest, struct error *err)
 {
     owned_mem char *object = xformat("{%s}", members);
     json_auto_t *value = json_of(object);
     owned_mem char *text = json_dumps(value, 0);
-    return manifest_parse(text, strlen(text), manifest, err);
+    return tool_manifest_parse(text, strlen(text), manifest, err);
 }
 
 TEST(a_refusal_names_the_field)
@@ -47,7 +47,7 @@ TEST(a_refusal_names_the_field)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct manifest *manifest = NULL;
+        struct tool_manifest *manifest = NULL;
         struct error err;
         assert_int_equal(parse(cases[i][0], &manifest, &err), -EINVAL);
         assert_contains(err.text, cases[i][1]);
@@ -82,14 +82,14 @@ TEST(values_fill_their_places)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        owned_by(manifest_free) struct manifest *manifest = NULL;
+        owned_by(tool_manifest_free) struct tool_manifest *manifest = NULL;
         json_auto_t *given = json_of(cases[i][1]);
         json_auto_t *arguments = NULL;
         json_auto_t *command = NULL;
         struct error err;
         assert_int_equal(parse(cases[i][0], &manifest, &err), 0);
         assert_int_equal(arguments_convert(manifest->fields, given, &arguments, &err), 0);
-        assert_int_equal(manifest_command(manifest, arguments, &command, &err),
+        assert_int_equal(tool_manifest_command(manifest, arguments, &command, &err),
                          cases[i][2] ? 0 : -EINVAL);
         if (cases[i][2])
             assert_json(json_object_get(command, "argv"), cases[i][2]);

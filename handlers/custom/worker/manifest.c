@@ -51,8 +51,8 @@ static void add_command_line(json_t *command)
     json_set_text(command, "command", buffer_text(&line));
 }
 
-int manifest_command(const struct manifest *manifest, const json_t *arguments, json_t **command,
-                     struct error *err)
+int tool_manifest_command(const struct tool_manifest *manifest, const json_t *arguments,
+                          json_t **command, struct error *err)
 {
     json_auto_t *filled = json_object();
     if (template_fill(&manifest->template, arguments, filled, err) < 0)
@@ -69,7 +69,7 @@ int manifest_command(const struct manifest *manifest, const json_t *arguments, j
 static int run_tool(struct call *call, json_t *result, struct error *err)
 {
     json_t *command;
-    if (manifest_command(call->operation->manifest, call->arguments, &command, err) < 0)
+    if (tool_manifest_command(call->operation->manifest, call->arguments, &command, err) < 0)
         return error_result(err);
 
     /* The audit trail and the checkpoint say what ran. */
@@ -112,7 +112,7 @@ static int check_env(json_t *env, struct error *err)
     return 0;
 }
 
-static int take_parameters(struct manifest *manifest, struct error *err)
+static int take_parameters(struct tool_manifest *manifest, struct error *err)
 {
     json_t *declarations = json_object_get(manifest->source, "arguments");
     if (json_object_size(declarations) > PARAMETER_LIMIT)
@@ -136,7 +136,7 @@ static int take_parameters(struct manifest *manifest, struct error *err)
 }
 
 /* A caller may shorten the manifest's timeout, but not lengthen it. */
-static int add_common_fields(struct manifest *manifest, struct error *err)
+static int add_common_fields(struct tool_manifest *manifest, struct error *err)
 {
     const json_t *given = json_object_get(manifest->source, "timeout");
     double seconds = given ? json_number_value(given) : TIMEOUT_DEFAULT;
@@ -158,7 +158,7 @@ static int add_common_fields(struct manifest *manifest, struct error *err)
     return 0;
 }
 
-static struct operation declare(const struct manifest *manifest)
+static struct operation declare(const struct tool_manifest *manifest)
 {
     const json_t *source = manifest->source;
     return (struct operation){
@@ -178,9 +178,10 @@ static struct operation declare(const struct manifest *manifest)
     };
 }
 
-int manifest_parse(const char *text, size_t size, struct manifest **manifest, struct error *err)
+int tool_manifest_parse(const char *text, size_t size, struct tool_manifest **manifest,
+                        struct error *err)
 {
-    owned_by(manifest_free) struct manifest *parsed = xzalloc(sizeof(*parsed));
+    owned_by(tool_manifest_free) struct tool_manifest *parsed = xzalloc(sizeof(*parsed));
     if (jsonc_parse(text, size, &parsed->source, err) < 0 ||
         manifest_check_keys(parsed->source, keys, err) < 0 ||
         check_tool_name(json_get_text(parsed->source, "name"), err) < 0 ||
@@ -193,9 +194,9 @@ int manifest_parse(const char *text, size_t size, struct manifest **manifest, st
     return 0;
 }
 
-void manifest_free(struct manifest **slot)
+void tool_manifest_free(struct tool_manifest **slot)
 {
-    struct manifest *manifest = take_ptr(*slot);
+    struct tool_manifest *manifest = take_ptr(*slot);
     if (!manifest)
         return;
 

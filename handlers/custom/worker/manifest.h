@@ -6,7 +6,7 @@
 #include "handlers/custom/worker/template.h"
 #include "handlers/operation.h"
 
-struct manifest {
+struct tool_manifest {
     json_t *source; /* the rest borrows its strings */
     struct operation operation;
     struct template template;
@@ -16,9 +16,10 @@ struct manifest {
 };
 
 /* An error names the field. */
-int manifest_parse(const char *text, size_t size, struct manifest **manifest, struct error *err);
-void manifest_free(struct manifest **manifest);
+int tool_manifest_parse(const char *text, size_t size, struct tool_manifest **manifest,
+                        struct error *err);
+void tool_manifest_free(struct tool_manifest **manifest);
 
 /* What guest_run takes, for the converted arguments of a call. */
-int manifest_command(const struct manifest *manifest, const json_t *arguments, json_t **command,
-                     struct error *err);
+int tool_manifest_command(const struct tool_manifest *manifest, const json_t *arguments,
+                          json_t **command, struct error *err);

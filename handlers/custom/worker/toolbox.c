@@ -23,7 +23,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static const struct edition *current;
 static struct timespec current_time;
 
-static const struct manifest *find_unchanged(const json_t *text)
+static const struct tool_manifest *find_unchanged(const json_t *text)
 {
     for (size_t i = 0; current && current->operations[i].name; i++) {
         if (json_equal(json_array_get(current->texts, i), text))
@@ -34,10 +34,10 @@ static const struct manifest *find_unchanged(const json_t *text)
 
 static int add_tool(struct edition *edition, json_t *text, struct error *err)
 {
-    const struct manifest *manifest = find_unchanged(text);
-    struct manifest *parsed = NULL;
+    const struct tool_manifest *manifest = find_unchanged(text);
+    struct tool_manifest *parsed = NULL;
     if (!manifest &&
-        manifest_parse(json_string_value(text), json_string_length(text), &parsed, err) < 0)
+        tool_manifest_parse(json_string_value(text), json_string_length(text), &parsed, err) < 0)
         return error_result(err);
 
     edition->operations[json_array_size(edition->texts)] = (manifest ?: parsed)->operation;
@@ -58,9 +58,9 @@ static void discard(struct edition **slot)
 {
     struct edition *edition = take_ptr(*slot);
     for (size_t i = 0; edition && edition->operations[i].name; i++) {
-        struct manifest *manifest = (struct manifest *)edition->operations[i].manifest;
+        struct tool_manifest *manifest = (struct tool_manifest *)edition->operations[i].manifest;
         if (!find_unchanged(json_array_get(edition->texts, i)))
-            manifest_free(&manifest);
+            tool_manifest_free(&manifest);
     }
     if (edition)
         json_decref(edition->texts);

@@ -25,7 +25,7 @@ int verb_list(struct link *link, char **words, struct error *err)
     if (link_ask_bus(link, "list", NULL, &result, err) < 0)
         return error_result(err);
     if (as_json)
-        return print_json(result, err);
+        return print_line(result, err);
 
     const json_t *services = json_object_get(result, "services");
     for (size_t i = 0; i < json_array_size(services); i++)
@@ -94,7 +94,7 @@ static int print_part(const json_t *result, const char *key, struct error *err)
     if (!part)
         return error_set(err, ENOENT, "the result has no \"%.64s\"; omit --print to see it", key);
     if (!json_is_string(part))
-        return print_json(part, err);
+        return print_line(part, err);
     if (write_all(STDOUT_FILENO, json_string_value(part), json_string_length(part)) < 0)
         return error_errno(err, "print");
     return 0;
@@ -147,7 +147,7 @@ int verb_call(struct link *link, char **words, struct error *err)
     json_auto_t *result = NULL;
     if (link_exchange(link, call, &result, err) < 0)
         return error_result(err);
-    return key ? print_part(result, json_text(key), err) : print_json(result, err);
+    return key ? print_part(result, json_text(key), err) : print_line(result, err);
 }
 
 int verb_open_file(struct link *link, char **words, struct error *err)

@@ -31,7 +31,7 @@ static const struct usage vscode_verbs[] = {
     { 0 },
 };
 
-int print_json(const json_t *value, struct error *err)
+int print_line(const json_t *value, struct error *err)
 {
     owned_buffer struct buffer line = { 0 };
     json_add(&line, value);

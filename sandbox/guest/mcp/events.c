@@ -26,7 +26,7 @@ int verb_subscribe(struct link *link, char **words, struct error *err)
 
     while (count-- > 0) {
         json_auto_t *event = NULL;
-        if (link_receive(link, &event, err) < 0 || print_json(event, err) < 0)
+        if (link_receive(link, &event, err) < 0 || print_line(event, err) < 0)
             return error_result(err);
     }
     return 0;
@@ -50,5 +50,5 @@ int verb_publish(struct link *link, char **words, struct error *err)
     json_object_set_new(options.named, "data", json_or_text(buffer_text(&data), data.size));
 
     json_auto_t *result = NULL;
-    return link_ask_bus(link, "publish", options.named, &result, err) ?: print_json(result, err);
+    return link_ask_bus(link, "publish", options.named, &result, err) ?: print_line(result, err);
 }
