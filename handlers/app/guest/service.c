@@ -114,22 +114,19 @@ static int start(const struct task *task, struct service *service, struct error 
     return 0;
 }
 
-/* A limit says more than the words of a program that ran into it. */
 static int report_failure(const struct task *task, const struct service *service, const char *what,
                           struct error *err)
 {
-    json_auto_t *limits = json_object();
-    limits_explain(task, service->strikes, limits);
-    if (json_get_text(limits, "message"))
-        return error_set(err, EUSERS, "%s %s. %s", service->name, what,
-                         json_get_text(limits, "message"));
-
     owned_buffer struct buffer words = { 0 };
     utf8_add_lossy(&words, buffer_text(&service->last_words), service->last_words.size);
     while (words.size > 0 && words.data[words.size - 1] == '\n')
         buffer_truncate(&words, words.size - 1);
-    return error_set(err, ENOEXEC, "%s %s. Its last words: %s", service->name, what,
-                     words.size ? words.data : "(none)");
+
+    json_auto_t *limits = json_object();
+    limits_explain(task, service->strikes, limits);
+    int code = json_get_text(limits, "message") ? EUSERS : ENOEXEC;
+    json_add_message(limits, "Its last words: %s", words.size ? words.data : "(none)");
+    return error_set(err, code, "%s %s. %s", service->name, what, json_get_text(limits, "message"));
 }
 
 static int report_end(const struct task *task, const struct service *service, struct error *err)

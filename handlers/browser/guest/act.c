@@ -274,7 +274,7 @@ static const struct action {
     { "scroll", scroll },
     { "drag", drag },
     { "upload", upload },
-    { "wait", await },
+    { "wait", await, VISIT_UNSEEN },
     { "resize", resize },
     { "back", navigate_back },
     { "forward", navigate_forward },

@@ -4,6 +4,8 @@
 #include "handlers/browser/guest/visit.h"
 #include "lib/text.h"
 
+/* A page tells Chromium of its forms and scrolling a second after they change. */
+#define PAGE_STATE_SECONDS 1.1
 #define LOAD_SECONDS 5
 #define LOOK_MS 500
 /* A browser that needs the keeper this often in a row is left until someone asks for it. */
@@ -15,7 +17,7 @@ static bool keeper_runs;
 static bool is_showing(void)
 {
     hold_mutex(&browser_mutex);
-    return cdp_connected() && chromium_on_desktop() && tabs_next(NULL);
+    return cdp_connected() && chromium_on_desktop();
 }
 
 static bool lists(const json_t *texts, const char *text)
@@ -120,7 +122,6 @@ static int tidy_tabs(struct visit *visit, int first_new, int current, struct err
         if (tab->number >= first_new && tab != chosen)
             cdp_post(NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target));
     }
-    cdp_post(NULL, "Target.activateTarget", json_pack("{ss}", "targetId", chosen->target));
     return visit_switch(visit, chosen, err);
 }
 
@@ -137,6 +138,10 @@ static void await_load(struct visit *visit)
 
 static int move_to_desktop(struct visit *visit, json_t *result, struct error *err)
 {
+    int64_t saved = deadline_in(PAGE_STATE_SECONDS);
+    while (task_wait(visit->task, &browser_changed, &browser_mutex, saved))
+        continue;
+
     json_auto_t *remembered = json_array();
     if (visit_enter(visit, err) < 0 || remember_tabs(visit, remembered, err) < 0)
         return error_result(err);
@@ -149,18 +154,16 @@ static int move_to_desktop(struct visit *visit, json_t *result, struct error *er
     if (visit_launch(visit, err) < 0 || recover_tabs(visit, remembered, err) < 0 ||
         tidy_tabs(visit, first_new, current, err) < 0)
         return error_result(err);
+    visit_raise(visit);
     await_load(visit);
     return 0;
 }
 
+/* One that was not running has been started in the right place by now. */
 static int show(struct visit *visit, json_t *result, struct error *err)
 {
-    if (!chromium_on_desktop() && chromium_has_desktop())
-        return move_to_desktop(visit, result, err);
-    if (tabs_next(NULL))
-        return 0;
-    json_add_message(result, "All tabs were closed on the desktop, so this is a new one.");
-    return visit_switch(visit, NULL, err);
+    bool misplaced = !chromium_on_desktop() && chromium_has_desktop();
+    return misplaced ? move_to_desktop(visit, result, err) : 0;
 }
 
 /* A viewer makes no further request, so nothing else would fill a desktop that has gone empty. */
@@ -171,10 +174,13 @@ static void *keep_showing(void *argument)
     for (int64_t last_rescue = 0; rescues < RESCUE_LIMIT; sleep_ms(LOOK_MS)) {
         if (is_showing())
             continue;
-        struct error ignored;
-        if (!chromium_has_desktop() || visit_unattended(sandbox, show, &ignored) < 0)
+        if (!chromium_has_desktop())
             break;
-        rescues = clock_ms() - last_rescue < CALM_MS ? rescues + 1 : 0;
+
+        bool calm = clock_ms() - last_rescue > CALM_MS;
+        struct error ignored;
+        visit_unattended(sandbox, show, &ignored);
+        rescues = calm ? 1 : rescues + 1;
         last_rescue = clock_ms();
     }
 

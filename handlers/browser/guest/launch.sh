@@ -17,8 +17,7 @@ flags=(--no-sandbox --no-zygote --disable-site-isolation-trials --remote-debuggi
 if [[ $2 ]]; then
     export DISPLAY=$2
     flags+=(--ozone-platform=x11 --start-maximized --hide-crash-restore-bubble)
-    # It starts with the last session's windows, and must outlast their closing.
-    flags+=(--keep-alive-for-test)
+    flags+=(--disable-smooth-scrolling)
 else
     flags+=(--headless --hide-scrollbars --no-startup-window)
 fi

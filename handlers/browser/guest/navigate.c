@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "handlers/browser/guest/chromium.h"
 #include "handlers/browser/guest/settle.h"
 #include "lib/codec.h"
 #include "lib/text.h"
@@ -101,6 +102,7 @@ static int leave_page(struct visit *visit, const char *method, json_t *params, j
     tab->status = 0;
     tab->leaving = true;
     visit->navigating = true;
+    visit_raise(visit);
     int status = tab_call(visit, method, params, reply, err);
     if (status != -ETIMEDOUT)
         return status;
@@ -173,7 +175,12 @@ int navigate_reload(struct visit *visit, json_t *result, struct error *err)
 
 static int close_tab(struct visit *visit, const struct tab *tab, struct error *err)
 {
+    /* On the desktop, Chromium would end with its last tab. */
     int number = tab->number;
+    bool is_last = tabs_next(NULL) == tab && !tabs_next(tab);
+    if (is_last && chromium_on_desktop() && visit_switch(visit, NULL, err) < 0)
+        return error_result(err);
+
     if (browser_call(visit, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target), NULL,
                      err) < 0)
         return error_result(err);

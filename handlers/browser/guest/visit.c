@@ -86,6 +86,12 @@ int tab_call(struct visit *visit, const char *method, json_t *params, json_t **r
     return await_reply(visit, true, reply, err);
 }
 
+void visit_raise(const struct visit *visit)
+{
+    if (chromium_on_desktop())
+        cdp_post(NULL, "Target.activateTarget", json_pack("{ss}", "targetId", visit->tab->target));
+}
+
 int visit_measure(struct visit *visit, struct error *err)
 {
     if (!chromium_on_desktop() || visit->tab->resized)
@@ -284,10 +290,12 @@ static int run_errand(struct visit *visit, json_t *result, struct error *err)
         return refuse_for_dialog(visit, err);
     if (status == 0 && visit->tab->abandoned)
         visit_free_page(visit);
-    if (status == 0)
-        status = errand->body(visit, result, err);
 
     bool acts = errand->flags & VISIT_ACTS;
+    if (status == 0 && acts && !(errand->flags & VISIT_UNSEEN))
+        visit_raise(visit);
+    if (status == 0)
+        status = errand->body(visit, result, err);
     if (acts && status == -EDIALOG && visit->searching && !visit->only_waits)
         return refuse_for_dialog(visit, err);
 

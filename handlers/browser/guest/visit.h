@@ -37,6 +37,7 @@ enum visit_flags {
     VISIT_ACTS = 1,   /* what it sets off is awaited, and the result gets the url and title */
     VISIT_READS = 2,  /* with a dialog open it is skipped, where another would be refused */
     VISIT_ANYWAY = 4, /* it runs even then, and in a tab that has crashed */
+    VISIT_UNSEEN = 8, /* though it acts, it leaves a person on the desktop in their own tab */
 };
 
 /* The same in the current tab. The result gets `dialog`, `newTabs` and `downloads`. */
@@ -60,6 +61,8 @@ int browser_call(struct visit *visit, const char *method, json_t *params, json_t
 int tab_call(struct visit *visit, const char *method, json_t *params, json_t **reply,
              struct error *err);
 
+/* On the desktop a tab that is hidden takes no wheel, and a person should see what is done. */
+void visit_raise(const struct visit *visit);
 /* Brings the tab's width and height up to date, since a person can resize the desktop. */
 int visit_measure(struct visit *visit, struct error *err);
 

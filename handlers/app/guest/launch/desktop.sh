@@ -5,7 +5,7 @@ need matchbox-window-manager
 
 # It fails until the server listens, and is ended along with that.
 while sleep 0.2; do
-    matchbox-window-manager -display "$2" -use_titlebar no >/dev/null 2>&1 || true
+    matchbox-window-manager -display "$2" >/dev/null 2>&1 || true
 done &
 
 # X clients use the abstract socket, so nothing is left in /tmp.
