@@ -22,23 +22,34 @@ static json_t *command_for(const char *text, size_t size, json_t *value)
     return command;
 }
 
-static void fuzz(const char *text, size_t size)
+static void as_declaration(const char *text, json_t *value)
 {
-    json_auto_t *value = json_lossy(text, size);
-    json_decref(command_for(text, size, value));
+    owned_mem char *whole = xformat(OPENING "%s}},\"argv\":[\"p\",\"{a}\"]}", text);
+    json_decref(command_for(whole, strlen(whole), value));
+}
 
-    owned_mem char *declared = xformat(OPENING "%s}},\"argv\":[\"p\",\"{a}\"]}", text);
-    json_decref(command_for(declared, strlen(declared), value));
+static void as_word(json_t *value)
+{
+    owned_buffer struct buffer whole = { 0 };
+    buffer_add_text(&whole, OPENING "\"type\":\"string\",\"required\":true}},");
+    buffer_add_text(&whole, "\"argv\":[\"p\",\"{a}\",");
+    json_add(&whole, value);
+    buffer_add_text(&whole, "]}");
 
-    owned_buffer struct buffer worded = { 0 };
-    buffer_add_text(&worded, OPENING "\"type\":\"string\",\"required\":true}},");
-    buffer_add_text(&worded, "\"argv\":[\"p\",\"{a}\",");
-    json_add(&worded, value);
-    buffer_add_text(&worded, "]}");
-
-    json_auto_t *command = command_for(worded.data, worded.size, value);
+    json_auto_t *command = command_for(whole.data, whole.size, value);
     const json_t *argv = json_object_get(command, "argv");
     if (command)
         assert(json_array_size(argv) == 3 && json_equal(json_array_get(argv, 1), value) &&
-               text[0] != '-');
+               json_text(value)[0] != '-');
+}
+
+static void fuzz(const char *text, size_t size)
+{
+    json_auto_t *value = json_lossy(text, size);
+    if (text[0] == '"')
+        as_declaration(text, value);
+    else if (size % 4 == 0)
+        as_word(value);
+    else
+        json_decref(command_for(text, size, value));
 }
