@@ -54,7 +54,7 @@ const struct operation app_operations[] = {
     {
         .name = "vscode_open",
         .title = "Show a file in VS Code",
-        .help = "Open a file in a connected VS Code window. Waits up to 20 seconds for one.",
+        .help = "Open a file in a connected VS Code window. Waits up to 30 seconds for one.",
         .arguments = FIELDS(
             { .name = "path", .required = true, .most = 4095,
               .help = "Absolute, or relative to /workspace." },

@@ -106,8 +106,6 @@ describe('apps', { concurrency: true }, () => {
       const { value, message } = await browser.call('eval', { expression });
       assert.deepEqual(value, ['login=yes', 'draft', false]);
       assert.match(message, /desktop.*reloaded/);
-      const kept = async () => (await browser.call('tabs')).tabs.length === old.length;
-      await until(kept);
       assert.deepEqual(await browser.call('tabs'), { tabs: old });
 
       await browser.call('tabs', { id: 't2' });

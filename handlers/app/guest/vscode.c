@@ -8,7 +8,7 @@
 #define WINDOWS_SOCKET APP_SOCKETS "/code-server-windows"
 /* For code-server to start, and for a window of it to load. */
 #define START_SECONDS 3
-#define WINDOW_SECONDS 20
+#define WINDOW_SECONDS 30
 #define ANSWER_SECONDS 3
 #define RETRY_MS 200
 

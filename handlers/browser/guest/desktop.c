@@ -120,7 +120,7 @@ static int tidy_tabs(struct visit *visit, int first_new, int current, struct err
     }
     each_tab (tab) {
         if (tab->number >= first_new && tab != chosen)
-            cdp_post(NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target));
+            tab_discard(tab);
     }
     return visit_switch(visit, chosen, err);
 }

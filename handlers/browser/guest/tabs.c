@@ -84,6 +84,12 @@ void tabs_forget_all(void)
         forget(tab);
 }
 
+void tab_discard(struct tab *tab)
+{
+    cdp_post(NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target));
+    forget(tab);
+}
+
 int tabs_next_number(void)
 {
     return last_number + 1;

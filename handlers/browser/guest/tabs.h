@@ -40,6 +40,8 @@ void tabs_refresh(const json_t *infos);
 /* The url in `place`, which the page gave. For an error page, the one that was asked for. */
 json_t *tab_url(const struct tab *tab, const json_t *place);
 void tab_resize(struct tab *tab, int width, int height);
+/* Closes it, and forgets it at once. Safe within each_tab(), which then starts over. */
+void tab_discard(struct tab *tab);
 /* The number that the next tab will get. */
 int tabs_next_number(void);
 /* For a tab that takes the place of one in the last Chromium. */

@@ -167,7 +167,7 @@ static int start_browser(struct visit *visit, json_t *result, struct error *err)
     each_tab (tab) {
         tab->announced = true;
         if (tab != visit->tab)
-            cdp_post(NULL, "Target.closeTarget", json_pack("{ss}", "targetId", tab->target));
+            tab_discard(tab);
     }
     if (replaced) {
         json_add_message(
