@@ -1,24 +1,18 @@
 import { Camera, GitFork, Pause, Play, Square, Trash2 } from 'lucide-preact';
 import { post, remove } from '../api/client';
-import type { Sandbox, SandboxState, Session, Snapshot } from '../api/types';
+import type { Sandbox, Session, Snapshot } from '../api/types';
 import { navigate } from '../lib/route';
 import { FormDialog, confirmDanger, showDialog } from '../ui/dialog';
 import { Checkbox, Field, type Values } from '../ui/form';
 import type { MenuItem } from '../ui/menu';
 import { toast } from '../ui/toast';
 import { mayManage, owns } from './access';
+import { stopSandbox } from './stopping';
 
 interface ActionProps {
   sandbox: Sandbox;
   onChange: () => unknown;
 }
-
-const TRANSITIONS = [
-  { label: 'Start', icon: Play, verb: 'start', from: ['stopped', 'failed'] as SandboxState[] },
-  { label: 'Resume', icon: Play, verb: 'resume', from: ['paused'] },
-  { label: 'Pause', icon: Pause, verb: 'pause', from: ['running'] },
-  { label: 'Stop', icon: Square, verb: 'stop', from: ['running', 'paused'] },
-];
 
 function Fork({ sandbox, onChange }: ActionProps) {
   async function fork({ name, offline }: Values): Promise<void> {
@@ -67,13 +61,13 @@ function confirmDeletion({ sandbox, onChange }: ActionProps): void {
 
 export function stateActions(sandbox: Sandbox, me: Session, onChange: () => unknown): MenuItem[] {
   if (!mayManage(me, sandbox)) return [];
-  return TRANSITIONS.filter(({ from }) => from.includes(sandbox.state)).map(
-    ({ label, icon, verb }) => ({
-      label,
-      icon,
-      run: () => post(`/v1/sandboxes/${sandbox.id}/${verb}`).then(onChange),
-    }),
-  );
+  const { id, state } = sandbox;
+  const send = (verb: string) => () => post(`/v1/sandboxes/${id}/${verb}`).then(onChange);
+  const stop = { label: 'Stop', icon: Square, run: () => stopSandbox(id, onChange) };
+
+  if (state === 'running') return [{ label: 'Pause', icon: Pause, run: send('pause') }, stop];
+  if (state === 'paused') return [{ label: 'Resume', icon: Play, run: send('resume') }, stop];
+  return [{ label: 'Start', icon: Play, run: send('start') }];
 }
 
 export function otherActions(sandbox: Sandbox, me: Session, onChange: () => unknown): MenuItem[] {

@@ -8,14 +8,16 @@ import { sentence } from '../lib/format';
 import { useTitle } from '../lib/hooks';
 import { useResource } from '../lib/resource';
 import { href, navigate } from '../lib/route';
+import { useStore } from '../lib/store';
 import { StateBadge } from '../ui/badge';
 import { Button } from '../ui/button';
 import { MenuButton } from '../ui/menu';
-import { Empty, Loaded } from '../ui/states';
+import { Empty, Loaded, Loading } from '../ui/states';
 import { Tabs } from '../ui/tabs';
 import { mayEnter, owns } from './access';
 import { otherActions, stateActions } from './actions';
 import { Overview } from './overview';
+import { stopping } from './stopping';
 import { Timeline } from './timeline/timeline';
 import { VIEWS, type View, isInside } from './views';
 import { Workbench } from './workbench';
@@ -71,7 +73,8 @@ function Closed({ sandbox, onChange }: SandboxProps) {
 
 function SandboxView({ sandbox, view, onChange }: SandboxProps & { view: View }) {
   const me = useSession();
-  const open = sandbox.state === 'running' && mayEnter(me, sandbox);
+  const isStopping = useStore(stopping) === sandbox.id;
+  const open = sandbox.state === 'running' && !isStopping && mayEnter(me, sandbox);
   const [restores, setRestores] = useState(0);
   const [treeShown, setTreeShown] = useState<Partial<Record<View, boolean>>>({ terminal: true });
   const showsTree = open && isInside(view) && Boolean(treeShown[view]);
@@ -113,7 +116,8 @@ function SandboxView({ sandbox, view, onChange }: SandboxProps & { view: View })
       </div>
       <div class="layers" role="tabpanel">
         {open && <Workbench key={restores} sandbox={sandbox} view={view} showsTree={showsTree} />}
-        {!open && isInside(view) && <Closed sandbox={sandbox} onChange={onChange} />}
+        {isStopping && isInside(view) && <Loading text="Stopping…" />}
+        {!open && !isStopping && isInside(view) && <Closed sandbox={sandbox} onChange={onChange} />}
         {view === 'overview' && <Overview sandbox={sandbox} />}
         {view === 'timeline' && <Timeline sandbox={sandbox} onRestored={restored} />}
       </div>

@@ -1,4 +1,4 @@
-import { RotateCw } from 'lucide-preact';
+import { PanelBottomClose, PanelBottomOpen, RotateCw } from 'lucide-preact';
 import { useState } from 'preact/hooks';
 import { post } from '../../api/client';
 import { bytes, clock, duration } from '../../lib/format';
@@ -81,6 +81,8 @@ export function useLogs(sandbox: string) {
 }
 
 export function Logs({ kind, setKind, log }: ReturnType<typeof useLogs>) {
+  const [open, setOpen] = useState(true);
+
   function show({ entries }: { entries: LogEntry[] }) {
     const [List, what] = kind === 'network' ? [Requests, 'requests'] : [Messages, 'messages'];
     if (entries.length === 0) return <p class="placeholder muted">No {what} yet.</p>;
@@ -93,8 +95,14 @@ export function Logs({ kind, setKind, log }: ReturnType<typeof useLogs>) {
         <Tabs label="Logs" tabs={KINDS} selected={kind} onSelect={setKind} />
         <span class="grow" />
         <Button icon={RotateCw} label="Refresh the log" look="quiet" onClick={log.reload} />
+        <Button
+          icon={open ? PanelBottomClose : PanelBottomOpen}
+          label={open ? 'Hide the logs' : 'Show the logs'}
+          look="quiet"
+          onClick={() => setOpen(!open)}
+        />
       </div>
-      <div class="scroll" tabIndex={0}>
+      <div class="scroll" tabIndex={0} hidden={!open}>
         <Loaded resource={log}>{show}</Loaded>
       </div>
     </section>
