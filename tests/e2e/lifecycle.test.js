@@ -64,9 +64,11 @@ describe('lifecycle', { concurrency: true }, () => {
   });
 
   it('stops an idle sandbox, and wakes it for the next call', async () => {
+    const never = await server.sandbox({ idleTimeout: 0 });
     const box = await server.sandbox({ idleTimeout: 1 });
     await box.sh('echo kept >x');
     await until(async () => (await stateOf(box)) === 'stopped');
+    assert.equal(await stateOf(never), 'running');
     const { stdout, message } = await box.exec('cat x');
     assert.equal(stdout, 'kept\n');
     assert.match(message, /started again, because it was idle/);
@@ -80,8 +82,11 @@ describe('lifecycle', { concurrency: true }, () => {
 
   const occupations = {
     'a call': async (box, t) => {
-      const call = box.exec('until [ -e done ]; do sleep 0.05; done');
+      const call = box.exec('touch begun; until [ -e done ]; do sleep 0.05; done', {
+        timeout: 300,
+      });
       t.after(() => call);
+      await box.sh('until [ -e begun ]; do sleep 0.05; done');
       return async () => {
         await box.sh('touch done');
         assert.equal((await call).exitCode, 0);
@@ -99,15 +104,12 @@ describe('lifecycle', { concurrency: true }, () => {
       const stream = await box.open('GET', '/v1/events');
       return () => stream.on('error', () => {}).destroy();
     },
-    'a timeout of 0': async (box) => {
-      await box.ok('PATCH', `/v1/sandboxes/${box.id}`, { idleTimeout: 0 });
-      return () => box.ok('PATCH', `/v1/sandboxes/${box.id}`, { idleTimeout: 1 });
-    },
   };
   for (const [name, occupy] of Object.entries(occupations)) {
     it(`is not idle with ${name}`, async (t) => {
-      const box = await server.sandbox({ idleTimeout: 1 });
+      const box = await server.sandbox({ idleTimeout: 0 });
       const end = await occupy(box, t);
+      await box.ok('PATCH', `/v1/sandboxes/${box.id}`, { idleTimeout: 1 });
       await sleep(3200);
       assert.equal(await stateOf(box), 'running');
       await end();

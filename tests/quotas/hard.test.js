@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, afterEach, before, describe, it } from 'node:test';
 import { inSandbox } from '../e2e/support/api.js';
+import { fork, snap } from '../e2e/support/snapshots.js';
 import { MiB, serverOnVolume } from '../e2e/support/volume.js';
 import { until } from '../e2e/support/wait.js';
 
@@ -45,7 +46,7 @@ for (const kind of ['xfs', 'ext4']) {
 
     async function destroy({ id }) {
       await server.tool('sandbox_delete', { id });
-      await until(() => !fs.existsSync(`${server.dir}/trash/${id}`), 120);
+      await until(() => fs.readdirSync(`${server.dir}/trash`).length === 0, 120);
     }
 
     // Runs `action` with the meter stopped, so that only the kernel can refuse a write.
@@ -79,6 +80,22 @@ for (const kind of ['xfs', 'ext4']) {
         assert.equal(result.exitCode, 1);
         assert.match(result.message, /disk limit of 32 MiB/);
         assert.ok(held(box) <= 32 * MiB && held(box) > 30 * MiB, `${held(box)}`);
+      }));
+
+    it('holds after a restore and in a fork, and does not count snapshots', () =>
+      unmetered(async () => {
+        const box = await server.sandbox({ disk: '16m' });
+        await fill(box, 8, 'kept');
+        const snapshot = await snap(box);
+        await fill(box, 32);
+        const { previousSnapshot } = await box.tool('snapshot_restore', { snapshot });
+
+        for (const each of [await fork(box), box]) {
+          assert.match((await fill(each, 32)).message, /disk limit of 16 MiB/);
+          assert.ok(held(each) <= 16 * MiB && held(each) > 14 * MiB, `${held(each)}`);
+        }
+        for (const id of [snapshot, previousSnapshot])
+          await server.ok('DELETE', `/v1/snapshots/${id}`);
       }));
 
     it('kills nothing, names the limit, and lets files be deleted', async () => {

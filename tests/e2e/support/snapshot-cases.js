@@ -97,9 +97,12 @@ for turn in range(1, 100000):
 
   async 'is charged for all the disk that it keeps'(server) {
     const box = await server.sandbox();
-    await box.sh('head -c 8M /dev/urandom >big; sync big; truncate -s 8192 big; sync big');
+    await box.sh(
+      'dd if=/dev/urandom of=big bs=8M count=1 iflag=fullblock conv=fsync; truncate -s 8192 big; sync big',
+    );
     const pinned = (await box.sh('stat -f -c %c /')) === '0' ? 8 * 2 ** 20 : 8192; // on btrfs
-    assert.ok((await box.tool('snapshot_create')).size >= pinned);
+    const { size } = await box.tool('snapshot_create');
+    assert.ok(size >= pinned, `${size}`);
   },
 
   async 'stores only what changed since the last one'(server) {
