@@ -42,6 +42,8 @@
     RUN_DIR "/briefs"                /* from the workers to the relay; see sandbox/relay/briefs.h  \
                                       */
 #define EGRESS_DIR RUN_DIR "/egress" /* every sandbox sees it */
+#define COMMANDS_DIR RUN_DIR "/commands" /* and this, as GUEST_COMMANDS_DIR */
+#define MANIFESTS_DIR RUN_DIR "/tools"   /* see handlers/custom/contract.h */
 #define REDIS_RUN_DIR RUN_DIR "/redis"
 #define REDIS_SOCKET REDIS_RUN_DIR "/redis.sock"
 #define FASTCGI_SOCKET RUN_DIR "/fastcgi.sock"

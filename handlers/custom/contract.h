@@ -9,7 +9,6 @@
 #include "lib/layout.h"
 #include "lib/memory.h"
 
-#define MANIFESTS_DIR RUN_DIR "/tools"
 #define MANIFESTS_FILE MANIFESTS_DIR "/manifests.json"
 #define MANIFESTS_DRAFT MANIFESTS_DIR "/draft.json"
 /* The worker's mode for that. */

@@ -62,6 +62,8 @@ const struct operation port_operations[] = {
     /* These have no route, because nginx asks for them; see fcgi/previews.h. */
     {
         .name = "port_request",
+        .title = "Send a request to a port",
+        .help = "One HTTP request, in a preview or under /proxy.",
         .arguments = FIELDS(PORT_ARGUMENT, SANDBOX_ARGUMENT),
         .result = TICKET_RESULT,
         .follows = "port_expose",
@@ -73,6 +75,8 @@ const struct operation port_operations[] = {
     },
     {
         .name = "port_enter",
+        .title = "Enter a preview",
+        .help = "Following a link from port_expose.",
         .arguments = FIELDS(PORT_ARGUMENT, SANDBOX_ARGUMENT),
         .follows = "port_expose",
         .access = ACCESS_MEMBER,

@@ -3,9 +3,6 @@
 #include "sandbox/supervisor/binds.h"
 #include "sandbox/supervisor/cgroup.h"
 
-/* `hutch up` fills it, and every sandbox sees it as GUEST_COMMANDS_DIR. */
-#define COMMANDS_DIR RUN_DIR "/commands"
-
 /*
  * Furnishes the overlay at `root` with /proc, /dev and /sys, makes it the root, and drops every
  * other mount. Runs in the sandbox's namespaces, before any of its programs. The overlay's

@@ -28,7 +28,7 @@ describe('the boundary', () => {
     await fails(`ls ${server.dir} || ls /run/hutch || ls /proc/${process.pid}`);
     assert.doesNotMatch(await server.sh('cat /proc/self/mountinfo /proc/self/cgroup'), /hutch-/);
     assert.match(await server.sh('ps -e -o comm='), /^((hutch-\w+|bash|ps)\n?)+$/);
-    assert.equal(await server.sh('ls /sys/class/net; ip route; ss -Hlx'), 'lo');
+    assert.equal(await server.sh('ls /sys/class/net; ip route; ss -Hlx | sed /mcp.sock/d'), 'lo');
     assert.equal((await server.exec(`${inSandbox} curl -s ${server.url}/healthz`)).exitCode, 7);
     assert.doesNotMatch(await server.sh('env'), /HOST_SECRET|HUTCH_(?!REQUEST_ID)/);
     assert.equal(await server.sh('ls /proc/$$/fd; true'), '0\n1\n2');

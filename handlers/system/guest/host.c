@@ -25,7 +25,7 @@ int guest_idle(struct task *task, json_t *result, struct error *err)
     (void)err;
     int64_t idle = tasks_idle_ms();
 
-    json_auto_t *jobs = table_list();
+    json_auto_t *jobs = table_list_from_host();
     size_t index;
     json_t *job;
     json_array_foreach (jobs, index, job) {
