@@ -4,13 +4,23 @@ import { execFileSync } from 'node:child_process';
 import { describe, it } from 'node:test';
 import { hutch, sharedServer } from '../e2e/support/server.js';
 import { sleep } from '../e2e/support/wait.js';
-import { button, choose, dialog, follow, openTab, sees, submit, type } from './support/actions.js';
+import {
+  button,
+  choose,
+  dialog,
+  file,
+  follow,
+  openTab,
+  sees,
+  submit,
+  type,
+} from './support/actions.js';
 import { sharedBrowser, signIn } from './support/browser.js';
 
 const GIB = 2 ** 30;
 
 describe('the console', () => {
-  const server = sharedServer();
+  const server = sharedServer(['--public-url', 'https://hutch.test']);
   const inConsole = sharedBrowser(server);
   const sandbox = (name) => server.ok('GET', `/v1/sandboxes/${name}`);
 
@@ -81,13 +91,15 @@ describe('the console', () => {
 
   it('does not wake a sandbox that stops while it is being watched', async () => {
     const box = await server.sandbox();
-    await box.tool('shell_background', { command: 'python3 -m http.server' });
+    await box.tool('shell_background', { command: 'python3 -um http.server' });
 
     await inConsole({ at: `sandboxes/${box.id}/terminal` }, async (page) => {
-      await type(page, 'while sleep 0.1; do date >now; done');
+      await type(page, 'date >now');
+      await file(page, 'now').waitFor();
       await openTab(page, 'Ports');
+      await sees(page.getByTitle('Port 8000').contentFrame(), 'Directory listing');
       await openTab(page, 'Jobs');
-      await page.getByRole('log').waitFor();
+      await sees(page.getByRole('log'), 'GET /');
       await server.ok('POST', `/v1/sandboxes/${box.id}/stop`);
       await sees(page, 'This sandbox is stopped');
 
@@ -99,6 +111,15 @@ describe('the console', () => {
       await button(page.getByRole('tabpanel'), 'Start').click();
       await type(page, 'echo back-$((1 + 1))');
       await sees(page, 'back-2');
+    });
+  });
+
+  it('tells someone on another machine that apps need a preview domain', async () => {
+    const box = await server.sandbox();
+    const url = `https://hutch.test:${new URL(server.tlsUrl).port}`;
+    await inConsole({ url, at: `sandboxes/${box.id}/jupyter` }, async (page) => {
+      await sees(page, 'JupyterLab is not available');
+      await sees(page, 'preview-domain');
     });
   });
 

@@ -122,6 +122,15 @@ describe('a sandbox in the console', () => {
       );
     }));
 
+  it('says how to add a missing VS Code, and previews a file instead', () =>
+    inSandbox('terminal', async (page, box) => {
+      await box.sh('rm "$(command -v code-server)"; echo readable >plain.txt');
+      await file(page, 'plain.txt').click();
+      await sees(dialog(page), 'readable');
+      await page.keyboard.press('Escape');
+      await sees(page, /has no code-server.*CODE_SERVER/);
+    }));
+
   it('starts a job, offers its port, and shows the preview on another origin', () =>
     inSandbox('jobs', async (page, box) => {
       await box.sh('echo "<h1>Served</h1>" >index.html');
@@ -141,7 +150,7 @@ describe('a sandbox in the console', () => {
       await sees(page, 'Nothing is listening');
     }));
 
-  it('shows what one call changed, and allows a host from its denial', () =>
+  it('shows and undoes what one call changed, and allows a host from its denial', () =>
     inSandbox(
       'timeline',
       async (page, box) => {
@@ -152,6 +161,11 @@ describe('a sandbox in the console', () => {
         await page.getByRole('button', { name: /^file_replace/ }).click();
         await sees(page.locator('.diff-line.deleted'), '-- old');
         await sees(page.locator('.diff-line.added'), '++ new');
+
+        await button(page, 'Restore to before').click();
+        await submit(page, 'Restore');
+        await sees(page, 'Restored');
+        assert.equal(await box.sh('head -1 *.txt'), '-- old');
 
         await openTab(page, 'Denials');
         await page.getByRole('button', { name: /wanted.invalid:80/ }).click();

@@ -11,7 +11,7 @@ const OFFLINE = [
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
-  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost',
+  '--host-resolver-rules=MAP hutch.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost',
 ];
 
 export function launchChromium() {
@@ -49,11 +49,14 @@ export function sharedBrowser(server) {
   before(async () => (browser = await launchChromium()));
   after(() => browser?.close());
 
-  return async function inConsole({ key = server.key, at = '' }, steps) {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  return async function inConsole({ key = server.key, url = server.url, at = '' }, steps) {
+    const page = await browser.newPage({
+      viewport: { width: 1440, height: 900 },
+      ignoreHTTPSErrors: true,
+    });
     try {
       const problems = await watchForProblems(page);
-      await page.goto(`${server.url}/#/${at}`);
+      await page.goto(`${url}/#/${at}`);
       if (key) await signIn(page, key);
       await steps(page);
       assert.deepEqual(problems, []);

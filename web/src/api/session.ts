@@ -14,6 +14,7 @@ export async function resumeSession(): Promise<void> {
 
 /** Trades the key for a cookie that scripts cannot read. The key is not kept. */
 export async function signIn(key: string): Promise<void> {
+  if (!isSecureContext) throw new Error('Open the console over HTTPS, or on localhost.');
   if (!/^[!-~]+$/.test(key)) throw new Error('That is not a key or a token.');
   const headers = { Authorization: `Bearer ${key}` };
   const response = await request('/v1/session', { method: 'POST', headers });

@@ -9,7 +9,8 @@ export interface Sample extends Usage {
   cpus: number;
 }
 
-export const HISTORY_MS = 5 * 60_000;
+const HISTORY_MS = 5 * 60_000;
+const GAP_MS = 15_000;
 const histories = new Map<string, Sample[]>();
 
 async function takeSample(id: string): Promise<Sample[]> {
@@ -25,7 +26,19 @@ async function takeSample(id: string): Promise<Sample[]> {
   return history;
 }
 
+/** Splits a history where the console was not looking, so that a graph makes nothing up. */
+export function unbrokenRuns(samples: Sample[]): Sample[][] {
+  const runs: Sample[][] = [];
+  let previous = -Infinity;
+  for (const sample of samples) {
+    if (sample.time - previous > GAP_MS) runs.push([]);
+    runs.at(-1)?.push(sample);
+    previous = sample.time;
+  }
+  return runs;
+}
+
 export function useUsage({ id, state }: Sandbox): Sample[] {
-  const every = state === 'running' ? 2000 : 30_000;
+  const every = state === 'running' ? 2000 : 10_000;
   return useResource(() => takeSample(id), [id, state], every).data ?? histories.get(id) ?? [];
 }

@@ -1,7 +1,7 @@
 import { History } from 'lucide-preact';
 import { describePolicy } from '../api/network';
 import type { Sandbox } from '../api/types';
-import { type Sample, useUsage } from '../api/usage';
+import type { Sample } from '../api/usage';
 import { bytes, duration, sentence } from '../lib/format';
 import { href } from '../lib/route';
 import { Chart } from '../ui/chart';
@@ -63,8 +63,7 @@ function RecentActivity({ sandbox }: { sandbox: Sandbox }) {
   );
 }
 
-export function Overview({ sandbox }: { sandbox: Sandbox }) {
-  const samples = useUsage(sandbox);
+export function Overview({ sandbox, samples }: { sandbox: Sandbox; samples: Sample[] }) {
   const facts = {
     Owner: sandbox.user,
     'Shared with': sandbox.sharedWith?.join(', '),

@@ -4,6 +4,7 @@ import { ApiError, get } from '../api/client';
 import { useEventStream, useEvents } from '../api/events';
 import { useSession } from '../api/session';
 import type { Sandbox } from '../api/types';
+import { useUsage } from '../api/usage';
 import { sentence } from '../lib/format';
 import { useTitle } from '../lib/hooks';
 import { useResource } from '../lib/resource';
@@ -73,6 +74,7 @@ function Closed({ sandbox, onChange }: SandboxProps) {
 
 function SandboxView({ sandbox, view, onChange }: SandboxProps & { view: View }) {
   const me = useSession();
+  const samples = useUsage(sandbox);
   const isStopping = useStore(stopping) === sandbox.id;
   const open = sandbox.state === 'running' && !isStopping && mayEnter(me, sandbox);
   const [restores, setRestores] = useState(0);
@@ -118,7 +120,7 @@ function SandboxView({ sandbox, view, onChange }: SandboxProps & { view: View })
         {open && <Workbench key={restores} sandbox={sandbox} view={view} showsTree={showsTree} />}
         {isStopping && isInside(view) && <Loading text="Stopping…" />}
         {!open && !isStopping && isInside(view) && <Closed sandbox={sandbox} onChange={onChange} />}
-        {view === 'overview' && <Overview sandbox={sandbox} />}
+        {view === 'overview' && <Overview sandbox={sandbox} samples={samples} />}
         {view === 'timeline' && <Timeline sandbox={sandbox} onRestored={restored} />}
       </div>
     </>

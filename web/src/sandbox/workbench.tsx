@@ -1,6 +1,6 @@
 // The views that work inside a running sandbox. Each starts when it is first shown, and then stays.
 import { useState } from 'preact/hooks';
-import { post } from '../api/client';
+import { ApiError, post } from '../api/client';
 import { useEvents } from '../api/events';
 import type { Sandbox } from '../api/types';
 import { navigate } from '../lib/route';
@@ -21,6 +21,14 @@ interface WorkbenchProps {
   showsTree: boolean;
 }
 
+/** On a slow link the first window takes longer to load than the server waits for one. */
+function showInEditor(sandbox: string, path: string, line?: number): Promise<unknown> {
+  const ask = () => post('/v1/vscode/open', { sandbox, path, line });
+  return ask().catch((error) =>
+    error instanceof ApiError && error.status === 409 ? ask() : Promise.reject(error),
+  );
+}
+
 export function Workbench({ sandbox, view, showsTree }: WorkbenchProps) {
   const { id } = sandbox;
   const editor = useApp(id, 'code-server');
@@ -31,7 +39,7 @@ export function Workbench({ sandbox, view, showsTree }: WorkbenchProps) {
   async function openFile(path: string, line?: number): Promise<void> {
     if (editor.error) return showPreview(id, path);
     navigate('sandboxes', id, 'code');
-    if (await editor.launch()) await post('/v1/vscode/open', { sandbox: id, path, line });
+    if (await editor.launch()) await showInEditor(id, path, line);
     else showPreview(id, path);
   }
 

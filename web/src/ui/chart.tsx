@@ -1,4 +1,4 @@
-import { HISTORY_MS, type Sample } from '../api/usage';
+import { type Sample, unbrokenRuns } from '../api/usage';
 
 const WIDTH = 300;
 const HEIGHT = 60;
@@ -15,12 +15,25 @@ export function Chart({ samples, measure, limit }: ChartProps) {
   const last = samples.at(-1);
   if (!first || !last) return <svg class="chart" aria-hidden="true" />;
 
-  const span = Math.min(Math.max(last.time - first.time, 1), HISTORY_MS);
+  const span = last.time - first.time;
   const peak = Math.max(...samples.map((sample) => sample[measure]));
   const top = Math.max(peak * 1.25, limit / 10);
   const y = (sample: Sample) => HEIGHT - 1 - (sample[measure] / top) * (HEIGHT - 2);
-  const x = (sample: Sample) => WIDTH - ((last.time - sample.time) / span) * WIDTH;
-  const line = `M0,${y(first)} ${samples.map((sample) => `L${x(sample)},${y(sample)}`).join(' ')}`;
+  const x = (sample: Sample) => (span ? ((sample.time - first.time) / span) * WIDTH : WIDTH);
+
+  function draw(run: Sample[]) {
+    const [start] = run;
+    if (!start) return null;
+    const left = start === first ? 0 : x(start);
+    const points = run.map((sample) => `L${x(sample)},${y(sample)}`);
+    const line = `M${left},${y(start)} ${points.join(' ')}`;
+    return (
+      <>
+        <path class="chart-area" d={`${line} V${HEIGHT} H${left} Z`} />
+        <path class="chart-line" d={line} />
+      </>
+    );
+  }
 
   return (
     <svg
@@ -29,8 +42,7 @@ export function Chart({ samples, measure, limit }: ChartProps) {
       preserveAspectRatio="none"
       aria-hidden="true"
     >
-      <path class="chart-area" d={`${line} V${HEIGHT} H0 Z`} />
-      <path class="chart-line" d={line} />
+      {unbrokenRuns(samples).map(draw)}
     </svg>
   );
 }

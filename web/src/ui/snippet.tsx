@@ -1,19 +1,12 @@
 import { Check, Copy } from 'lucide-preact';
-import { useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { Button } from './button';
 
 export function Snippet({ caption, text }: { caption: string; text: string }) {
-  const ref = useRef<HTMLPreElement>(null);
   const [copied, setCopied] = useState<string>();
 
   async function copy(): Promise<void> {
-    if (isSecureContext) {
-      await navigator.clipboard.writeText(text);
-    } else if (ref.current) {
-      // Plain HTTP to another machine has no clipboard API.
-      getSelection()?.selectAllChildren(ref.current);
-      document.execCommand('copy');
-    }
+    await navigator.clipboard.writeText(text);
     setCopied(text);
   }
 
@@ -25,7 +18,7 @@ export function Snippet({ caption, text }: { caption: string; text: string }) {
           {copied === text ? 'Copied' : 'Copy'}
         </Button>
       </figcaption>
-      <pre ref={ref}>{text}</pre>
+      <pre>{text}</pre>
     </figure>
   );
 }

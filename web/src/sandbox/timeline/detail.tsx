@@ -65,7 +65,7 @@ function Changes({
 
   return (
     <>
-      <div class="row">
+      <div class="row wrapping">
         <Tabs
           label="Comparison"
           tabs={COMPARISONS.slice(previous ? 0 : 1)}
@@ -73,6 +73,11 @@ function Changes({
           onSelect={setComparison}
         />
         <span class="grow" />
+        {previous && comparison === 'step' && (
+          <Button onClick={() => confirmRestore(sandbox, previous, restored)}>
+            Restore to before
+          </Button>
+        )}
         <Button
           icon={RotateCcw}
           look="primary"

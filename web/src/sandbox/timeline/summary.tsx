@@ -1,4 +1,5 @@
 import {
+  AppWindow,
   Box,
   Camera,
   Code,
@@ -21,6 +22,8 @@ const FAMILY_ICONS: Record<string, LucideIcon> = {
   code: Code,
   browser: Globe,
   port: Radio,
+  app: AppWindow,
+  vscode: Code,
   egress: ShieldBan,
   snapshot: Camera,
 };
@@ -61,6 +64,9 @@ export function HappeningSummary({ happening }: { happening: Happening }) {
           {entry?.key && <span class="muted"> by {entry.key}</span>}
         </span>
         <small class="mono truncate">{entry?.detail ?? snapshot?.detail ?? name}</small>
+        {snapshot?.kind === 'checkpoint' && !snapshot.operation && !name && (
+          <small class="truncate">The files as they were between two calls</small>
+        )}
       </span>
       {entry && snapshot && <Badge tone="accent">changed files</Badge>}
       {failed && <OutcomeBadge entry={entry} />}
