@@ -1,6 +1,7 @@
 // Signing in, the life of a sandbox, and the pages for a team.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { hutch, sharedServer } from '../e2e/support/server.js';
 import { sleep } from '../e2e/support/wait.js';
@@ -116,7 +117,8 @@ describe('the console', () => {
 
   it('tells someone on another machine that apps need a preview domain', async () => {
     const box = await server.sandbox();
-    const url = `https://hutch.test:${new URL(server.tlsUrl).port}`;
+    const nginx = fs.readFileSync(`${server.dir}/run/nginx/nginx.conf`, 'utf8');
+    const url = `https://hutch.test:${/listen \S+:(\d+) ssl/.exec(nginx)[1]}`;
     await inConsole({ url, at: `sandboxes/${box.id}/jupyter` }, async (page) => {
       await sees(page, 'JupyterLab is not available');
       await sees(page, 'preview-domain');
@@ -156,6 +158,24 @@ describe('the console', () => {
       await submit(page, 'Revoke');
       await sees(page, 'No keys');
       await ci.denies('GET', '/v1/sandboxes', undefined, 401);
+
+      await button(page, 'New key').click();
+      await submit(page, 'Create', {
+        Name: 'reader',
+        'Only these tools': 'file',
+        Expires: '2099-01-31',
+      });
+      const reader = server.withKey(await dialog(page).locator('pre').textContent());
+      await reader.tool('file_list');
+      await reader.denies('POST', '/v1/shell/exec', { command: 'true' }, 403);
+      await page.keyboard.press('Escape');
+
+      await follow(page, 'Users');
+      await button(page, 'Actions for ci').click();
+      await choose(page, 'Delete');
+      await dialog(page).getByRole('checkbox').check();
+      await submit(page, 'Delete');
+      await button(page, 'Actions for ci').waitFor({ state: 'detached' });
 
       await follow(page, 'Audit');
       await page.getByLabel('Outcome').fill('denied');

@@ -7,6 +7,7 @@ import { makeFolder, removeFolder, sharedServer } from '../e2e/support/server.js
 import { until } from '../e2e/support/wait.js';
 import {
   button,
+  choose,
   dialog,
   drop,
   file,
@@ -121,6 +122,28 @@ describe('a sandbox in the console', () => {
         [],
       );
     }));
+
+  it('lets a colleague preview a picture and rename it in a shared sandbox', async () => {
+    const box = await server.sandbox();
+    const { key } = await server.addUser('reviewer');
+    await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { sharedWith: ['reviewer'] });
+    await box.sh(`python3 -c "import PIL.Image as I; I.new('RGB', (37, 20)).save('plot.png')"`);
+
+    await inConsole({ key, at: `sandboxes/${box.id}/terminal` }, async (page) => {
+      await file(page, 'plot.png').press('Space');
+      await until(() =>
+        dialog(page)
+          .locator('img')
+          .evaluate((img) => img.naturalWidth === 37),
+      );
+      await page.keyboard.press('Escape');
+      await page.keyboard.press('Shift+F10');
+      await choose(page, 'Rename');
+      await submit(page, 'Rename', { Name: 'chart.png' });
+      await file(page, 'chart.png').waitFor();
+      assert.equal(await button(page, 'Stop').count(), 0);
+    });
+  });
 
   it('says how to add a missing VS Code, and previews a file instead', () =>
     inSandbox('terminal', async (page, box) => {
