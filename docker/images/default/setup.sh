@@ -23,6 +23,10 @@ Defaults !env_reset, !use_pty, !fqdn
 END
 chmod 0440 /etc/sudoers.d/hutch
 
+# A login shell sets its PATH anew, and would lose `mcp` and `vscode`.
+# shellcheck disable=SC2016 # it is for that shell to expand
+echo 'PATH=$PATH:/dev/bin' >/etc/profile.d/hutch.sh
+
 # No init system runs in a sandbox, so packages must not try to start their services.
 printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
 chmod 0755 /usr/sbin/policy-rc.d
