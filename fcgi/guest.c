@@ -46,6 +46,8 @@ static json_t *request_for(const struct call *call, const struct operation *oper
                                 json_sprintf(".%s", settings.preview_domain));
         json_object_set_new(sandbox, "gitconfig", secrets_furnish(&call->sandbox, env));
     }
+    if (call->caller && call->caller->signed_in)
+        json_object_set_new(sandbox, "onlooker", json_true());
     json_object_update(env, json_object_get(sandbox, "env"));
     json_object_set_new(sandbox, "env", env);
 

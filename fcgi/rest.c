@@ -88,9 +88,11 @@ static int gather_arguments(struct http *http, const struct rest_route *route, j
 /* What the console asks again and again. None of it changes anything, or reads a file. */
 static bool is_overview(const struct operation *operation)
 {
-    return text_in(operation->name, CHOICES("sandbox_list", "sandbox_get", "sandbox_usage",
-                                            "snapshot_list", "audit_list", "job_list", "port_list",
-                                            "terminal_list", "browser_logs", "system_session"));
+    return text_in(operation->name,
+                   CHOICES("sandbox_list", "sandbox_get", "sandbox_usage", "snapshot_list",
+                           "audit_list", "job_list", "port_list", "terminal_list", "browser_logs",
+                           "system_session", "file_list", "event_stream", "tenant_get",
+                           "tenant_list", "user_list", "key_list"));
 }
 
 int rest_serve(struct http *http, const struct rest_route *route, const struct caller *caller,

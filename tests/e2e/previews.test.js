@@ -9,6 +9,7 @@ import { buffer } from 'node:stream/consumers';
 import { before, describe, it } from 'node:test';
 import WebSocket from 'ws';
 import { assertRefusal, basic } from './support/api.js';
+import { browserOf, serveSite } from './support/browser.js';
 import { hutch, ownServer, sharedServer } from './support/server.js';
 import { connectSocket, follow } from './support/streams.js';
 import { times, until } from './support/wait.js';
@@ -276,6 +277,18 @@ describe('signing in', () => {
     const ended = await page('GET', '/v1/session', { 'sec-fetch-site': 'same-origin' });
     assertRefusal(ended, 401, /sign in again/);
     assert.doesNotMatch(ended.headers['www-authenticate'], /Basic/);
+  });
+
+  it('leaves to the agent the news that is told once', async () => {
+    const page = await signIn(server);
+    const { call, open, value } = browserOf(server);
+    const watch = async () =>
+      (await page('POST', '/v1/browser/tabs', { origin: server.url }, {})).json;
+    await serveSite(server);
+    await open('<title>First</title>');
+    await value('void setTimeout(() => window.open(), 2000)');
+    await until(async () => (await watch()).tabs.length === 2);
+    assert.equal((await call('tabs')).newTabs.length, 1);
   });
 
   it('ends with its key, and leaves its polling out of the audit trail', async () => {

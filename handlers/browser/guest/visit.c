@@ -247,6 +247,12 @@ int visit_enter(struct visit *visit, struct error *err)
     return 0;
 }
 
+/* What is said only once is kept for the agent, and not spent on someone at the console. */
+static bool is_onlooker(const struct visit *visit)
+{
+    return json_get_flag(visit->task->sandbox, "onlooker");
+}
+
 static void add_news(const struct visit *visit, json_t *result)
 {
     const struct tab *asking =
@@ -255,6 +261,8 @@ static void add_news(const struct visit *visit, json_t *result)
         json_object_set_new(result, "dialog", json_deep_copy(asking->dialog));
     if (asking && asking != visit->tab)
         json_add_message(result, "The dialog belongs to tab t%d.", asking->number);
+    if (is_onlooker(visit))
+        return;
     json_object_set_new(result, "downloads", journal_take_finished());
 
     json_auto_t *opened = json_array();
@@ -279,7 +287,7 @@ static int refuse_for_dialog(const struct visit *visit, struct error *err)
 static int run_errand(struct visit *visit, json_t *result, struct error *err)
 {
     const struct errand *errand = visit->context;
-    owned_mem char *news = take_ptr(untold);
+    owned_mem char *news = is_onlooker(visit) ? NULL : take_ptr(untold);
     if (news)
         json_add_message(result, "%s", news);
     if (visit_enter(visit, err) < 0)

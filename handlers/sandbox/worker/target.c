@@ -122,9 +122,10 @@ static int connect_guest(struct call *call, struct error *err)
     if (call->presence < 0 || target_reconnect(call, err) < 0)
         return error_result(err);
 
-    /* A stream has no result to say it in. */
-    const char *notice =
-        call->operation->flow == FLOW_JSON ? sandboxes_take_notice(&call->sandbox) : NULL;
+    /* It is said once, so not to someone who watches the agent, or to a stream, which has no
+     * result. */
+    bool tells = call->operation->flow == FLOW_JSON && !(call->caller && call->caller->signed_in);
+    const char *notice = tells ? sandboxes_take_notice(&call->sandbox) : NULL;
     if (notice)
         json_add_message(call->notes, "%s", notice);
     return 0;
