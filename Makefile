@@ -2,6 +2,7 @@
 # make run      install what is missing, build, and serve; ARGS go to `hutch up`
 # make images   build the sandbox images again, with today's packages
 # make test     unit, fuzz and end-to-end tests, also under ASan and UBSan
+# make test-slow      the slowest of those again, on the plain build
 # make test-console   the console, the apps and previews, in real Chromium
 # make bench    speed and size, as ratios to peers in the same run
 # make lint     check formatting, and run the linters; `make format` fixes the former

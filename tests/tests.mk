@@ -1,6 +1,8 @@
 # Included by the Makefile. `make e2e E2E=tests/e2e/files.test.js` runs one file.
 
 E2E ?= $(sort $(wildcard tests/e2e/*.test.js))
+# `make test` runs these once, under the sanitizers, and `make test-slow` on the plain build.
+SLOW = $(wildcard $(patsubst %,tests/e2e/%.test.js,apps browser* btrfs conformance disk interpreters snapshot-model))
 BENCH ?= $(sort $(wildcard tests/bench/*.js))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 FUZZERS = $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*.c))
@@ -11,14 +13,17 @@ FUZZING = $(MAKE) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer-no-link,address,undefined 
 node = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
 	HUTCH_WRITE_DOCS=$(filter docs,$@) node
 
-.PHONY: test test-packages unit e2e e2e-sanitized test-console bench docs fuzz lint format run-unit-tests run-fuzzers
+.PHONY: test test-slow test-packages unit e2e e2e-sanitized test-console bench docs fuzz lint format run-unit-tests run-fuzzers
 
 # One after another, so that no build or fuzzer slows the end-to-end tests.
 test: test-packages
 	@$(MAKE) unit
 	@$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=30000'
 	@$(MAKE) e2e-sanitized
-	@$(MAKE) e2e
+	@$(MAKE) e2e E2E='$(filter-out $(SLOW),$(E2E))'
+
+test-slow:
+	@$(MAKE) e2e E2E='$(SLOW)'
 
 test-packages: packages
 	@scripts/install-packages.sh test

@@ -17,11 +17,12 @@
 
 static int allow_reading(scmp_filter_ctx filter, struct error *err)
 {
-    return syscalls_add(filter, SCMP_ACT_ALLOW,
-                        "read pread64 write lseek close fcntl openat fstat newfstatat statx "
-                        "getdents64 readlinkat flistxattr fgetxattr brk mmap munmap mremap "
-                        "mprotect madvise futex getrandom clock_gettime time exit_group",
-                        err);
+    return syscalls_add(
+        filter, SCMP_ACT_ALLOW,
+        "read pread64 write lseek close fcntl openat fstat newfstatat statx "
+        "getdents64 readlinkat flistxattr fgetxattr brk mmap munmap mremap "
+        "mprotect madvise futex getrandom clock_gettime time sigaltstack exit_group",
+        err);
 }
 
 static int export(const char *images, const char *snapshot, struct error *err)

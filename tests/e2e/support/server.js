@@ -109,10 +109,19 @@ export class Server extends Api {
 }
 
 // One server for all the tests of a `describe`.
+const sharedServers = [];
+
 export function sharedServer(flags) {
   const server = new Server(flags);
+  sharedServers.push(server);
   before(() => server.start());
-  after(() => server.remove());
+  // Node skips the hooks after one that fails, and a server left running would hang the run.
+  after(() =>
+    server.remove().catch(async (failure) => {
+      await Promise.allSettled(sharedServers.map((each) => each.remove()));
+      throw failure;
+    }),
+  );
   return server;
 }
 
