@@ -24,26 +24,11 @@ static json_t *script_arguments(struct job *job, const char *command, struct err
 static int start_command(struct job *job, const struct task *task, struct error *err)
 {
     owned_mem char *command = text_as_unix(json_get_text(task->arguments, "command"));
-    const json_t *given = json_object_get(task->arguments, "stdin");
-
-    owned_fd int input =
-        given ? file_of_bytes(json_string_value(given), json_string_length(given), err) : -1;
-    if (given && input < 0)
-        return input;
-
     json_auto_t *words = strlen(command) > ARGUMENT_LIMIT ? script_arguments(job, command, err)
                                                           : command_arguments(command, err);
     if (!words)
         return error_result(err);
-
-    owned_mem char **argv = json_string_vector(words);
-    struct program program = {
-        .argv = (const char *const *)argv,
-        .dir = json_get_text(task->arguments, "workDir"),
-        .env = json_object_get(task->arguments, "env"),
-        .input = input,
-    };
-    return job_spawn(job, task, program, err);
+    return job_spawn_as_asked(job, task, words, err);
 }
 
 int shell_exec(struct task *task, json_t *result, struct error *err)

@@ -103,6 +103,25 @@ int job_spawn(struct job *job, const struct task *task, struct program program, 
     return 0;
 }
 
+int job_spawn_as_asked(struct job *job, const struct task *task, const json_t *words,
+                       struct error *err)
+{
+    const json_t *given = json_object_get(task->arguments, "stdin");
+    owned_fd int input =
+        given ? file_of_bytes(json_string_value(given), json_string_length(given), err) : -1;
+    if (given && input < 0)
+        return input;
+
+    owned_mem char **argv = json_string_vector(words);
+    struct program program = {
+        .argv = (const char *const *)argv,
+        .dir = json_get_text(task->arguments, "workDir"),
+        .env = json_object_get(task->arguments, "env"),
+        .input = input,
+    };
+    return job_spawn(job, task, program, err);
+}
+
 /* Returns how many bytes came. */
 static size_t read_pipe(struct job *job, enum job_stream stream)
 {

@@ -72,6 +72,9 @@ void job_drop(struct job **job);
 /* Runs `program` as the job's own process. The job supplies its output, and a background one's
  * input. */
 int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err);
+/* The same for an array of words, with the call's "stdin", "workDir" and "env". */
+int job_spawn_as_asked(struct job *job, const struct task *task, const json_t *words,
+                       struct error *err);
 
 /* Readies a new job. With the argument "background" that puts it in the table. */
 int job_prepare(struct job *job, const struct task *task, struct error *err);
