@@ -4,6 +4,9 @@
 # make test     unit, fuzz and end-to-end tests, also under ASan and UBSan
 # make test-slow      the slowest of those again, on the plain build
 # make test-console   the console, the apps and previews, in real Chromium
+# make test-faults    kills, power cuts, full disks, reloads, backups and a hostile guest
+# make test-limits    each limit of docs/limits.md, just past its edge
+# make test-leaks     100,000 calls and 2,000 sandboxes leave nothing behind
 # make bench    speed and size, as ratios to peers in the same run
 # make lint     check formatting, and run the linters; `make format` fixes the former
 # make docs     write docs/api.md from the declarations

@@ -13,7 +13,8 @@ FUZZING = $(MAKE) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer-no-link,address,undefined 
 node = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
 	HUTCH_WRITE_DOCS=$(filter docs,$@) node
 
-.PHONY: test test-slow test-packages unit e2e e2e-sanitized test-console bench docs fuzz lint format run-unit-tests run-fuzzers
+.PHONY: test test-slow test-console test-faults test-limits test-leaks test-packages
+.PHONY: unit e2e e2e-sanitized bench docs fuzz lint format run-unit-tests run-fuzzers
 
 # One after another, so that no build or fuzzer slows the end-to-end tests.
 test: test-packages
@@ -39,8 +40,8 @@ e2e-sanitized: image $(NODE_MODULES)
 	+@$(SANITIZED) all
 	@$(call node,$(BUILD)/sanitized) --test --test-concurrency=2 $(E2E)
 
-test-console: all image $(NODE_MODULES)
-	@$(call node,$(BUILD)) --test --test-concurrency=1 $(sort $(wildcard tests/console/*.test.js))
+test-console test-faults test-limits test-leaks: test-%: all image $(NODE_MODULES)
+	@$(call node,$(BUILD)) --test --test-concurrency=1 $(sort $(wildcard tests/$*/*.test.js))
 
 bench: all image $(NODE_MODULES)
 	@status=0; for file in $(BENCH); do $(call node,$(BUILD)) $$file || status=1; done; exit $$status
