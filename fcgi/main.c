@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "fcgi/drain.h"
 #include "fcgi/pool.h"
 #include "fcgi/prepare.h"
 #include "fcgi/settings.h"
@@ -23,17 +24,13 @@
 
 static int serve(struct error *err)
 {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
-
+    drain_prepare();
     if (sql_open(DATABASE, false, err) < 0 || audit_open(err) < 0 ||
         syscalls_confine_service(UNIX_SOCKETS_ONLY, err) < 0 || pool_start(LISTEN_FD, err) < 0)
         return error_result(err);
 
-    int received;
-    return -sigwait(&stop, &received);
+    drain_when_told();
+    return 0;
 }
 
 static int run(const char *mode, struct error *err)

@@ -7,3 +7,12 @@
  * one takes a request, so a long call costs a thread and never makes another wait.
  */
 int pool_start(int listener, struct error *err);
+
+/*
+ * Stops accepting and closes the listener, which other workers share. Every request that was
+ * accepted is served, and the last thread to end sends `signal` to the caller's.
+ */
+void pool_close(int signal);
+int pool_threads(void);
+/* Breaks the connections that are left, which frees any thread that is blocked on one. */
+void pool_hang_up(void);
