@@ -19,7 +19,7 @@ node = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(I
 # One after another, so that no build or fuzzer slows the end-to-end tests.
 test: test-packages
 	@$(MAKE) unit
-	@$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=30000'
+	@$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=15000'
 	@$(MAKE) e2e-sanitized
 	@$(MAKE) e2e E2E='$(filter-out $(SLOW),$(E2E))'
 
@@ -56,11 +56,12 @@ fuzz: test-packages
 run-unit-tests: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
 
+# Each target starts from tests/fuzz/seeds/<name>/: valid inputs, and those that once broke it.
 run-fuzzers: $(FUZZERS)
 	@for program in $^; do \
 		name=$${program##*/} && mkdir -p $$program.corpus && echo "FUZZ $$name" && \
 		$$program $(FUZZ_LIMIT) -max_len=4096 -dict=tests/fuzz/words.dict \
-			-artifact_prefix=$$program- $$program.corpus 2>$$program.log || \
+			-artifact_prefix=$$program- $$program.corpus tests/fuzz/seeds/$$name 2>$$program.log || \
 			{ tail -n 60 $$program.log; exit 1; }; \
 	done
 

@@ -1,15 +1,30 @@
 /* Key names, and all that a Chromium which a page has taken over could send. */
+// NOLINTNEXTLINE(bugprone-suspicious-include): so that its reader can run without a thread
+#include "handlers/browser/guest/cdp.c"
+#include "handlers/browser/guest/journal.h"
 #include "handlers/browser/guest/keys.h"
-#include "handlers/browser/guest/message.h"
-#include "handlers/browser/guest/tabs.h"
+#include "handlers/field.h"
 #include "tests/fuzz/fuzz.h"
 
-static void take_event(const char *text, size_t size)
+/* Each line is a message, and one tab is open. */
+static void read_stream(const char *text, size_t size)
 {
-    json_auto_t *message = message_parse(text, size);
-    if (json_get_text(message, "method"))
-        tabs_take_event(json_get_text(message, "sessionId"), json_get_text(message, "method"),
-                        json_object_get(message, "params"));
+    owned_buffer struct buffer stream = { 0 };
+    buffer_add_text(&stream,
+                    "{\"method\":\"Target.attachedToTarget\",\"params\":{\"sessionId\":\"s\","
+                    "\"targetInfo\":{\"type\":\"page\",\"targetId\":\"t\"}}}\n");
+    buffer_add(&stream, text, size);
+    for (char *at = stream.data; (at = memchr(at, '\n', stream.size - (size_t)(at - stream.data)));)
+        *at = '\0';
+
+    owned_fd int socket = stream_of(stream.data, stream.size + 1);
+    read_messages((void *)(intptr_t)socket);
+
+    /* So that each input stands alone. */
+    json_decref(cdp_take_reply());
+    json_decref(journal_take_finished());
+    for (const char *const *kind = CHOICES("console", "network", "downloads"); *kind; kind++)
+        json_array_clear(journal_entries(*kind));
 }
 
 static void fuzz(const char *text, size_t size)
@@ -23,13 +38,5 @@ static void fuzz(const char *text, size_t size)
     const char *member = message_session(copy, strlen(copy), session);
     assert(!member || strstr(member, session));
 
-    static const char opening[] =
-        "{\"method\":\"Target.attachedToTarget\",\"params\":{\"sessionId\":\"s\","
-        "\"targetInfo\":{\"type\":\"page\",\"targetId\":\"t\"}}}";
-    take_event(opening, strlen(opening));
-    for (const char *line = text, *end; line < text + size; line = end + 1) {
-        end = strchrnul(line, '\n');
-        take_event(line, (size_t)(end - line));
-    }
-    tabs_forget_all();
+    read_stream(text, size);
 }

@@ -1,6 +1,4 @@
 /* A stream on the bus, and the same bytes as a command line of `mcp`. */
-#include <sys/socket.h>
-
 #include "sandbox/guest/bus/catalog.h"
 #include "sandbox/guest/bus/wire.h"
 #include "sandbox/guest/mcp/options.h"
@@ -26,12 +24,7 @@ static void take_line(struct line line)
 
 static void read_stream(const char *text, size_t size)
 {
-    int pair[2];
-    assert(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
-    assert(write(pair[1], text, size) == (ssize_t)size);
-    close(pair[1]);
-
-    owned_fd int stream = pair[0];
+    owned_fd int stream = stream_of(text, size);
     owned_by(lines_free) struct lines lines = { 0 };
     while (lines_fill(&lines, stream, LINE_LIMIT, &(struct error){ 0 }) == 0) {
         for (struct line line; lines_next(&lines, &line);)

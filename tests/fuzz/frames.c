@@ -1,16 +1,37 @@
-/* The bytes that a guest sends. */
+/* The bytes that a guest sends, which the relay and a worker must read alike. */
 #include "sandbox/relay/frames.h"
 
+#include "fcgi/guest.h"
+#include "handlers/event/fields.h"
 #include "tests/fuzz/fuzz.h"
+
+static void take_as_answer(const struct frame *frame)
+{
+    struct error err;
+    json_auto_t *result = json_object();
+    if (guest_take_result(operation_find("shell_exec"), frame, result, &err) < 0)
+        assert(err.code > 0 && err.code != EKEYREJECTED && err.code != ECANCELED);
+    result_check(guest_event_fields, json_object_get(frame->message, "event"), &err);
+}
 
 static void fuzz(const char *text, size_t size)
 {
+    owned_fd int stream = stream_of(text, size);
     struct evbuffer *input = evbuffer_new();
     evbuffer_add(input, text, size);
 
-    owned_frame struct frame frame = { 0 };
+    owned_frame struct frame taken = { 0 };
+    owned_frame struct frame received = { 0 };
     struct error err;
-    while (frames_take(input, KIB, &frame, &err) > 0)
-        assert(!frame.message || json_is_object(frame.message));
+    while (frames_take(input, FRAME_MESSAGE_LIMIT, &taken, &err) > 0) {
+        assert(frame_receive(stream, &received, NO_DEADLINE, &err) == 0);
+        assert(taken.kind == received.kind);
+        if (taken.message)
+            assert(json_is_object(taken.message) && json_equal(taken.message, received.message));
+        else
+            assert(taken.data.size == received.data.size);
+        take_as_answer(&received);
+    }
+    assert(frame_receive(stream, &received, NO_DEADLINE, &err) < 0);
     evbuffer_free(input);
 }

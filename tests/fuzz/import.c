@@ -1,6 +1,7 @@
 /*
  * The entries of an import. Each line is a type, a path, and after a tab a link's target or the
- * contents. They are packed here, because a fuzzer would not get past a tar's checksums.
+ * contents. They are packed here, because a fuzzer would not get past a tar's checksums. An input
+ * that is a tar already, for holes and attributes, has its checksums mended instead.
  */
 #include "sandbox/porter/import.h"
 #include "lib/io.h"
@@ -10,6 +11,10 @@
 #include "tests/fuzz/fuzz.h"
 
 #define ENTRY_LIMIT 8
+#define TAR_BLOCK 512
+#define TAR_CHECKSUM_AT 148
+#define TAR_CHECKSUM_SIZE 8
+#define TAR_MAGIC_AT 257
 
 static void add_entry(struct archive *out, char *line)
 {
@@ -49,19 +54,41 @@ static size_t pack(char *lines, char *bytes, size_t room)
     return size;
 }
 
+static bool is_header(const char *block)
+{
+    return text_after(block + TAR_MAGIC_AT, "ustar");
+}
+
+static size_t mend(const char *tar, size_t size, char *bytes)
+{
+    memcpy(bytes, tar, size);
+    for (char *block = bytes; block + TAR_BLOCK <= bytes + size; block += TAR_BLOCK) {
+        if (!is_header(block))
+            continue;
+        unsigned sum = 0;
+        memset(block + TAR_CHECKSUM_AT, ' ', TAR_CHECKSUM_SIZE);
+        for (size_t i = 0; i < TAR_BLOCK; i++)
+            sum += (uint8_t)block[i];
+        snprintf(block + TAR_CHECKSUM_AT, TAR_CHECKSUM_SIZE, "%06o", sum);
+    }
+    return size;
+}
+
 static struct archive *reader_of(const char *bytes, size_t size)
 {
     struct archive *in = archive_read_new();
     archive_read_support_format_tar(in);
-    assert(archive_read_open_memory(in, bytes, size) == ARCHIVE_OK);
-    return in;
+    if (archive_read_open_memory(in, bytes, size) == ARCHIVE_OK)
+        return in;
+    archive_read_free(in);
+    return NULL;
 }
 
 static void check_manifest(const char *bytes, size_t size)
 {
     owned_archive struct archive *in = reader_of(bytes, size);
     owned_mem char *build = NULL;
-    if (import_read_manifest(in, &build, &(struct error){ 0 }) == 0)
+    if (in && import_read_manifest(in, &build, &(struct error){ 0 }) == 0)
         assert(!strchr(build, '/') && build[0] != '.' && strlen(build) < BUILD_ID_SIZE);
 }
 
@@ -75,16 +102,18 @@ static void check_unpacking(const char *bytes, size_t size)
     owned_fd int root = openat(folder, "root", O_RDONLY | O_CLOEXEC);
 
     owned_archive struct archive *in = reader_of(bytes, size);
-    import_unpack(in, root, (struct import_limits){ 256 * KIB, UINT64_MAX }, &(struct error){ 0 });
+    if (in)
+        import_unpack(in, root, (struct import_limits){ 256 * KIB, UINT64_MAX },
+                      &(struct error){ 0 });
     assert(tree_remove(folder, "root") == 0 && rmdir(outer) == 0);
 }
 
 static void fuzz(const char *text, size_t size)
 {
-    (void)size;
     static char bytes[128 * KIB];
     owned_mem char *lines = xstrdup(text);
-    size_t packed = pack(lines, bytes, sizeof(bytes));
+    bool is_tar = size >= TAR_BLOCK && size <= sizeof(bytes) && is_header(text);
+    size_t packed = is_tar ? mend(text, size, bytes) : pack(lines, bytes, sizeof(bytes));
     check_manifest(bytes, packed);
     check_unpacking(bytes, packed);
 }

@@ -1,8 +1,12 @@
-/* What a sandbox sends to the proxy, and the rules that it is judged by. */
-#include "lib/network.h"
+/* What a sandbox sends to the proxy. */
+#include "lib/seal.h"
 #include "lib/text.h"
+#include "sandbox/relay/proxy/rewrite.h"
 #include "sandbox/relay/proxy/swap.h"
 #include "tests/fuzz/fuzz.h"
+
+#define SEAL_KEY "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define PLACEHOLDER PLACEHOLDER_PREFIX "0123456789abcdef0123456789abcdef"
 
 /* Returns how many bytes were whole requests. */
 static size_t pass_requests(struct evbuffer *input, struct evbuffer *output)
@@ -21,19 +25,47 @@ static size_t pass_requests(struct evbuffer *input, struct evbuffer *output)
     }
 }
 
+/* A tenant with a secret for example.com. */
+static const struct brief *brief_with_secret(void)
+{
+    static struct brief brief;
+    if (!brief.tenant) {
+        owned_mem char *sealed = seal(SEAL_KEY, PLACEHOLDER, "the value");
+        setenv("HUTCH_SEAL_KEY", SEAL_KEY, true);
+        brief.tenant = json_pack("{s[{ss ss ss s[s]}]}", "secrets", "user_id", "", "placeholder",
+                                 PLACEHOLDER, "sealed", sealed, "hosts", "example.com");
+    }
+    return &brief;
+}
+
+/* The host that the server is told is the one that was judged. */
+static void rewrite_request(struct evbuffer *input, bool to_proxy)
+{
+    owned_by(request_head_free) struct request_head head = { 0 };
+    struct endpoint judged, told;
+    struct error err;
+    if (request_take_head(input, &head, &err) <= 0 || !rewrite_read_target(&head, &judged))
+        return;
+
+    swap_secrets(brief_with_secret(), &judged, &head, &err);
+    if (text_equal(head.method, "CONNECT") || rewrite_plain(&head, &judged, to_proxy, &err) < 0)
+        return;
+    assert(endpoint_parse(head_value(&head, "Host"), 80, &told));
+    assert(text_equal(told.host, judged.host) && told.port == judged.port);
+    assert(!to_proxy || (rewrite_read_target(&head, &told) && text_equal(told.host, judged.host)));
+}
+
 static void fuzz(const char *text, size_t size)
 {
-    struct rule rule;
-    struct endpoint again;
-    if (rule_parse(text, &rule))
-        assert(endpoint_parse(endpoint_text(&rule.endpoint).text, 0, &again) &&
-               text_equal(again.host, rule.endpoint.host));
-
     /* What is passed on reads as the same requests again. */
     struct evbuffer *sent = evbuffer_new(), *once = evbuffer_new(), *twice = evbuffer_new();
     evbuffer_add(sent, text, size);
     size_t whole = pass_requests(sent, once);
     assert(pass_requests(once, twice) == whole);
+
+    evbuffer_drain(sent, SIZE_MAX);
+    evbuffer_add(sent, text, size);
+    rewrite_request(sent, size % 2);
     evbuffer_free(sent);
     evbuffer_free(once);
     evbuffer_free(twice);

@@ -1,6 +1,4 @@
-/* A request to the supervisor, as a valid one with changes. */
-#include <sys/param.h>
-
+/* A request to the supervisor: a valid one, with changes of a 16-bit place, a size and bytes. */
 #include "sandbox/supervisor/protocol.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -16,8 +14,11 @@ static void fuzz(const char *text, size_t size)
     };
     char bytes[sizeof(request)];
     memcpy(bytes, &request, sizeof(bytes));
-    for (size_t i = 0; i < MIN(size, sizeof(bytes)); i++)
-        bytes[i] ^= text[i];
+    for (const uint8_t *at = (const uint8_t *)text, *end = at + size; end - at > 3;) {
+        size_t place = (size_t)(at[0] << 8 | at[1]), count = at[2];
+        for (at += 3; count > 0 && at < end; count--)
+            bytes[place++ % sizeof(bytes)] = (char)*at++;
+    }
     memcpy(&request, bytes, sizeof(bytes));
 
     struct error err;

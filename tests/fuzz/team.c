@@ -1,17 +1,40 @@
 /* Tokens, times, trace headers, and the lines of the audit pipe. */
+#include <jwt.h>
+
 #include "fcgi/clerk/ledger.h"
 #include "fcgi/settings.h"
 #include "fcgi/token.h"
 #include "fcgi/trail.h"
 #include "lib/audit.h"
 #include "lib/clock.h"
+#include "lib/text.h"
 #include "tests/fuzz/fuzz.h"
+
+#define SHARED_KEY "0123456789abcdef0123456789abcdef"
+
+/* Claims are read only behind a good signature. */
+static void check_as_claims(const char *text)
+{
+    jwt_t *unsigned_token = NULL;
+    assert(jwt_new(&unsigned_token) == 0);
+    jwt_set_alg(unsigned_token, JWT_ALG_HS256, (const unsigned char *)SHARED_KEY,
+                sizeof(SHARED_KEY) - 1);
+    owned_mem char *signed_token =
+        jwt_add_grants_json(unsigned_token, text) == 0 ? jwt_encode_str(unsigned_token) : NULL;
+    jwt_free(unsigned_token);
+
+    owned_by(token_free) struct token token = { 0 };
+    if (signed_token && token_check(signed_token, &token, &(struct error){ 0 }) == 0)
+        assert(token.tenant && text_is_user_name(token.user) && token.expires > 0);
+}
 
 static void fuzz(const char *text, size_t size)
 {
     (void)size;
-    settings.jwt.public_key = "no key";
-    settings.jwt.algorithm = "RS256";
+    settings.jwt =
+        (typeof(settings.jwt)){ SHARED_KEY, "HS256", "issuer", "hutch", "tenant", "sub" };
+    check_as_claims(text);
+
     owned_by(token_free) struct token token = { 0 };
     struct error err;
     assert(token_check(text, &token, &err) == -EKEYREJECTED);
