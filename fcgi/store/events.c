@@ -2,6 +2,7 @@
 
 #include "fcgi/store/redis.h"
 #include "lib/clock.h"
+#include "lib/layout.h"
 
 #define EVENTS_KEPT 10000
 #define EVENTS_KEPT_SECONDS (24 * 3600)
@@ -9,18 +10,11 @@
 #define BEGINNING "0-0"
 
 static const char append_script[] =
-    "local owner = redis.call('GET', KEYS[1]) "
-    "if not owner then return end "
-    "redis.call('XADD', 'events:' .. owner, 'MAXLEN', '~', ARGV[2], '*', 'event', ARGV[1]) "
-    "redis.call('EXPIRE', 'events:' .. owner, ARGV[3])";
+    "redis.call('XADD', KEYS[1], 'MAXLEN', '~', ARGV[2], '*', 'event', ARGV[1]) "
+    "redis.call('EXPIRE', KEYS[1], ARGV[3])";
 
-int events_set_owner(const char *sandbox, const char *owner, struct error *err)
-{
-    return owner ? redis_command(NULL, err, "SET owner:%s %s", sandbox, owner)
-                 : redis_command(NULL, err, "DEL owner:%s", sandbox);
-}
-
-int events_append(const char *sandbox, const json_t *event, struct error *err)
+int events_append_for(const char *owner, const char *sandbox, const json_t *event,
+                      struct error *err)
 {
     json_auto_t *stamped = json_copy((json_t *)event);
     json_set_text(stamped, "sandbox", sandbox);
@@ -28,8 +22,16 @@ int events_append(const char *sandbox, const json_t *event, struct error *err)
 
     owned_buffer struct buffer text = { 0 };
     json_add(&text, stamped);
-    return redis_command(NULL, err, "EVAL %s 1 owner:%s %s %d %d", append_script, sandbox,
-                         text.data, EVENTS_KEPT, EVENTS_KEPT_SECONDS);
+    return redis_command(NULL, err, "EVAL %s 1 events:%s %s %d %d", append_script, owner, text.data,
+                         EVENTS_KEPT, EVENTS_KEPT_SECONDS);
+}
+
+int events_append(const char *sandbox, const json_t *event, struct error *err)
+{
+    owned_mem char *path = xformat(BRIEFS_DIR "/%s", sandbox);
+    json_auto_t *brief = json_load_file(path, 0, NULL);
+    const char *owner = json_get_text(brief, "userId");
+    return owner ? events_append_for(owner, sandbox, event, err) : 0;
 }
 
 bool event_id_valid(const char *id)

@@ -5,9 +5,11 @@
 
 #define EVENT_ID_SIZE 48
 
-/* The relay knows a sandbox only by its id. With NULL for `owner` this forgets it. */
-int events_set_owner(const char *sandbox, const char *owner, struct error *err);
 /* Adds "sandbox" and "time" to a copy of `event`, and appends that to the owner's stream. */
+int events_append_for(const char *owner, const char *sandbox, const json_t *event,
+                      struct error *err);
+/* For who knows only the id of a running sandbox. Its brief names the owner, whatever Redis lost.
+ */
 int events_append(const char *sandbox, const json_t *event, struct error *err);
 
 bool event_id_valid(const char *id);

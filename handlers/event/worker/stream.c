@@ -22,7 +22,6 @@ static json_t *watch(const struct sandbox *sandbox)
     json_auto_t *result = json_object();
     struct error ignored;
 
-    events_set_owner(sandbox->id, sandbox->owner, &ignored); /* Redis may have lost it */
     if (guest_ask(&call, "guest_watch", NULL, result, &ignored) < 0 ||
         json_object_size(result) == 0)
         return NULL;
@@ -42,11 +41,8 @@ void event_sandbox_changed(const struct sandbox *sandbox)
         json_set_text(event, "reason", sandbox->reason);
 
     struct error err;
-    if (events_set_owner(sandbox->id, sandbox->owner, &err) < 0 ||
-        events_append(sandbox->id, event, &err) < 0) {
+    if (events_append_for(sandbox->owner, sandbox->id, event, &err) < 0) {
         log_warn("%s", err.text);
-    } else if (sandbox->state == SANDBOX_GONE) {
-        events_set_owner(sandbox->id, NULL, &err);
     } else if (sandbox->state == SANDBOX_RUNNING && events_followed(sandbox->owner, sandbox->id)) {
         json_auto_t *warning = watch(sandbox);
         if (warning)
