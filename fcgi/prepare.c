@@ -6,7 +6,7 @@
 #include "fcgi/store/sql.h"
 #include "fcgi/store/tenants.h"
 #include "fcgi/tools.h"
-#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/recovery.h"
 #include "lib/codec.h"
 #include "lib/key.h"
 #include "lib/layout.h"
@@ -55,11 +55,12 @@ static int publish_tenants(struct error *err)
 
 int prepare_server(struct error *err)
 {
-    if (tools_check_selection(settings.tools, err) < 0 || sql_open(DATABASE, true, err) < 0 ||
-        tenants_insert_first(err) < 0 || apply_allow_flag(err) < 0 ||
+    if (tools_check_selection(settings.tools, err) < 0 || recovery_check_database(err) < 0 ||
+        sql_open(DATABASE, true, err) < 0 || tenants_insert_first(err) < 0 ||
+        apply_allow_flag(err) < 0 ||
         put_operator_key(OPERATOR_KEY_NAME, "operator", getenv("HUTCH_OPERATOR_KEY"), err) < 0 ||
         put_operator_key(AGENT_KEY_NAME, "member", getenv("HUTCH_AGENT_KEY"), err) < 0 ||
-        keys_publish_all(err) < 0 || publish_tenants(err) < 0 || lifecycle_recover(err) < 0)
+        keys_publish_all(err) < 0 || publish_tenants(err) < 0 || recovery_reconcile(err) < 0)
         return error_result(err);
     sql_close();
     return 0;

@@ -3,6 +3,7 @@
 #include "fcgi/clerk/ledger.h"
 #include "handlers/sandbox/worker/idle.h"
 #include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/recovery.h"
 #include "handlers/snapshot/worker/keeping.h"
 #include "lib/audit.h"
 #include "lib/clock.h"
@@ -78,6 +79,7 @@ static const struct chore {
 } chores[] = {
     { "delete expired sandboxes", delete_expired, 1000 },
     { "stop idle sandboxes", stop_idle, 1000 },
+    { "finish work on sandboxes", recovery_finish_abandoned, 2000 },
     { "finish work on snapshots", snapshots_finish_pending, 1000 },
     { "prune snapshots", prune_snapshots, 600000 },
     { "prune the audit trail", prune_audit, 600000 },

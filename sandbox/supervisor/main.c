@@ -42,6 +42,25 @@ static int send_images(const struct exchange *exchange, struct error *err)
     return exchange_send_json(exchange, result, err);
 }
 
+static void add_folders(const char *parent, json_t *folders)
+{
+    owned_dir DIR *dir = dir_open(AT_FDCWD, parent);
+    struct stat info;
+    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
+        if ((sandbox_id_valid(entry->d_name) || snapshot_id_valid(entry->d_name)) &&
+            fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+            json_set_text(folders, entry->d_name, timestamp_of(info.st_mtim).text);
+    }
+}
+
+static int send_folders(const struct exchange *exchange, struct error *err)
+{
+    json_auto_t *folders = json_object();
+    add_folders(SANDBOXES_DIR, folders);
+    add_folders(LAYERS_DIR, folders);
+    return exchange_send_json(exchange, folders, err);
+}
+
 static const struct service {
     request_handler *run;
     bool makes_layer; /* or must wait for whoever does */
@@ -64,6 +83,7 @@ static const struct service {
     [SUPERVISOR_WEIGH] = { snapshot_weigh, .makes_layer = true },
     [SUPERVISOR_RELEASE] = { snapshot_release, .makes_layer = true, .frees_layers = true },
     [SUPERVISOR_IMAGES] = { send_images },
+    [SUPERVISOR_FOLDERS] = { send_folders },
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)
@@ -88,6 +108,10 @@ static int carry_out(const struct host *host, const struct supervisor_request *r
     if ((request->sandbox[0] && (sandbox = layers_lock(request->sandbox, err)) < 0) ||
         (service->makes_layer && (layer = layers_lock(request->snapshot.id, err)) < 0))
         return error_result(err);
+
+    /* The worker's own locks died with it, so later requests may have overtaken this one. */
+    if (wait_for(peer, 0, 0) & POLLHUP)
+        return error_set(err, ECANCELED, "a request was dropped, because its worker has gone");
 
     owned_mem char *place = xformat("%s/%s", request->tenant, request->sandbox);
     return service->run(&(struct exchange){ host, request, place, peer, reply }, err);
@@ -129,6 +153,7 @@ static bool fork_helper(void)
         log_error("fork: %m");
     if (pid == 0) {
         signal(SIGCHLD, SIG_DFL);
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* or it could work on beneath the next `hutch up` */
         close(LISTEN_FD);
     }
     return pid == 0;

@@ -50,6 +50,7 @@ enum supervisor_op {
     SUPERVISOR_WEIGH,   /* gives the size of `id`, once nothing is making it; or ENOPKG */
     SUPERVISOR_RELEASE, /* lets the layer of `id` go when nothing needs it */
     SUPERVISOR_IMAGES,  /* streams JSON: the images */
+    SUPERVISOR_FOLDERS, /* streams JSON: when each sandbox's and layer's folder was made, by id */
     SUPERVISOR_OP_COUNT,
 };
 

@@ -34,6 +34,8 @@ static const struct transition transitions[] = {
     { SANDBOX_FAILED, SANDBOX_STOP, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, ASKED },
     { SANDBOX_RUNNING, SANDBOX_INSPECT, SUPERVISOR_STOP, SANDBOX_FAILED, SANDBOX_FAILED,
       "its first process was killed from outside" },
+    { SANDBOX_STOPPED, SANDBOX_INSPECT, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, NULL },
+    { SANDBOX_FAILED, SANDBOX_INSPECT, SUPERVISOR_STOP, SANDBOX_FAILED, SANDBOX_FAILED, NULL },
     { SANDBOX_RUNNING, SANDBOX_IDLE, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED,
       "it was idle for its idleTimeout" },
 
@@ -100,12 +102,15 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
     return 0;
 }
 
-static bool guest_has_died(const struct sandbox *sandbox)
+/* Its guest has died; or a worker did, between starting one and recording that. */
+static bool row_is_wrong(const struct sandbox *sandbox)
 {
-    if (sandbox->state != SANDBOX_RUNNING)
+    if (sandbox->state == SANDBOX_PAUSED || lifecycle_is_passing(sandbox))
         return false;
     struct error ignored;
     owned_fd int guest = guest_dial(sandbox->id, &ignored);
+    if (sandbox->state != SANDBOX_RUNNING)
+        return guest >= 0;
     return guest == -ENOENT || guest == -ECONNREFUSED;
 }
 
@@ -184,7 +189,7 @@ static bool has_expired(const struct sandbox *sandbox)
 int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t *notes,
                       struct error *err)
 {
-    if (event == SANDBOX_INSPECT && !guest_has_died(sandbox))
+    if (event == SANDBOX_INSPECT && !row_is_wrong(sandbox))
         return 0;
 
     owned_fd int lock = lifecycle_lock(sandbox, err);
@@ -194,8 +199,7 @@ int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t 
         return error_set(err, ECANCELED, "its ttl was changed meanwhile");
     if (event == SANDBOX_EXPIRE)
         event = SANDBOX_DELETE;
-    if (event != SANDBOX_DELETE && guest_has_died(sandbox) &&
-        step(sandbox, SANDBOX_INSPECT, err) < 0)
+    if (event != SANDBOX_DELETE && row_is_wrong(sandbox) && step(sandbox, SANDBOX_INSPECT, err) < 0)
         return error_result(err);
 
     owned_mem char *reason = sandbox->reason ? xstrdup(sandbox->reason) : NULL;
@@ -227,21 +231,4 @@ int lifecycle_settle(struct sandbox *sandbox, struct error *err)
 {
     return lifecycle_advance(
         sandbox, lifecycle_is_passing(sandbox) ? SANDBOX_START : SANDBOX_INSPECT, NULL, err);
-}
-
-int lifecycle_recover(struct error *err)
-{
-    json_auto_t *rows = NULL;
-    if (sandboxes_mark_all_stopped("the server was restarted", err) < 0 ||
-        sandboxes_all(&rows, err) < 0)
-        return error_result(err);
-
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        owned_sandbox struct sandbox sandbox = { 0 };
-        sandbox_from_row(json_array_get(rows, i), &sandbox);
-        if (lifecycle_is_passing(&sandbox) &&
-            lifecycle_advance(&sandbox, SANDBOX_DELETE, NULL, err) < 0)
-            log_warn("cannot finish deleting %s: %s", sandbox.id, err->text);
-    }
-    return 0;
 }

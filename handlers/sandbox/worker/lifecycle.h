@@ -10,7 +10,7 @@
  *                    failed ──> deleting ──> gone
  *
  * A row is written before its files are made, and removed after they are. So a crash leaves a row
- * in "creating" or "deleting", which the next event completes, and never files without a row.
+ * in "creating" or "deleting", which the next event completes, or else recovery.h.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ enum sandbox_event {
     SANDBOX_RESUME,
     SANDBOX_DELETE,
     SANDBOX_EXPIRE,  /* deletes it, or gives ECANCELED if its ttl has been put off */
-    SANDBOX_INSPECT, /* notices a guest that has died */
+    SANDBOX_INSPECT, /* notices a guest that has died, or ends one that should not be there */
 };
 
 /*
@@ -49,6 +49,3 @@ int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err);
 bool lifecycle_is_passing(const struct sandbox *sandbox);
 /* Waits those out, or completes them; and notices a guest that has died. */
 int lifecycle_settle(struct sandbox *sandbox, struct error *err);
-
-/* At the server's start: nothing is running, and what was half done is removed. */
-int lifecycle_recover(struct error *err);

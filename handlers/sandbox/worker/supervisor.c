@@ -105,10 +105,13 @@ int supervisor_fetch(struct call *call, const struct supervisor_request *request
                      struct error *err)
 {
     owned_buffer struct buffer text = { 0 };
-    json_auto_t *answer = NULL;
-    if (run(call, request, &text, &(struct supervisor_reply){ 0 }, err) < 0 ||
-        json_parse(text.data, text.size, &answer, err) < 0)
+    if (run(call, request, &text, &(struct supervisor_reply){ 0 }, err) < 0)
         return error_result(err);
+
+    /* Not json_parse(): a large state folder has more entries than a request may. */
+    json_auto_t *answer = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    if (!answer)
+        return error_set(err, EIO, "the supervisor sent a bad answer");
     return json_object_update(result, answer);
 }
 

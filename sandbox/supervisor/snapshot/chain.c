@@ -27,11 +27,21 @@ char *layer_folder(const char *id)
     return xformat(LAYERS_DIR "/%s", id);
 }
 
+static int refuse_folder(const char *folder, struct error *err)
+{
+    if (errno != ENOENT)
+        return error_errno(err, "read %s in the state folder", basename(folder));
+    return error_set(err, ENOPKG,
+                     "the files of %s are missing from the state folder; delete what needs them, "
+                     "or have the operator put them back",
+                     basename(folder));
+}
+
 int chain_load(const char *images, const char *folder, struct chain *chain, struct error *err)
 {
     chain->build = read_field(folder, "image");
     if (!chain->build)
-        return error_errno(err, "find the files of %s in the state folder", basename(folder));
+        return refuse_folder(folder, err);
 
     for (char *next = xstrdup(folder); next;) {
         owned_mem char *current = next;
@@ -41,7 +51,7 @@ int chain_load(const char *images, const char *folder, struct chain *chain, stru
 
         owned_mem char *base = read_field(current, "base");
         if (!base && (errno != ENOENT || access(current, F_OK) < 0))
-            return error_errno(err, "read the layer %s", basename(current));
+            return refuse_folder(current, err);
         next = base ? layer_folder(base) : NULL;
     }
 
@@ -73,7 +83,10 @@ int layer_hold(const char *id, struct error *err)
     owned_mem char *folder = layer_folder(id);
     owned_fd int layer = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (layer < 0 && errno == ENOENT)
-        return error_set(err, ENOPKG, "the snapshot %s was deleted; snapshot_list shows yours", id);
+        return error_set(
+            err, ENOPKG,
+            "the files of the snapshot %s are gone; if snapshot_list still shows it, delete it",
+            id);
     if (layer < 0 || flock(layer, LOCK_SH) < 0)
         return error_errno(err, "hold the layer %s", id);
     return take_fd(&layer);

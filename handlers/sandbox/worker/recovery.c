@@ -1,0 +1,129 @@
+#include "handlers/sandbox/worker/recovery.h"
+
+#include "fcgi/store/sql.h"
+#include "fcgi/store/tenants.h"
+#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/supervisor.h"
+#include "lib/io.h"
+#include "lib/layout.h"
+#include "lib/log.h"
+
+/* Between inserting a row and locking it, a live worker holds nothing. */
+#define HEAD_START_SECONDS 3
+
+/* Gives the time of each folder, by its id. */
+static int list_folders(json_t *folders, struct error *err)
+{
+    const struct supervisor_request request = { .op = SUPERVISOR_FOLDERS };
+    return supervisor_fetch(NULL, &request, folders, err);
+}
+
+static int refuse_database(const char *fault, const char *id, struct error *err)
+{
+    return error_set(err, EEXIST,
+                     "the state folder holds %s/%s, but its database %s; put db/ back from a "
+                     "backup, or to do without them move all in sandboxes/ and layers/ that the "
+                     "database does not know elsewhere",
+                     sandbox_id_valid(id) ? "sandboxes" : "layers", id, fault);
+}
+
+int recovery_check_database(struct error *err)
+{
+    struct stat info;
+    if (stat(DATABASE, &info) == 0 && info.st_size > 0)
+        return 0;
+
+    json_auto_t *folders = json_object();
+    if (list_folders(folders, err) < 0)
+        return error_result(err);
+    const char *id = json_object_iter_key(json_object_iter(folders));
+    return id ? refuse_database("is missing", id, err) : 0;
+}
+
+static int find_orphans(json_t *folders, json_t **orphans, struct error *err)
+{
+    json_auto_t *first = NULL;
+    if (tenants_find(FIRST_TENANT_NAME, &first, err) < 0 ||
+        sql_search(orphans, err,
+                   "SELECT key AS id, value AS made FROM json_each($1) WHERE key NOT IN "
+                   "(SELECT id FROM sandboxes UNION ALL SELECT id FROM snapshots) ORDER BY made",
+                   "[O]", folders) < 0)
+        return error_result(err);
+
+    const json_t *oldest = json_array_get(*orphans, 0);
+    if (oldest && strcmp(json_get_text(oldest, "made"), json_get_text(first, "created_at")) < 0)
+        return refuse_database("was made later, and does not know it", json_get_text(oldest, "id"),
+                               err);
+    return 0;
+}
+
+/* A layer stays for as long as something is built on it. */
+static int remove_orphan(const char *id, struct error *err)
+{
+    struct supervisor_request request = { 0 };
+    if (sandbox_id_valid(id)) {
+        request.op = SUPERVISOR_DESTROY;
+        SET_NAME(request.sandbox, id);
+        SET_NAME(request.tenant, FIRST_TENANT_ID); /* any will do, since it has no cgroup */
+    } else {
+        request.op = SUPERVISOR_RELEASE;
+        SET_NAME(request.snapshot.id, id);
+    }
+    log_warn("removing the files of %s, which the database does not know", id);
+    return supervisor_run(NULL, &request, &(struct supervisor_reply){ 0 }, err);
+}
+
+/* A row without files is kept, because its operator may yet put them back. */
+static int reconcile_sandbox(struct sandbox *sandbox, const json_t *folders, struct error *err)
+{
+    if (lifecycle_is_passing(sandbox))
+        return lifecycle_advance(sandbox, SANDBOX_DELETE, NULL, err);
+    if (json_object_get(folders, sandbox->id))
+        return 0;
+
+    log_warn("the files of %s are missing from the state folder", sandbox->id);
+    return sandboxes_set_state(sandbox, SANDBOX_FAILED,
+                               "its files were missing from the state folder", err);
+}
+
+int recovery_reconcile(struct error *err)
+{
+    json_auto_t *folders = json_object();
+    json_auto_t *orphans = NULL;
+    json_auto_t *rows = NULL;
+    if (list_folders(folders, err) < 0 || find_orphans(folders, &orphans, err) < 0 ||
+        sandboxes_mark_all_stopped("the server was restarted", err) < 0 ||
+        sandboxes_all(&rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(orphans); i++) {
+        if (remove_orphan(json_get_text(json_array_get(orphans, i), "id"), err) < 0)
+            log_warn("%s", err->text);
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (reconcile_sandbox(&sandbox, folders, err) < 0)
+            log_warn("cannot recover %s: %s", sandbox.id, err->text);
+    }
+    return 0;
+}
+
+int recovery_finish_abandoned(struct error *err)
+{
+    json_auto_t *rows = NULL;
+    struct timestamp newest = timestamp_of((struct timespec){ time(NULL) - HEAD_START_SECONDS });
+    int status = sql_select(&rows, err,
+                            "SELECT * FROM owned_sandboxes "
+                            "WHERE state IN ('creating', 'deleting') AND created_at < $1",
+                            "[s]", newest.text);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (!lifecycle_is_busy(&sandbox) && lifecycle_settle(&sandbox, err) < 0 &&
+            err->code != ENOENT)
+            log_warn("cannot finish the work on %s: %s", sandbox.id, err->text);
+    }
+    return status;
+}

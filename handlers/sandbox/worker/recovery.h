@@ -1,0 +1,16 @@
+/* What a crash leaves half done, and where the database and the disk disagree after one. */
+#pragma once
+
+#include "lib/error.h"
+
+/* Before the database is opened: refuses to let a new one be made beside sandboxes or layers. */
+int recovery_check_database(struct error *err);
+/*
+ * At the server's start, when nothing is running. Removes what was half made, and folders that have
+ * no row; marks sandboxes that have no folder. If a folder without a row is older than the
+ * database, the database is not the folder's, and this fails with nothing removed.
+ */
+int recovery_reconcile(struct error *err);
+
+/* While the server runs: completes the creations and deletions whose worker has died. */
+int recovery_finish_abandoned(struct error *err);

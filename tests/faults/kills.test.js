@@ -1,0 +1,108 @@
+// HUTCH_SEED repeats a run's choices, and HUTCH_ROUNDS makes it longer.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { describe, it } from 'node:test';
+import { sql } from '../e2e/support/database.js';
+import { ownServer, sharedServer } from '../e2e/support/server.js';
+import { entriesOf, snap } from '../e2e/support/snapshots.js';
+import { until } from '../e2e/support/wait.js';
+import { Crowd, dice } from './support/crowd.js';
+import { assertAllCanBeDeleted, assertSettled, unlessGone } from './support/wreck.js';
+
+const ROUNDS = Number(process.env.HUTCH_ROUNDS ?? 3);
+
+const childrenOf = (pid) =>
+  fs
+    .readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
+    .split(' ')
+    .filter(Boolean)
+    .map(Number);
+
+it('loses nothing of 32 clients while each part is killed in turn', async (t) => {
+  const server = await ownServer(t, ['--workers', '2', '--rate-limit', '0']).start();
+  const crowd = new Crowd(t, server, 32);
+  const roll = dice(-1);
+  const pick = (list) => list[roll(list.length)];
+
+  async function killNginxWorker() {
+    const worker = await until(() => pick(childrenOf(server.pid('nginx'))));
+    process.kill(worker, 'SIGKILL');
+    await until(() => !childrenOf(server.pid('nginx')).includes(worker));
+  }
+
+  async function killHelper() {
+    const helper = await until(() => pick(childrenOf(server.pid('supervisor'))));
+    unlessGone(() => process.kill(helper, 'SIGKILL'));
+  }
+
+  const killGuest = () =>
+    until(() => {
+      const box = pick(crowd.boxes);
+      const guest = box && unlessGone(() => server.guestPid(box.id));
+      if (!guest) return false;
+      Object.assign(box, { jobs: [], mayStop: true });
+      return unlessGone(() => process.kill(guest, 'SIGKILL'));
+    });
+
+  const blows = [
+    () => server.kill(`worker-${roll(2)}`),
+    () => server.kill('relay'),
+    () => server.kill('redis'),
+    () => crowd.whileNginxDies(() => server.kill('nginx')),
+    () => crowd.whileNginxDies(killNginxWorker),
+    () => server.kill('supervisor'), // and so all its helpers
+    killHelper,
+    () => server.kill('clerk'),
+    () => server.kill('meter'),
+    killGuest,
+  ];
+
+  await crowd.workDuring(async () => {
+    await crowd.progress(100);
+    for (let turn = 0; turn < ROUNDS * blows.length; turn++) {
+      await blows[turn % blows.length]();
+      await crowd.progress(20 + roll(60));
+    }
+  });
+  t.diagnostic(JSON.stringify(crowd.tally));
+  await assertSettled(server);
+  await assertAllCanBeDeleted(server);
+});
+
+describe('after a death at the worst moment', () => {
+  const server = sharedServer();
+  const setState = (box, state) =>
+    sql(server, `UPDATE sandboxes SET state = '${state}' WHERE id = '${box.id}'`);
+  const stateOf = (box) => sql(server, `SELECT state FROM sandboxes WHERE id = '${box.id}'`);
+
+  it('a new supervisor snapshots, stops and deletes what the old one started', async () => {
+    const [stopped, deleted] = [await server.sandbox(), await server.sandbox()];
+    await stopped.sh('echo kept >note');
+    await server.kill('supervisor');
+
+    const snapshot = await snap(stopped);
+    await server.ok('POST', `/v1/sandboxes/${stopped.id}/stop`);
+    await server.ok('DELETE', `/v1/sandboxes/${deleted.id}`);
+    assert.deepEqual(
+      [server.cgroupOf(stopped.id), server.cgroupOf(deleted.id)],
+      [undefined, undefined],
+    );
+    assert.equal(await (await server.sandbox({ snapshot })).sh('cat note'), 'kept');
+  });
+
+  it('a creation and a deletion are completed with nobody asking', async () => {
+    const [created, deleted] = [await server.sandbox(), await server.sandbox()];
+    setState(created, 'creating');
+    setState(deleted, 'deleting');
+    await until(() => stateOf(created) === 'running' && stateOf(deleted) === '');
+    assert.ok(!entriesOf(server, 'sandboxes').includes(deleted.id));
+  });
+
+  it('a guest whose start was never recorded does not keep its old limits', async () => {
+    const box = await server.sandbox({ pids: 500 });
+    setState(box, 'stopped');
+    await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { pids: 50 });
+    assert.equal(server.cgroupOf(box.id), undefined);
+    assert.equal(await box.sh('echo again'), 'again');
+  });
+});
