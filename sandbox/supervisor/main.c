@@ -65,6 +65,7 @@ static const struct service {
     request_handler *run;
     bool makes_layer; /* or must wait for whoever does */
     bool frees_layers;
+    bool outlives_peer;
 } services[SUPERVISOR_OP_COUNT] = {
     [SUPERVISOR_CREATE] = { lifecycle_create },
     [SUPERVISOR_START] = { lifecycle_start },
@@ -84,6 +85,7 @@ static const struct service {
     [SUPERVISOR_RELEASE] = { snapshot_release, .makes_layer = true, .frees_layers = true },
     [SUPERVISOR_IMAGES] = { send_images },
     [SUPERVISOR_FOLDERS] = { send_folders },
+    [SUPERVISOR_THAW] = { lifecycle_thaw, .outlives_peer = true },
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)
@@ -110,7 +112,7 @@ static int carry_out(const struct host *host, const struct supervisor_request *r
         return error_result(err);
 
     /* The worker's own locks died with it, so later requests may have overtaken this one. */
-    if (wait_for(peer, 0, 0) & POLLHUP)
+    if (!service->outlives_peer && (wait_for(peer, 0, 0) & POLLHUP))
         return error_set(err, ECANCELED, "a request was dropped, because its worker has gone");
 
     owned_mem char *place = xformat("%s/%s", request->tenant, request->sandbox);

@@ -23,6 +23,7 @@ static const unsigned needs_of[SUPERVISOR_OP_COUNT] = {
     [SUPERVISOR_IMPORT] = NEEDS_ID,
     [SUPERVISOR_WEIGH] = NEEDS_ID,
     [SUPERVISOR_RELEASE] = NEEDS_ID,
+    [SUPERVISOR_THAW] = NEEDS_SANDBOX,
 };
 
 static bool id_valid(const char *id, const char *prefix)

@@ -51,6 +51,7 @@ enum supervisor_op {
     SUPERVISOR_RELEASE, /* lets the layer of `id` go when nothing needs it */
     SUPERVISOR_IMAGES,  /* streams JSON: the images */
     SUPERVISOR_FOLDERS, /* streams JSON: when each sandbox's and layer's folder was made, by id */
+    SUPERVISOR_THAW,    /* undoes a brief freeze, once the sandbox's lock is free */
     SUPERVISOR_OP_COUNT,
 };
 

@@ -8,10 +8,7 @@
 #include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
-#include "lib/layout.h"
 #include "lib/log.h"
-
-#define LOCK_FILE WORKER_DIR "/sandboxes.lock"
 
 struct transition {
     enum sandbox_state from;
@@ -131,7 +128,7 @@ static int finish_deleting(struct sandbox *sandbox, struct error *err)
 
 int lifecycle_lock(struct sandbox *sandbox, struct error *err)
 {
-    owned_fd int lock = lock_key(LOCK_FILE, sandbox->id, err);
+    owned_fd int lock = lock_key(SANDBOX_LOCK_FILE, sandbox->id, err);
     if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0)
         return error_result(err);
     return take_fd(&lock);
@@ -139,7 +136,7 @@ int lifecycle_lock(struct sandbox *sandbox, struct error *err)
 
 bool lifecycle_is_busy(const struct sandbox *sandbox)
 {
-    owned_fd int lock = lock_key_at_once(LOCK_FILE, sandbox->id, &(struct error){ 0 });
+    owned_fd int lock = lock_key_at_once(SANDBOX_LOCK_FILE, sandbox->id, &(struct error){ 0 });
     return lock == -EAGAIN;
 }
 
