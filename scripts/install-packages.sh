@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the Debian packages that are missing for `build` (and serving), `test` or `lint`.
+# Installs the Debian packages that are missing for `build` (and serving), `test`, `bench` or `lint`.
 set -euo pipefail
 
 build=(
@@ -11,13 +11,15 @@ build=(
 )
 test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3 git python3 bsdutils
     iproute2 e2fsprogs xfsprogs btrfs-progs busybox-static zstd prometheus chromium)
+bench=(runc bubblewrap runsc hyperfine wrk)
 lint=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
 
 case ${1:-} in
 build) wanted=("${build[@]}") ;;
 test) wanted=("${test[@]}") ;;
+bench) wanted=("${bench[@]}") ;;
 lint) wanted=("${lint[@]}") ;;
-*) echo "usage: $0 build|test|lint" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|bench|lint" >&2 && exit 2 ;;
 esac
 
 # A Node from elsewhere serves as well, and Debian's would conflict with it.

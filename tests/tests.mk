@@ -4,6 +4,7 @@ E2E ?= $(sort $(wildcard tests/e2e/*.test.js))
 # `make test` runs these once, under the sanitizers, and `make test-slow` on the plain build.
 SLOW = $(wildcard $(patsubst %,tests/e2e/%.test.js,apps browser* btrfs conformance disk interpreters snapshot-model))
 BENCH ?= $(sort $(wildcard tests/bench/*.js))
+PEERS = $(patsubst tests/bench/peers/%.c,$(BUILD)/peers/%,$(wildcard tests/bench/peers/*.c))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 FUZZERS = $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*.c))
 NODE_MODULES = tests/node_modules/.package-lock.json
@@ -43,7 +44,8 @@ e2e-sanitized: image $(NODE_MODULES)
 test-console test-faults test-limits test-leaks: test-%: all image $(NODE_MODULES)
 	@$(call node,$(BUILD)) --test --test-concurrency=1 $(sort $(wildcard tests/$*/*.test.js))
 
-bench: all image $(NODE_MODULES)
+bench: all image $(NODE_MODULES) $(PEERS)
+	@scripts/install-packages.sh bench
 	@status=0; for file in $(BENCH); do $(call node,$(BUILD)) $$file || status=1; done; exit $$status
 
 unit: test-packages
@@ -76,6 +78,9 @@ $(BUILD)/unit/%: $(BUILD)/host/tests/unit/%.o $(BUILD)/libtestable.a
 
 $(BUILD)/fuzzers/%: $(BUILD)/host/tests/fuzz/%.o $(BUILD)/libtestable.a
 	@mkdir -p $(@D) && $(LINK) -fsanitize=fuzzer -o $@ $^ $(HOST_LIBS)
+
+$(BUILD)/peers/%: $(BUILD)/host/tests/bench/peers/%.o $(BUILD)/libhutch.a
+	@mkdir -p $(@D) && $(LINK) -o $@ $^ $(HOST_LIBS)
 
 lint format: $(NODE_MODULES)
 	@scripts/install-packages.sh lint

@@ -1,4 +1,6 @@
-export const median = (samples) => samples.toSorted((a, b) => a - b)[samples.length >> 1];
+export const percentile = (samples, percent) =>
+  samples.toSorted((a, b) => a - b)[Math.floor((samples.length * percent) / 100)];
+export const median = (samples) => percentile(samples, 50);
 
 // Milliseconds for each of `count` runs, one after another.
 export async function time(count, action) {
