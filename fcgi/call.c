@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "fcgi/drain.h"
 #include "fcgi/guest.h"
 #include "fcgi/http.h"
 #include "fcgi/streams.h"
@@ -84,6 +85,8 @@ int call_run(const struct operation *operation, const struct caller *caller, str
 int call_check_now(struct call *call, struct error *err)
 {
     call->checked = clock_ms();
+    if (drain_check(call, err) < 0)
+        return error_result(err);
     if (!call->caller || !call->caller->key_id)
         return 0;
     return identity_check_again(call->caller, err) < 0 ? error_result(err)

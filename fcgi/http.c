@@ -1,7 +1,10 @@
 #include "fcgi/http.h"
 
 #include <ctype.h>
+#include <fastcgi.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "fcgi/settings.h"
 #include "handlers/operation.h"
@@ -187,12 +190,27 @@ void http_start(struct http *http, int status, const char *type)
     send_head(http, status, type);
 }
 
+/* libfcgi would copy the bytes, and write 8 KiB at a time. */
+static bool send_record(const struct http *http, const char *bytes, size_t size)
+{
+    FCGI_Header header = {
+        .version = FCGI_VERSION_1,
+        .type = FCGI_STDOUT,
+        .requestIdB1 = (uint8_t)(http->fastcgi->requestId >> 8),
+        .requestIdB0 = (uint8_t)http->fastcgi->requestId,
+        .contentLengthB1 = (uint8_t)(size >> 8),
+        .contentLengthB0 = (uint8_t)size,
+    };
+    const struct iovec parts[] = { { &header, sizeof(header) }, { (char *)bytes, size } };
+    return writev(http_connection(http), parts, 2) == (ssize_t)(sizeof(header) + size);
+}
+
 int http_write(struct http *http, const void *bytes, size_t size, struct error *err)
 {
-    if (FCGX_PutStr(bytes, (int)size, http->fastcgi->out) < 0 ||
-        FCGX_FFlush(http->fastcgi->out) < 0 || FCGX_GetError(http->fastcgi->out))
-        return error_set(err, ECANCELED, "the client has gone");
-    return 0;
+    bool sent = FCGX_FFlush(http->fastcgi->out) == 0 && !FCGX_GetError(http->fastcgi->out);
+    for (size_t done = 0; sent && done < size; done += FCGI_MAX_LENGTH)
+        sent = send_record(http, (const char *)bytes + done, MIN(size - done, FCGI_MAX_LENGTH));
+    return sent ? 0 : error_set(err, ECANCELED, "the client has gone");
 }
 
 void http_abort(struct http *http)

@@ -35,9 +35,9 @@ int rest_find(struct http *http, struct rest_route *route, struct error *err)
 
     const char *method = text_equal(http->method, "HEAD") ? "GET" : http->method;
     owned_buffer struct buffer allowed = { 0 };
+    json_auto_t *parameters = json_object();
 
     each_operation (operation) {
-        json_auto_t *parameters = json_object();
         const struct route *declared = &operation->route;
         int matched = declared->path ? url_match(declared->path, http->path, parameters, err) : 0;
         if (matched < 0)
@@ -47,8 +47,10 @@ int rest_find(struct http *http, struct rest_route *route, struct error *err)
             *route = (struct rest_route){ operation, json_incref(parameters) };
             return 0;
         }
-        if (matched)
+        if (matched) {
             buffer_printf(&allowed, "%s%s", allowed.size ? ", " : "", declared->method);
+            json_object_clear(parameters);
+        }
     }
 
     if (allowed.size)

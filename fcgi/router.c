@@ -133,6 +133,10 @@ void router_serve(FCGX_Request *request)
     else if (status < 0)
         http_send_error(&http, &err);
     log_set_request(NULL);
+
+    /* Else libfcgi waits for nginx to hang up, which is only needed while a body still comes. */
+    if (FCGX_HasSeenEOF(request->in))
+        FCGX_Detach(request);
 }
 
 void router_turn_away(FCGX_Request *request)

@@ -2,6 +2,9 @@
 
 #include <sys/param.h>
 
+/* Most buffers are filled by many small additions. */
+#define SLACK 120
+
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);
@@ -12,7 +15,7 @@ char *buffer_reserve(struct buffer *buffer, size_t size)
 {
     size_t needed = buffer->size + size + 1;
     if (needed > buffer->capacity || !buffer->data) {
-        buffer->capacity = MAX(needed, buffer->capacity + buffer->capacity / 2);
+        buffer->capacity = MAX(needed + SLACK, buffer->capacity + buffer->capacity / 2);
         buffer->data = xrealloc(buffer->data, buffer->capacity);
         buffer->data[buffer->size] = '\0';
     }

@@ -2,7 +2,14 @@
 
 #include <arpa/inet.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
+
+#include "lib/text.h"
+
+#define RAW_LEAST 128
+/* Even with each byte escaped, it then stays within the limit. */
+#define RAW_LIMIT (FRAME_MESSAGE_LIMIT / 6)
 
 void frame_free(struct frame *frame)
 {
@@ -52,6 +59,24 @@ int frame_message_decode(const char *bytes, size_t size, json_t **message, struc
     return 0;
 }
 
+/* Undoes what frame_send_result() does. */
+static int decode_with_raw_text(const char *bytes, size_t size, json_t **message, struct error *err)
+{
+    size_t json_size = strnlen(bytes, size);
+    if (frame_message_decode(bytes, json_size, message, err) < 0)
+        return error_result(err);
+    if (json_size == size)
+        return 0;
+
+    const char *raw = bytes + json_size + 1, *name = json_get_text(*message, "raw");
+    size_t raw_size = size - json_size - 1;
+    if (raw_size > RAW_LIMIT || utf8_valid_prefix(raw, raw_size) < raw_size ||
+        json_object_set_new(json_object_get(*message, "result"), name,
+                            json_stringn_nocheck(raw, raw_size)) < 0)
+        return error_set(err, EPROTO, "what follows a message must be a text of its result");
+    return 0;
+}
+
 /* Follows a send or receive that moved nothing. Returns 0 when it is worth another try. */
 static int await_peer(int socket, ssize_t count, short event, int64_t deadline, struct error *err)
 {
@@ -87,17 +112,67 @@ static int receive_all(int socket, void *bytes, size_t size, int64_t deadline, s
     return 0;
 }
 
-int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err)
+static int send_message(int socket, const json_t *message, const json_t *raw, int64_t deadline,
+                        struct error *err)
 {
     owned_buffer struct buffer frame = { 0 };
     buffer_add(&frame, (char[FRAME_HEADER_SIZE]){ 0 }, FRAME_HEADER_SIZE);
     json_add(&frame, message);
+    if (raw) {
+        buffer_add(&frame, "", 1);
+        buffer_add(&frame, json_string_value(raw), json_string_length(raw));
+    }
 
     struct frame_header header = { FRAME_MESSAGE, frame.size - FRAME_HEADER_SIZE };
     if (header.size > FRAME_MESSAGE_LIMIT)
         return error_set(err, EFBIG, "the message is too large to send");
     frame_header_encode((uint8_t *)frame.data, header);
     return send_all(socket, frame.data, frame.size, deadline, err);
+}
+
+int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err)
+{
+    return send_message(socket, message, NULL, deadline, err);
+}
+
+static const char *name_of_longest_text(json_t *object)
+{
+    const char *longest = NULL, *name;
+    size_t most = RAW_LEAST;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (json_string_length(value) > most && json_string_length(value) <= RAW_LIMIT) {
+            most = json_string_length(value);
+            longest = name;
+        }
+    }
+    return longest;
+}
+
+int frame_send_result(int socket, json_t *result, int64_t deadline, struct error *err)
+{
+    const char *name = name_of_longest_text(result);
+    json_auto_t *message = json_pack("{sO ss*}", "result", result, "raw", name);
+    json_auto_t *raw = json_incref(json_object_get(result, name));
+    if (raw)
+        json_object_set_new(result, name, json_null()); /* which keeps its place */
+    return send_message(socket, message, raw, deadline, err);
+}
+
+int frame_send_file(int socket, int file, off_t offset, size_t size, struct error *err)
+{
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_header_encode(header, (struct frame_header){ FRAME_DATA, size });
+    if (send_all(socket, header, sizeof(header), NO_DEADLINE, err) < 0)
+        return error_result(err);
+
+    for (off_t end = offset + (off_t)size; offset < end;) {
+        if (TEMP_FAILURE_RETRY(sendfile(socket, file, &offset, (size_t)(end - offset))) <= 0) {
+            shutdown(socket, SHUT_RDWR);
+            return error_set(err, ECONNRESET, "the file shrank, or the connection closed");
+        }
+    }
+    return 0;
 }
 
 int frame_send_data(int socket, const void *bytes, size_t size, int64_t deadline, struct error *err)
@@ -138,7 +213,7 @@ int frame_receive_body(int socket, struct frame_header header, struct frame *fra
     if (header.kind != FRAME_MESSAGE)
         return 0;
 
-    int status = frame_message_decode(bytes, header.size, &frame->message, err);
+    int status = decode_with_raw_text(bytes, header.size, &frame->message, err);
     buffer_free(&frame->data);
     return status;
 }

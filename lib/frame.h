@@ -44,12 +44,19 @@ int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_l
 int frame_message_decode(const char *bytes, size_t size, json_t **message, struct error *err);
 
 /*
- * All of these take a socket, never raise SIGPIPE, and give up at `deadline` with ETIMEDOUT however
- * slowly the peer trickles. A closed connection is ECONNRESET.
+ * All of these take a socket, and give up at `deadline` with ETIMEDOUT however slowly the peer
+ * trickles. A closed connection is ECONNRESET.
  */
 int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err);
 int frame_send_data(int socket, const void *bytes, size_t size, int64_t deadline,
                     struct error *err);
+/*
+ * Sends {"result"}, and alters it. Escaping and parsing a long text would be most of a call's work,
+ * so the longest goes as it is, after the JSON and a NUL; "raw" says which member that is.
+ */
+int frame_send_result(int socket, json_t *result, int64_t deadline, struct error *err);
+/* One data frame from a file, with no copy. After a failure nothing more can be sent. */
+int frame_send_file(int socket, int file, off_t offset, size_t size, struct error *err);
 /* Replaces what `frame` held. */
 int frame_receive(int socket, struct frame *frame, int64_t deadline, struct error *err);
 /* The same in two steps, for a reader that must know the size first. */

@@ -94,6 +94,9 @@ void json_add(struct buffer *into, const json_t *value)
 
 json_t *json_lossy(const char *bytes, size_t size)
 {
+    if (utf8_valid_prefix(bytes, size) == size)
+        return json_stringn_nocheck(bytes ?: "", size);
+
     owned_buffer struct buffer text = { 0 };
     utf8_add_lossy(&text, bytes, size);
     return json_stringn_nocheck(text.data, text.size);

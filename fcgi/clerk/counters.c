@@ -4,8 +4,6 @@
 #include "lib/text.h"
 
 static struct family calls = { "hutch_calls_total", "counter", "Calls that have ended." };
-static struct family durations = { "hutch_call_duration_seconds", "histogram",
-                                   "How long they took." };
 static struct family egress = { "hutch_egress_total", "counter", "The proxy's decisions." };
 static struct family refusals = { "hutch_refusals_total", "counter",
                                   "Requests refused before their caller was known." };
@@ -14,16 +12,47 @@ static struct family failed_logins = { "hutch_failed_logins_total", "counter",
 static struct family lost = { "hutch_audit_lost_total", "counter",
                               "Audit entries that could not be stored." };
 
+static const double bounds[] = { 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300 };
+
+/* Plain numbers until they are asked for, because a call adds to a dozen of them. */
+static struct histogram {
+    struct histogram *next;
+    char *operation;
+    double within[COUNT_OF(bounds)], count, sum;
+} * histograms;
+
 static void take_duration(const char *operation, double seconds)
 {
-    static const double bounds[] = { 0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300 };
+    struct histogram **link = &histograms;
+    while (*link && !text_equal((*link)->operation, operation))
+        link = &(*link)->next;
+    if (!*link) {
+        *link = xzalloc(sizeof(**link));
+        (*link)->operation = xstrdup(operation);
+    }
 
+    struct histogram *histogram = *link;
     for (size_t i = 0; i < COUNT_OF(bounds); i++)
-        family_add(&durations, seconds <= bounds[i], "_bucket{operation=\"%s\",le=\"%g\"}",
-                   operation, bounds[i]);
-    family_add(&durations, 1, "_bucket{operation=\"%s\",le=\"+Inf\"}", operation);
-    family_add(&durations, seconds, "_sum{operation=\"%s\"}", operation);
-    family_add(&durations, 1, "_count{operation=\"%s\"}", operation);
+        histogram->within[i] += seconds <= bounds[i];
+    histogram->count++;
+    histogram->sum += seconds;
+}
+
+static void print_durations(struct buffer *into)
+{
+    struct family family = { "hutch_call_duration_seconds", "histogram", "How long calls took." };
+
+    for (const struct histogram *each = histograms; each; each = each->next) {
+        const char *name = each->operation;
+        for (size_t i = 0; i < COUNT_OF(bounds); i++)
+            family_add(&family, each->within[i], "_bucket{operation=\"%s\",le=\"%g\"}", name,
+                       bounds[i]);
+        family_add(&family, each->count, "_bucket{operation=\"%s\",le=\"+Inf\"}", name);
+        family_add(&family, each->sum, "_sum{operation=\"%s\"}", name);
+        family_add(&family, each->count, "_count{operation=\"%s\"}", name);
+    }
+    family_print(&family, into);
+    json_decref(family.samples);
 }
 
 void counters_take(const json_t *entry)
@@ -51,12 +80,12 @@ void counters_lose(size_t entries)
 
 void counters_print(struct buffer *into)
 {
-    const struct family *const all[] = { &calls,    &durations,     &egress,
-                                         &refusals, &failed_logins, &lost };
+    const struct family *const all[] = { &calls, &egress, &refusals, &failed_logins, &lost };
 
     /* An alert on a rise needs the zero before it. */
     family_add(&failed_logins, 0, "%s", "");
     counters_lose(0);
     for (size_t i = 0; i < COUNT_OF(all); i++)
         family_print(all[i], into);
+    print_durations(into);
 }

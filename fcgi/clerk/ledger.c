@@ -77,19 +77,14 @@ int ledger_store(const json_t *entries, struct error *err)
             json_object_set(firsts, likeness, entry);
     }
 
-    return sql_change(
+    return sql_change_each(
         err,
         "INSERT INTO audit (time, request_id, address, tenant_id, tenant_name, user_id, user_name, "
-        "key_name, sandbox, operation, detail, outcome, exit_code, duration_ms, count, "
-        "checkpoint) "
-        "SELECT value ->> 'time', value ->> 'requestId', value ->> 'address', "
-        "COALESCE(value ->> 'tenantId', ''), value ->> 'tenant', value ->> 'userId', value ->> "
-        "'user', "
-        "value ->> 'key', value ->> 'sandbox', value ->> 'operation', value ->> 'detail', "
-        "value ->> 'outcome', value ->> 'exitCode', (value ->> 'durationUs') / 1000, value ->> "
-        "'count', value ->> 'checkpoint' "
-        "FROM json_each($1)",
-        "[O]", rows);
+        "key_name, sandbox, operation, detail, outcome, exit_code, duration_ms, count, checkpoint) "
+        "VALUES (:time, :requestId, :address, COALESCE(:tenantId, ''), :tenant, :userId, :user, "
+        ":key, :sandbox, :operation, :detail, :outcome, :exitCode, :durationUs / 1000, :count, "
+        ":checkpoint)",
+        rows);
 }
 
 static int prune_old(int64_t days, struct error *err)

@@ -15,12 +15,12 @@
 
 int keys_find_by_hash(const char *sha256, json_t **row, struct error *err)
 {
-    return sql_find(row, err, SELECT_KEYS "WHERE keys.sha256 = $1", "[s]", sha256);
+    return sql_recall(row, err, SELECT_KEYS "WHERE keys.sha256 = $1", sha256, NULL);
 }
 
 int keys_find_by_id(const char *id, json_t **row, struct error *err)
 {
-    return sql_find(row, err, SELECT_KEYS "WHERE keys.id = $1", "[s]", id);
+    return sql_recall(row, err, SELECT_KEYS "WHERE keys.id = $1", id, NULL);
 }
 
 int keys_find_by_name(const char *user_id, const char *name, json_t **row, struct error *err)

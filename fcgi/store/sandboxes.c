@@ -63,7 +63,7 @@ static int find(const char *statement, const char *id_or_name, const char *owner
                 struct sandbox *sandbox, struct error *err)
 {
     json_auto_t *row = NULL;
-    if (sql_find(&row, err, statement, "[s s?]", id_or_name, owner) < 0)
+    if (sql_recall(&row, err, statement, id_or_name, owner) < 0)
         return err->code == ENOENT ? sandboxes_not_found(id_or_name, err) : error_result(err);
     sandbox_from_row(row, sandbox);
     return 0;
@@ -197,6 +197,8 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
     if (status < 0)
         return status;
 
+    json_auto_t *shared = sandbox->row;
+    sandbox->row = json_copy(shared);
     json_object_set(sandbox->row, "reason", text);
     sandbox->reason = json_text(text);
     sandbox->state = state;

@@ -27,6 +27,7 @@ struct connection {
 static struct connection reader = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 static struct connection searcher = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 static struct connection writer = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+static json_t *remembered; /* by sql_recall(), under the reader's mutex */
 
 static int fail(sqlite3 *database, struct error *err)
 {
@@ -80,6 +81,8 @@ static int migrate_database(struct error *err)
 
 int sql_open(const char *path, bool migrate, struct error *err)
 {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, false); /* it takes a lock for each allocation */
+    remembered = json_object();
     if (connect_to(&writer, path, migrate ? SQLITE_OPEN_CREATE : 0, err) < 0 ||
         connect_to(&reader, path, 0, err) < 0 || connect_to(&searcher, path, 0, err) < 0)
         return error_result(err);
@@ -101,6 +104,7 @@ void sql_close(void)
     disconnect(&reader);
     disconnect(&searcher);
     disconnect(&writer);
+    json_decref(take_ptr(remembered));
 }
 
 static sqlite3_stmt *prepare(struct connection *connection, const char *text)
@@ -122,8 +126,10 @@ static sqlite3_stmt *prepare(struct connection *connection, const char *text)
 static void bind(sqlite3_stmt *statement, const json_t *parameters)
 {
     for (int place = 1; place <= sqlite3_bind_parameter_count(statement); place++) {
-        long number = strtol(sqlite3_bind_parameter_name(statement, place) + 1, NULL, 10);
-        const json_t *value = json_array_get(parameters, (size_t)number - 1);
+        const char *name = sqlite3_bind_parameter_name(statement, place) + 1;
+        const json_t *value = json_is_object(parameters)
+                                  ? json_object_get(parameters, name)
+                                  : json_array_get(parameters, strtoul(name, NULL, 10) - 1);
 
         if (json_is_integer(value))
             sqlite3_bind_int64(statement, place, json_integer_value(value));
@@ -151,15 +157,10 @@ static json_t *read_row(sqlite3_stmt *statement)
     return row;
 }
 
-static int run(struct connection *connection, const char *text, const char *format, va_list args,
-               json_t *rows, struct error *err)
+/* The caller holds the connection's mutex. */
+static int run_held(struct connection *connection, const char *text, const json_t *parameters,
+                    json_t *rows, struct error *err)
 {
-    json_error_t problem;
-    json_auto_t *parameters = json_vpack_ex(&problem, 0, format, args);
-    if (!parameters)
-        return error_set(err, EIO, "database parameters: %s", problem.text);
-
-    hold_mutex(&connection->mutex);
     sqlite3_stmt *statement = prepare(connection, text);
     if (!statement)
         return fail(connection->database, err);
@@ -174,6 +175,18 @@ static int run(struct connection *connection, const char *text, const char *form
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return status;
+}
+
+static int run(struct connection *connection, const char *text, const char *format, va_list args,
+               json_t *rows, struct error *err)
+{
+    json_error_t problem;
+    json_auto_t *parameters = json_vpack_ex(&problem, 0, format, args);
+    if (!parameters)
+        return error_set(err, EIO, "database parameters: %s", problem.text);
+
+    hold_mutex(&connection->mutex);
+    return run_held(connection, text, parameters, rows, err);
 }
 
 static int collect(struct connection *connection, const char *statement, const char *format,
@@ -204,6 +217,12 @@ int sql_search(json_t **rows, struct error *err, const char *statement, const ch
     return status;
 }
 
+static int take_first(const json_t *rows, json_t **row, struct error *err)
+{
+    *row = json_incref(json_array_get(rows, 0));
+    return *row ? 0 : error_set(err, ENOENT, "that is not there");
+}
+
 int sql_find(json_t **row, struct error *err, const char *statement, const char *format, ...)
 {
     json_auto_t *rows = NULL;
@@ -211,11 +230,42 @@ int sql_find(json_t **row, struct error *err, const char *statement, const char 
     va_start(args, format);
     int status = collect(&reader, statement, format, args, &rows, err);
     va_end(args);
+    return status ?: take_first(rows, row, err);
+}
 
-    if (status == 0 && json_array_size(rows) == 0)
-        return error_set(err, ENOENT, "that is not there");
-    *row = json_incref(json_array_get(rows, 0));
-    return status;
+/* Whether any other connection has committed since the reader last asked. */
+static bool has_changed(void)
+{
+    static int64_t known;
+    sqlite3_stmt *statement = prepare(&reader, "PRAGMA data_version");
+    bool answered = sqlite3_step(statement) == SQLITE_ROW;
+    int64_t before = known;
+    known = answered ? sqlite3_column_int64(statement, 0) : -1;
+    sqlite3_reset(statement);
+    return !answered || known != before;
+}
+
+int sql_recall(json_t **row, struct error *err, const char *statement, const char *first,
+               const char *second)
+{
+    owned_buffer struct buffer question = { 0 };
+    buffer_add(&question, &statement, sizeof(statement));
+    buffer_add(&question, first, strlen(first) + 1);
+    buffer_add_text(&question, second ?: "");
+
+    hold_mutex(&reader.mutex);
+    if (has_changed())
+        json_object_clear(remembered);
+    *row = json_incref(json_object_getn(remembered, question.data, question.size));
+    if (*row)
+        return 0;
+
+    json_auto_t *parameters = json_pack("[s s?]", first, second);
+    json_auto_t *rows = json_array();
+    if (run_held(&reader, statement, parameters, rows, err) < 0 || take_first(rows, row, err) < 0)
+        return error_result(err);
+    json_object_setn_nocheck(remembered, question.data, question.size, *row);
+    return 0;
 }
 
 int sql_change(struct error *err, const char *statement, const char *format, ...)
@@ -225,6 +275,19 @@ int sql_change(struct error *err, const char *statement, const char *format, ...
     int status = run(&writer, statement, format, args, NULL, err);
     va_end(args);
     return status;
+}
+
+int sql_change_each(struct error *err, const char *statement, const json_t *rows)
+{
+    hold_mutex(&writer.mutex);
+    int status = execute(writer.database, "BEGIN IMMEDIATE", err);
+    for (size_t i = 0; i < json_array_size(rows) && status >= 0; i++)
+        status = run_held(&writer, statement, json_array_get(rows, i), NULL, err);
+    if (status >= 0 && execute(writer.database, "COMMIT", err) == 0)
+        return 0;
+
+    execute(writer.database, "ROLLBACK", &(struct error){ 0 });
+    return error_result(err);
 }
 
 const char *sql_library_version(void)

@@ -17,7 +17,15 @@ int sql_select(json_t **rows, struct error *err, const char *statement, const ch
 int sql_search(json_t **rows, struct error *err, const char *statement, const char *format, ...);
 /* The first row, or ENOENT. */
 int sql_find(json_t **row, struct error *err, const char *statement, const char *format, ...);
+/*
+ * The same by one or two texts, for what every call asks. The row is remembered until the database
+ * next changes, in any process, and is shared: it must not be altered.
+ */
+int sql_recall(json_t **row, struct error *err, const char *statement, const char *first,
+               const char *second);
 /* Durable on return. Gives the number of rows changed; EEXIST when a uniqueness rule refused. */
 int sql_change(struct error *err, const char *statement, const char *format, ...);
+/* In one transaction, once for each of `rows`: objects, whose members are the :name parameters. */
+int sql_change_each(struct error *err, const char *statement, const json_t *rows);
 
 const char *sql_library_version(void);

@@ -31,7 +31,7 @@ static bool send_some(struct duplex *duplex)
 
 bool duplex_serve(struct duplex *duplex, short events, json_t **control)
 {
-    if ((events & POLLOUT) && !send_some(duplex))
+    if (duplex->outgoing.size > 0 && duplex->peer >= 0 && !send_some(duplex))
         return false;
     if (!(events & POLLIN))
         return !(events & (POLLRDHUP | POLLHUP | POLLERR));

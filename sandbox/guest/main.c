@@ -1,7 +1,7 @@
 /*
  * The guest: PID 1 of a sandbox, where every tool runs. It is one static program that needs
- * nothing from the image. The main thread accepts calls and reaps orphans; see contract.h for what
- * the supervisor hands over.
+ * nothing from the image. The main thread reaps orphans and accepts on the bus; see contract.h for
+ * what the supervisor hands over.
  */
 #include <malloc.h>
 #include <signal.h>
@@ -18,11 +18,11 @@
 #include "sandbox/guest/contract.h"
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/events.h"
+#include "sandbox/guest/listener.h"
 #include "sandbox/guest/mcp/commands.h"
 #include "sandbox/guest/process.h"
 #include "sandbox/guest/spawner.h"
 #include "sandbox/guest/spool.h"
-#include "sandbox/guest/task.h"
 
 /* Returns whether any child is left. */
 static bool reap(void)
@@ -61,11 +61,11 @@ static void take_signal(int signals)
     reap();
 }
 
-static void take_connection(int listener, void (*start)(int peer))
+static void take_connection(void)
 {
-    int peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    int peer = accept4(GUEST_BUS_FD, NULL, NULL, SOCK_CLOEXEC);
     if (peer >= 0)
-        start(peer);
+        connection_start(peer);
     else
         sleep_ms(10); /* out of descriptors: let some calls end */
 }
@@ -82,18 +82,18 @@ static void serve_forever(void)
 
     struct pollfd watched[] = {
         { .fd = signalfd(-1, &wanted, SFD_CLOEXEC), .events = POLLIN },
-        { .fd = GUEST_LISTEN_FD, .events = POLLIN },
         { .fd = GUEST_BUS_FD, .events = POLLIN },
     };
-    while (watched[0].fd >= 0) {
+    if (watched[0].fd < 0 || listener_start(&(struct error){ 0 }) < 0)
+        return;
+
+    for (;;) {
         if (poll(watched, COUNT_OF(watched), -1) <= 0)
             continue;
         if (watched[0].revents)
             take_signal(watched[0].fd);
         if (watched[1].revents)
-            take_connection(GUEST_LISTEN_FD, task_start);
-        if (watched[2].revents)
-            take_connection(GUEST_BUS_FD, connection_start);
+            take_connection();
     }
 }
 

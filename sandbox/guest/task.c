@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "lib/text.h"
-#include "lib/thread.h"
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/pool.h"
 #include "sandbox/guest/settings.h"
@@ -176,24 +175,16 @@ static int run(struct task *task, json_t *result, struct error *err)
     return status;
 }
 
-static void *serve(void *peer)
+void task_serve(int peer)
 {
-    owned_by(release) struct task task = { .peer = (int)(intptr_t)peer };
+    owned_by(release) struct task task = { .peer = peer };
     json_auto_t *result = json_object();
     struct error err, ignored;
 
-    if (run(&task, result, &err) == 0 && task_send(&task, "result", result, &err) == 0)
-        return NULL;
+    if (run(&task, result, &err) == 0 && frame_send_result(peer, result, NO_DEADLINE, &err) == 0)
+        return;
 
     json_auto_t *failure = json_pack("{si}", "code", err.code);
     json_set_text(failure, "message", err.text);
     task_send(&task, "error", failure, &ignored);
-    return NULL;
-}
-
-void task_start(int peer)
-{
-    struct error err;
-    if (thread_start(serve, (void *)(intptr_t)peer, &err) < 0)
-        close(peer);
 }

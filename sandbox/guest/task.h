@@ -15,8 +15,8 @@ struct task {
     size_t reserved;
 };
 
-/* Serves the connection on a new thread, and closes it. */
-void task_start(int peer);
+/* Serves the connection, and closes it. */
+void task_serve(int peer);
 
 /* Runs the operation's handler, and adds what the proxy refused meanwhile. */
 int task_run(const struct operation *operation, struct task *task, json_t *result,

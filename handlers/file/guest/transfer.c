@@ -49,15 +49,10 @@ int file_download(struct task *task, json_t *result, struct error *err)
     if (fd < 0 || send_head(task, &place, &info, &range, err) < 0)
         return error_result(err);
 
-    owned_mem char *piece = xrealloc(NULL, FRAME_DATA_LIMIT);
-    for (int64_t done = 0; done < range.length;) {
-        ssize_t size = pread(fd, piece, MIN((size_t)(range.length - done), FRAME_DATA_LIMIT),
-                             range.start + done);
-        if (size <= 0)
-            return error_set(err, EBUSY, "%.500s shrank while it was being sent", place.path);
-        if (task_send_data(task, piece, (size_t)size, err) < 0)
+    for (int64_t done = 0; done < range.length; done += FRAME_DATA_LIMIT) {
+        size_t size = MIN((size_t)(range.length - done), FRAME_DATA_LIMIT);
+        if (frame_send_file(task->peer, fd, range.start + done, size, err) < 0)
             return error_result(err);
-        done += size;
     }
     return 0;
 }
