@@ -179,6 +179,7 @@ int spawner_main(int doors, bool outside)
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_IGN);
     prctl(PR_SET_NAME, "hutch-spawner");
+    json_object_seed(0); /* or each reaper would read /dev/urandom */
 
     /* We keep the capability, and commands lose it at exec: that shields us from them. */
     if (prctl(PR_CAPBSET_DROP, CAP_SETPCAP) < 0)

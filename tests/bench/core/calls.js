@@ -6,7 +6,7 @@ import { time } from '../support/figures.js';
 import { createAndRun, download, keystrokes, load } from './clients.js';
 import { run } from './peers.js';
 
-const ROUNDS = 7;
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 7);
 const GiB = 2 ** 30;
 
 // Returns each side's samples from all rounds.

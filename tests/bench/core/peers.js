@@ -5,8 +5,11 @@ import { promisify } from 'node:util';
 import { build, imageDir, makeFolder, removeFolder } from '../../e2e/support/server.js';
 import { until } from '../../e2e/support/wait.js';
 
+// The locale is the one that sandboxes have, since bash takes time to load it.
+const env = { PATH: process.env.PATH, HOME: '/root', SHELL: '/bin/bash', LANG: 'C.UTF-8' };
+
 export const run = async (program, ...words) =>
-  (await promisify(execFile)(program, words.map(String))).stdout;
+  (await promisify(execFile)(program, words.map(String), { env })).stdout;
 
 export class Peers {
   dir = makeFolder();
@@ -35,8 +38,10 @@ export class Peers {
          proxy_set_header Connection upgrade;
        }`,
     );
-    process.kill(server.pid('nginx'), 'SIGHUP');
-    await until(async () => (await server.request('GET', '/peer/responder')).status === 200);
+    const master = server.pid('nginx');
+    const children = fs.readFileSync(`/proc/${master}/task/${master}/children`, 'utf8');
+    process.kill(master, 'SIGHUP');
+    await until(() => children.match(/\d+/g).every((old) => !fs.existsSync(`/proc/${old}`)));
     await this.#writeBundle();
   }
 
