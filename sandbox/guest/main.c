@@ -21,6 +21,7 @@
 #include "sandbox/guest/listener.h"
 #include "sandbox/guest/mcp/commands.h"
 #include "sandbox/guest/process.h"
+#include "sandbox/guest/reapers.h"
 #include "sandbox/guest/spawner.h"
 #include "sandbox/guest/spool.h"
 
@@ -31,7 +32,7 @@ static bool reap(void)
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
         if (WIFSTOPPED(status))
-            process_child_stopped(pid);
+            reapers_child_stopped(pid);
     }
     return pid == 0;
 }
@@ -40,7 +41,7 @@ static void stop_sandbox(void)
 {
     events_silence();
     chromium_shut_down();
-    process_stop_spawners();
+    reapers_dismiss();
     kill(-1, SIGTERM);
     kill(-1, SIGHUP); /* interactive shells ignore the first */
 

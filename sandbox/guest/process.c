@@ -1,7 +1,6 @@
 #include "sandbox/guest/process.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,6 +14,7 @@
 #include "sandbox/guest/family.h"
 #include "sandbox/guest/files.h"
 #include "sandbox/guest/limits.h"
+#include "sandbox/guest/reapers.h"
 #include "sandbox/guest/spawner.h"
 
 /* Generous, because a sandbox at its CPU limit forks slowly. */
@@ -23,17 +23,7 @@
 /* By this many programs, and no more, a sandbox can exceed its process limit. */
 #define SPARE_LIMIT 4
 
-struct spawner {
-    const char *role;
-    pthread_mutex_t mutex;
-    int socket;
-    _Atomic pid_t pid;
-};
-
-static struct spawner usual = { SPAWNER_INSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 0 };
-static struct spawner spare = { SPAWNER_OUTSIDE, PTHREAD_MUTEX_INITIALIZER, -1, 0 };
 static atomic_int spare_in_use;
-static char door_count[2];
 static json_t *image_variables;
 
 static const char *const own_variables[][2] = {
@@ -56,74 +46,10 @@ static const char *const unattended_variables[][2] = {
     { "PYTHONUNBUFFERED", "1" },
 };
 
-static void restart_spawner(struct spawner *spawner)
-{
-    drop_fd(&spawner->socket);
-
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return;
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, pair[1], SPAWNER_FD);
-
-    pid_t pid = 0;
-    char *argv[] = { GUEST_PROGRAM, door_count, (char *)spawner->role, NULL };
-    posix_spawn(&pid, OWN_PROGRAM, &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-
-    /* If that failed, nobody holds the other end and the next request fails too. */
-    close(pair[1]);
-    spawner->socket = pair[0];
-    spawner->pid = pid;
-}
-
 void process_init(int doors)
 {
-    door_count[0] = (char)('0' + doors);
     image_variables = image_variables_load();
-    restart_spawner(&usual);
-}
-
-void process_child_stopped(pid_t pid)
-{
-    if (pid == usual.pid || pid == spare.pid)
-        kill(pid, SIGCONT);
-}
-
-void process_stop_spawners(void)
-{
-    shutdown(usual.socket, SHUT_RDWR);
-    shutdown(spare.socket, SHUT_RDWR);
-}
-
-static int send_request(struct spawner *spawner, const int *fds, size_t count, struct error *err)
-{
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(SPAWNER_MAX_FDS * sizeof(int))];
-    } control = { .space = { 0 } };
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
-    memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
-
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){ "", 1 },
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = CMSG_SPACE(count * sizeof(int)),
-    };
-
-    /* The workload can kill a spawner, which costs it nothing but a new one. */
-    hold_mutex(&spawner->mutex);
-    if (sendmsg(spawner->socket, &message, MSG_NOSIGNAL) > 0)
-        return 0;
-    restart_spawner(spawner);
-    if (sendmsg(spawner->socket, &message, MSG_NOSIGNAL) > 0)
-        return 0;
-    return error_set(err, EIO, "cannot start programs in this sandbox (%m); restart it");
+    reapers_init(doors);
 }
 
 const char *process_variable(const struct task *task, const char *name)
@@ -192,27 +118,39 @@ static int explain(const struct task *task, const json_t *spec, struct report re
     return error_set(err, EIO, "cannot start a process: %s", cause);
 }
 
-static int start_through(struct spawner *spawner, const struct task *task,
+/* Returns one end of a socket pair. */
+static int open_pair(int type, int *other_end)
+{
+    int pair[2] = { -1, -1 };
+    socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair);
+    *other_end = pair[1];
+    return pair[0];
+}
+
+static int start_through(bool spare, const struct task *task,
                          const struct program *program, const json_t *spec, struct process *process,
                          struct error *err)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    owned_fd int far_channel = -1;
+    owned_fd int far_line = -1;
+    owned_fd int channel = open_pair(SOCK_STREAM, &far_channel);
+    owned_fd int line = open_pair(SOCK_SEQPACKET, &far_line);
+    if (channel < 0 || line < 0)
         return error_set(err, EAGAIN, "too many commands are running at once (%m)");
-    owned_fd int channel = pair[0];
 
     const int null = STDIN_FILENO;
     int fds[SPAWNER_MAX_FDS] = {
-        pair[1],
+        far_channel,
+        far_line,
         program->input < 0 ? null : program->input,
         program->output < 0 ? null : program->output,
         program->errors < 0 ? null : program->errors,
         program->control,
     };
-    int status = send_request(spawner, fds, SPAWNER_MAX_FDS - (program->control <= 0), err);
-    close(pair[1]);
-    if (status < 0)
-        return status;
+    if (reapers_ask(spare, fds, SPAWNER_MAX_FDS - (program->control <= 0), err) < 0)
+        return error_result(err);
+    drop_fd(&far_channel);
+    drop_fd(&far_line);
 
     /* A spawner that cannot fork reports so without reading this. */
     int64_t deadline = deadline_in(START_SECONDS);
@@ -231,7 +169,8 @@ static int start_through(struct spawner *spawner, const struct task *task,
         .pid = report.value,
         .reaper = report.reaper,
         .channel = take_fd(&channel),
-        .spare = spawner == &spare,
+        .line = program->urgent && !spare ? take_fd(&line) : -1,
+        .spare = spare,
     };
     return 0;
 }
@@ -259,14 +198,14 @@ static int start(const struct task *task, const struct program *program, struct 
     json_auto_t *spec = describe(task, program);
     update_git_config(json_get_text(task->sandbox, "gitconfig"));
 
-    int status = start_through(&usual, task, program, spec, process, err);
+    int status = start_through(false, task, program, spec, process, err);
     if (status == -EINVAL && !program->dir && mkdir(WORKSPACE, 0755) == 0)
-        status = start_through(&usual, task, program, spec, process, err);
+        status = start_through(false, task, program, spec, process, err);
     if (status != -EUSERS || !program->urgent || task->from_bus)
         return status;
 
     if (spare_in_use++ < SPARE_LIMIT)
-        status = start_through(&spare, task, program, spec, process, err);
+        status = start_through(true, task, program, spec, process, err);
     if (status < 0)
         spare_in_use--;
     return status;
@@ -320,8 +259,10 @@ void process_kill(const struct process *process)
     }
 }
 
-static void return_spare(struct process *process)
+static void return_reaper(struct process *process)
 {
+    if (process->line >= 0)
+        reapers_offer(&process->line, process->reaper);
     if (process->spare)
         spare_in_use--;
     process->spare = false;
@@ -329,13 +270,13 @@ static void return_spare(struct process *process)
 
 void process_release(struct process *process)
 {
-    return_spare(process);
+    return_reaper(process);
     shutdown(process->channel, SHUT_RDWR);
 }
 
 void process_close(struct process *process)
 {
-    return_spare(process);
+    return_reaper(process);
     drop_fd(&process->channel);
     *process = NO_PROCESS;
 }

@@ -20,10 +20,11 @@ struct program {
 struct process {
     pid_t pid, reaper;
     int channel; /* readable once the program has ended */
+    int line;    /* kept for an urgent program, which has one owner, so that its reaper is reused */
     bool spare;
 };
 
-#define NO_PROCESS ((struct process){ .channel = -1 })
+#define NO_PROCESS ((struct process){ .channel = -1, .line = -1 })
 
 struct ending {
     int exit_code; /* 128 + the signal, when there was one */
@@ -31,8 +32,6 @@ struct ending {
 };
 
 void process_init(int doors);
-void process_child_stopped(pid_t pid);
-void process_stop_spawners(void);
 
 /* What the sandbox or its image sets a variable to, or NULL. */
 const char *process_variable(const struct task *task, const char *name);

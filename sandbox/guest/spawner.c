@@ -13,8 +13,8 @@
 #include "sandbox/guest/contract.h"
 
 struct request {
-    int channel;
-    int fds[SPAWNER_MAX_FDS - 1];
+    int channel, line;
+    int fds[SPAWNER_MAX_FDS - 2];
     int fd_count;
     int doors; /* how many the command itself must enter */
 };
@@ -73,12 +73,13 @@ static void become_command(const struct request *request, const struct command *
 /* Reports the outcome, and returns the command's pid or -1. */
 static pid_t start_command(const struct request *request, const json_t *spec)
 {
+    owned_mem char **argv = json_string_vector(json_object_get(spec, "argv"));
+    owned_mem char **variables = json_string_vector(json_object_get(spec, "env"));
     const struct command command = {
-        .argv = json_string_vector(json_object_get(spec, "argv")),
+        .argv = argv,
         .terminal = json_get_flag(spec, "terminal"),
         .file_size = (rlim_t)json_get_integer(spec, "fileSize"),
     };
-    environ = json_string_vector(json_object_get(spec, "env"));
 
     if (chdir(json_get_text(spec, "dir")) < 0) {
         report(request->channel, REPORT_NO_DIR, errno);
@@ -86,12 +87,15 @@ static pid_t start_command(const struct request *request, const json_t *spec)
     }
 
     static volatile int exec_error;
+    exec_error = 0;
+    environ = variables; /* where execvp() finds PATH */
     pid_t pid = vfork(); // NOLINT(*.vfork): posix_spawn cannot set limits or take a terminal
     if (pid == 0) {
         become_command(request, &command); // NOLINT(*.Vfork)
         exec_error = errno;
         _exit(127);
     }
+    environ = NULL;
 
     if (pid < 0)
         report(request->channel, REPORT_NO_FORK, errno);
@@ -99,17 +103,18 @@ static pid_t start_command(const struct request *request, const json_t *spec)
         report(request->channel, REPORT_NO_EXEC, exec_error);
     else
         report(request->channel, REPORT_STARTED, pid);
-    free(command.argv);
     return exec_error ? -1 : pid;
 }
 
-static void reap_descendants(int channel, pid_t command)
+/* Returns whether none is left. */
+static bool reap_descendants(int channel, pid_t command)
 {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
+    owned_fd int signals = signalfd(-1, &child, SFD_NONBLOCK);
     struct pollfd watched[] = {
-        { .fd = signalfd(-1, &child, SFD_NONBLOCK), .events = POLLIN },
+        { .fd = signals, .events = POLLIN },
         { .fd = channel, .events = POLLRDHUP },
     };
 
@@ -117,7 +122,7 @@ static void reap_descendants(int channel, pid_t command)
         int status;
         pid_t pid = waitpid(-1, &status, WNOHANG);
         if (pid < 0)
-            return;
+            return true;
         if (pid == command)
             report(channel, REPORT_ENDED, status);
         if (pid > 0)
@@ -127,25 +132,7 @@ static void reap_descendants(int channel, pid_t command)
         poll(watched, COUNT_OF(watched), -1);
         read_full(watched[0].fd, &ignored, sizeof(ignored));
     }
-}
-
-static void be_reaper(const struct request *request)
-{
-    close(SPAWNER_FD);
-    signal(SIGCHLD, SIG_DFL);
-    prctl(PR_SET_NAME, "hutch-reaper");
-
-    struct frame spec = { 0 };
-    struct error err;
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        frame_receive(request->channel, &spec, NO_DEADLINE, &err) < 0)
-        return;
-
-    pid_t command = start_command(request, spec.message);
-    for (int i = 0; i < request->fd_count; i++)
-        close(request->fds[i]);
-    if (command > 0 && chdir("/") == 0)
-        reap_descendants(request->channel, command);
+    return false;
 }
 
 static bool receive_request(struct request *request)
@@ -161,15 +148,51 @@ static bool receive_request(struct request *request)
         .msg_control = &control,
         .msg_controllen = sizeof(control),
     };
-    if (TEMP_FAILURE_RETRY(recvmsg(SPAWNER_FD, &message, 0)) <= 0 || !CMSG_FIRSTHDR(&message))
+    if (TEMP_FAILURE_RETRY(recvmsg(SPAWNER_FD, &message, 0)) <= 0 || !CMSG_FIRSTHDR(&message) ||
+        (message.msg_flags & MSG_CTRUNC))
         return false;
 
     /* All lie above SPAWNER_FD, so moving them down to 0..3 overwrites none of them. */
-    size_t size = control.header.cmsg_len - CMSG_LEN(sizeof(int));
-    memcpy(&request->channel, CMSG_DATA(&control.header), sizeof(int));
-    memcpy(request->fds, CMSG_DATA(&control.header) + sizeof(int), size);
+    const unsigned char *fds = CMSG_DATA(&control.header);
+    size_t size = control.header.cmsg_len - CMSG_LEN(2 * sizeof(int));
+    memcpy(&request->channel, fds, sizeof(int));
+    memcpy(&request->line, fds + sizeof(int), sizeof(int));
+    memcpy(request->fds, fds + 2 * sizeof(int), size);
     request->fd_count = (int)(size / sizeof(int));
     return true;
+}
+
+static void close_passed(const struct request *request)
+{
+    close(request->line);
+    for (int i = 0; i < request->fd_count; i++)
+        close(request->fds[i]);
+}
+
+/* Returns whether the reaper is free for another. */
+static bool see_through(const struct request *request)
+{
+    owned_fd int channel = request->channel;
+    owned_frame struct frame spec = { 0 };
+    if (dup2(request->line, SPAWNER_FD) < 0 ||
+        frame_receive(channel, &spec, NO_DEADLINE, &(struct error){ 0 }) < 0)
+        return false;
+
+    pid_t command = start_command(request, spec.message);
+    close_passed(request);
+    frame_free(&spec);
+    return command > 0 && chdir("/") == 0 && reap_descendants(channel, command) &&
+           send(SPAWNER_FD, "", 1, MSG_NOSIGNAL) == 1;
+}
+
+static void be_reaper(struct request *request)
+{
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_NAME, "hutch-reaper");
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return;
+    while (see_through(request) && receive_request(request))
+        continue;
 }
 
 int spawner_main(int doors, bool outside)
@@ -197,8 +220,7 @@ int spawner_main(int doors, bool outside)
             report(request.channel, REPORT_NO_FORK, errno);
 
         close(request.channel);
-        for (int i = 0; i < request.fd_count; i++)
-            close(request.fds[i]);
+        close_passed(&request);
     }
     return EXIT_SUCCESS;
 }
