@@ -32,6 +32,9 @@ static void fuzz(const char *text, size_t size)
             assert(taken.data.size == received.data.size);
         take_as_answer(&received);
     }
-    assert(frame_receive(stream, &received, NO_DEADLINE, &err) < 0);
+
+    /* Only a worker takes a result with raw text. */
+    while (frame_receive(stream, &received, NO_DEADLINE, &err) == 0)
+        take_as_answer(&received);
     evbuffer_free(input);
 }
