@@ -2,12 +2,11 @@
 
 #include <ctype.h>
 #include <fastcgi.h>
-#include <sys/param.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include "fcgi/settings.h"
 #include "handlers/operation.h"
+#include "lib/io.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
@@ -190,10 +189,22 @@ void http_start(struct http *http, int status, const char *type)
     send_head(http, status, type);
 }
 
-/* libfcgi would copy the bytes, and write 8 KiB at a time. */
-static bool send_record(const struct http *http, const char *bytes, size_t size)
+static int refuse_write(struct error *err)
 {
-    FCGI_Header header = {
+    return error_set(err, ECANCELED, "the client has gone");
+}
+
+int http_write(struct http *http, const void *bytes, size_t size, struct error *err)
+{
+    if (FCGX_PutStr(bytes, (int)size, http->fastcgi->out) < 0 ||
+        FCGX_FFlush(http->fastcgi->out) < 0 || FCGX_GetError(http->fastcgi->out))
+        return refuse_write(err);
+    return 0;
+}
+
+int http_splice(struct http *http, int pipe, size_t size, struct error *err)
+{
+    const FCGI_Header record = {
         .version = FCGI_VERSION_1,
         .type = FCGI_STDOUT,
         .requestIdB1 = (uint8_t)(http->fastcgi->requestId >> 8),
@@ -201,16 +212,16 @@ static bool send_record(const struct http *http, const char *bytes, size_t size)
         .contentLengthB1 = (uint8_t)(size >> 8),
         .contentLengthB0 = (uint8_t)size,
     };
-    const struct iovec parts[] = { { &header, sizeof(header) }, { (char *)bytes, size } };
-    return writev(http_connection(http), parts, 2) == (ssize_t)(sizeof(header) + size);
-}
+    if (FCGX_FFlush(http->fastcgi->out) < 0 ||
+        write_all(http_connection(http), &record, sizeof(record)) < 0)
+        return refuse_write(err);
 
-int http_write(struct http *http, const void *bytes, size_t size, struct error *err)
-{
-    bool sent = FCGX_FFlush(http->fastcgi->out) == 0 && !FCGX_GetError(http->fastcgi->out);
-    for (size_t done = 0; sent && done < size; done += FCGI_MAX_LENGTH)
-        sent = send_record(http, (const char *)bytes + done, MIN(size - done, FCGI_MAX_LENGTH));
-    return sent ? 0 : error_set(err, ECANCELED, "the client has gone");
+    for (ssize_t moved; size > 0; size -= (size_t)moved) {
+        moved = TEMP_FAILURE_RETRY(splice(pipe, NULL, http_connection(http), NULL, size, 0));
+        if (moved <= 0)
+            return refuse_write(err);
+    }
+    return 0;
 }
 
 void http_abort(struct http *http)

@@ -45,6 +45,10 @@ json_t *http_error_json(const struct error *err);
 /* A response of unknown length. Writes are flushed, and fail once the client has gone. */
 void http_start(struct http *http, int status, const char *type);
 int http_write(struct http *http, const void *bytes, size_t size, struct error *err);
+/* Writes `size` bytes that wait in a pipe, without copying them. They must fit one FastCGI record.
+ */
+#define HTTP_SPLICE_LIMIT (60 * KIB)
+int http_splice(struct http *http, int pipe, size_t size, struct error *err);
 /* Breaks off a response that has begun, so that the client cannot take it for a whole one. */
 void http_abort(struct http *http);
 /* One server-sent event; without `data`, a comment that keeps the connection alive. */

@@ -1,6 +1,7 @@
 #include "fcgi/streams.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "fcgi/guest.h"
 #include "fcgi/http.h"
@@ -81,6 +82,38 @@ static void send_download_head(struct http *http, const json_t *head)
     http_start(http, partial ? 206 : 200, "application/octet-stream");
 }
 
+/* One frame's bytes, which go from the guest to nginx without being copied. */
+static int pass_data(struct call *call, const int pipe[2], size_t size, struct error *err)
+{
+    for (int64_t deadline = deadline_in(STALL_SECONDS); size > 0;) {
+        if (call_wait(call, call->guest, deadline, err) < 0)
+            return error_result(err);
+        ssize_t count = splice(call->guest, NULL, pipe[1], NULL, MIN(size, HTTP_SPLICE_LIMIT),
+                               SPLICE_F_NONBLOCK);
+        if (count <= 0)
+            return error_set(err, ECONNRESET, "the sandbox broke the download off");
+        if (http_splice(call->client->http, pipe[0], (size_t)count, err) < 0)
+            return error_result(err);
+        size -= (size_t)count;
+    }
+    return 0;
+}
+
+/* Up to the first frame that is not data. */
+static int pass_body(struct call *call, const int pipe[2], struct frame *last, struct error *err)
+{
+    for (struct frame_header header;;) {
+        int64_t deadline = deadline_in(STALL_SECONDS);
+        if (call_wait(call, call->guest, deadline, err) < 0 ||
+            frame_receive_header(call->guest, &header, deadline, err) < 0)
+            return error_result(err);
+        if (header.kind != FRAME_DATA)
+            return frame_receive_body(call->guest, header, last, deadline, err);
+        if (pass_data(call, pipe, header.size, err) < 0)
+            return error_result(err);
+    }
+}
+
 int stream_download(struct call *call, json_t *result, struct error *err)
 {
     struct http *http = call->client->http;
@@ -94,15 +127,15 @@ int stream_download(struct call *call, json_t *result, struct error *err)
         return guest_take_result(call->operation, &frame, result, err);
     if (result_check(head_fields, head, err) < 0)
         return error_result(err);
-    send_download_head(http, head);
 
-    while (guest_receive(call, &frame, deadline_in(STALL_SECONDS), err) == 0) {
-        if (frame.message)
-            return guest_take_result(call->operation, &frame, result, err);
-        if (http_write(http, frame.data.data, frame.data.size, err) < 0)
-            break;
-    }
-    return error_result(err);
+    int pipe[2];
+    if (pipe2(pipe, O_CLOEXEC) < 0)
+        return error_set(err, EAGAIN, "too many calls are running at once; try again shortly");
+    send_download_head(http, head);
+    int status = pass_body(call, pipe, &frame, err);
+    close(pipe[0]);
+    close(pipe[1]);
+    return status ?: guest_take_result(call->operation, &frame, result, err);
 }
 
 json_t *stream_pass(const struct call *call, const json_t *result)

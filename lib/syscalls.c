@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 static const char service_calls[] =
-    "read readv pread64 write writev pwrite64 lseek close fcntl ioctl pipe2 eventfd2 "
+    "read readv pread64 write writev pwrite64 lseek close fcntl ioctl pipe2 splice eventfd2 "
     "openat access faccessat faccessat2 fstat newfstatat stat lstat statx readlink readlinkat "
     "getdents64 getcwd fchmod fsync fdatasync ftruncate unlink unlinkat rename renameat "
     "inotify_init1 inotify_add_watch "

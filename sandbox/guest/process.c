@@ -127,9 +127,8 @@ static int open_pair(int type, int *other_end)
     return pair[0];
 }
 
-static int start_through(bool spare, const struct task *task,
-                         const struct program *program, const json_t *spec, struct process *process,
-                         struct error *err)
+static int start_through(bool spare, const struct task *task, const struct program *program,
+                         const json_t *spec, struct process *process, struct error *err)
 {
     owned_fd int far_channel = -1;
     owned_fd int far_line = -1;

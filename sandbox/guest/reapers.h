@@ -13,5 +13,6 @@ void reapers_dismiss(void);
 
 /* Sends a request. The spare spawner works even at the sandbox's limit of processes. */
 int reapers_ask(bool spare, const int *fds, size_t count, struct error *err);
-/* Takes the line of a reaper whose command has ended. Nothing may signal its descendants any more. */
+/* Takes the line of a reaper whose command has ended. Nothing may signal its descendants any more.
+ */
 void reapers_offer(int *line, pid_t reaper);

@@ -181,7 +181,8 @@ void task_serve(int peer)
     json_auto_t *result = json_object();
     struct error err, ignored;
 
-    if (run(&task, result, &err) == 0 && frame_send_result(task.peer, result, NO_DEADLINE, &err) == 0)
+    if (run(&task, result, &err) == 0 &&
+        frame_send_result(task.peer, result, NO_DEADLINE, &err) == 0)
         return;
 
     json_auto_t *failure = json_pack("{si}", "code", err.code);

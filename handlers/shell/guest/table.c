@@ -67,7 +67,8 @@ int table_add(struct job *job, const char *id, const char *prefix, struct error 
 
     evict();
     if (count == TABLE_SIZE)
-        return error_set(err, EUSERS, "too many jobs are running; end some with shell_kill");
+        return error_set(err, EUSERS, "a sandbox runs at most %d jobs; end some with shell_kill",
+                         TABLE_SIZE);
     snprintf(job->id, sizeof(job->id), "%s", name);
     jobs[count++] = job_hold(job);
     return 0;
