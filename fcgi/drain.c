@@ -15,6 +15,7 @@
 
 static sigset_t signals;
 static int64_t allowed_seconds;
+static _Atomic bool draining;
 static _Atomic int64_t cutoff = NO_DEADLINE;
 
 void drain_prepare(void)
@@ -45,6 +46,7 @@ static bool ends_within(double seconds_past_cutoff)
 void drain_when_told(void)
 {
     await_signal();
+    draining = true;
     pool_close(EMPTY_SIGNAL);
     while (cutoff == NO_DEADLINE && pool_threads() > 0)
         await_signal();
@@ -68,4 +70,10 @@ int drain_check(const struct call *call, struct error *err)
                      "the server is stopping, and waited %" PRId64 " s for this call, which may "
                      "have done part of its work; try again shortly",
                      allowed_seconds);
+}
+
+void drain_hold_answer(void)
+{
+    while (draining && access(HOLD_FILE, F_OK) == 0)
+        sleep_ms(10);
 }

@@ -4,11 +4,14 @@
 #include <signal.h>
 
 #include "lib/error.h"
+#include "lib/layout.h"
 
 /* For a worker that has been replaced. Its calls and streams run for as long as they last. */
 #define RETIRE_SIGNAL SIGHUP
 /* SIGTERM ends streams, and calls after HUTCH_DRAIN_SECONDS. The worker is gone this much later. */
 #define DRAIN_GRACE_SECONDS 3
+/* Exists while nginx reloads. cli/up/reload.c says why. */
+#define HOLD_FILE RUN_DIR "/hold"
 
 struct call;
 
@@ -18,3 +21,5 @@ void drain_prepare(void);
 void drain_when_told(void);
 /* Fails once the call must end. */
 int drain_check(const struct call *call, struct error *err);
+/* Before an answer begins. In a worker that has been replaced, waits while HOLD_FILE exists. */
+void drain_hold_answer(void);
