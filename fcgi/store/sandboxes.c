@@ -156,7 +156,8 @@ int sandboxes_insert(const struct new_sandbox *row, struct sandbox *sandbox, str
     random_name(id, sizeof(id), SANDBOX_ID_PREFIX);
     struct timestamp now = timestamp_now();
 
-    int status = sql_change(
+    /* A start of the server deletes a row that says "creating", so it need not outlast one. */
+    int status = sql_draft(
         err,
         "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at, expires, "
         "request_key, request_digest) VALUES ($1, $2, $3, 'creating', $4, $5, NULLIF($6, 0), $7, "

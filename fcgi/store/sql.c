@@ -177,13 +177,21 @@ static int run_held(struct connection *connection, const char *text, const json_
     return status;
 }
 
+static json_t *pack(const char *format, va_list args, struct error *err)
+{
+    json_error_t problem;
+    json_t *parameters = json_vpack_ex(&problem, 0, format, args);
+    if (!parameters)
+        error_format(err, EIO, "database parameters: %s", problem.text);
+    return parameters;
+}
+
 static int run(struct connection *connection, const char *text, const char *format, va_list args,
                json_t *rows, struct error *err)
 {
-    json_error_t problem;
-    json_auto_t *parameters = json_vpack_ex(&problem, 0, format, args);
+    json_auto_t *parameters = pack(format, args, err);
     if (!parameters)
-        return error_set(err, EIO, "database parameters: %s", problem.text);
+        return error_result(err);
 
     hold_mutex(&connection->mutex);
     return run_held(connection, text, parameters, rows, err);
@@ -275,6 +283,20 @@ int sql_change(struct error *err, const char *statement, const char *format, ...
     int status = run(&writer, statement, format, args, NULL, err);
     va_end(args);
     return status;
+}
+
+int sql_draft(struct error *err, const char *statement, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    json_auto_t *parameters = pack(format, args, err);
+    va_end(args);
+
+    hold_mutex(&writer.mutex);
+    if (!parameters || execute(writer.database, "PRAGMA synchronous = NORMAL", err) < 0)
+        return error_result(err);
+    int status = run_held(&writer, statement, parameters, NULL, err);
+    return execute(writer.database, "PRAGMA synchronous = FULL", err) ?: status;
 }
 
 int sql_change_each(struct error *err, const char *statement, const json_t *rows)

@@ -25,6 +25,8 @@ int sql_recall(json_t **row, struct error *err, const char *statement, const cha
                const char *second);
 /* Durable on return. Gives the number of rows changed; EEXIST when a uniqueness rule refused. */
 int sql_change(struct error *err, const char *statement, const char *format, ...);
+/* The same without waiting for the disk. A power cut may undo it, until the next durable change. */
+int sql_draft(struct error *err, const char *statement, const char *format, ...);
 /* In one transaction, once for each of `rows`: objects, whose members are the :name parameters. */
 int sql_change_each(struct error *err, const char *statement, const json_t *rows);
 
