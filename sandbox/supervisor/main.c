@@ -8,7 +8,9 @@
 #include <linux/securebits.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "lib/images.h"
 #include "lib/io.h"
@@ -24,6 +26,8 @@
 #include "sandbox/supervisor/snapshot/transfer.h"
 
 #define REQUEST_SECONDS 5
+/* Tidying follows each death of a helper, so one that dies of tidying must not make us spin. */
+#define TIDY_PAUSE_MS 50
 
 /*
  * For namespaces and mounts; for id maps, and ending a guest; for the porter's jail; and from
@@ -147,32 +151,56 @@ static void serve(const struct host *host, int peer)
         tidy();
 }
 
-/* True in the child. */
-static bool fork_helper(void)
+/* True in the child. `endings` is our signalfd for SIGCHLD. */
+static bool fork_helper(int endings)
 {
     pid_t pid = fork();
     if (pid < 0)
         log_error("fork: %m");
     if (pid == 0) {
-        signal(SIGCHLD, SIG_DFL);
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* or it could work on beneath the next `hutch up` */
         close(LISTEN_FD);
+        close(endings);
     }
     return pid == 0;
 }
 
+/* Returns whether any was killed. */
+static bool reap_helpers(int endings)
+{
+    struct signalfd_siginfo info;
+    read_full(endings, &info, sizeof(info));
+
+    bool killed = false;
+    for (int status; waitpid(-1, &status, WNOHANG) > 0;)
+        killed |= WIFSIGNALED(status);
+    return killed;
+}
+
 static void serve_forever(const struct host *host)
 {
-    signal(SIGCHLD, SIG_IGN);
-    if (fork_helper()) {
-        snapshots_thaw_leftovers(&host->cgroups);
-        tidy();
-        _exit(EXIT_SUCCESS);
-    }
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    int endings = signalfd(-1, &child, SFD_CLOEXEC);
+    struct pollfd watched[] = { { endings, POLLIN }, { LISTEN_FD, POLLIN } };
 
-    for (;;) {
-        owned_fd int peer = accept4(LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
-        if (peer >= 0 && fork_helper()) {
+    /* A helper that was killed, ours or the last supervisor's, has not cleaned up. */
+    for (bool untidy = true;; untidy = watched[0].revents && reap_helpers(endings)) {
+        if (untidy && fork_helper(endings)) {
+            sleep_ms(TIDY_PAUSE_MS);
+            snapshots_thaw_leftovers(&host->cgroups);
+            tidy();
+            _exit(EXIT_SUCCESS);
+        }
+
+        poll(watched, COUNT_OF(watched), -1);
+        owned_fd int peer = watched[1].revents ? accept4(LISTEN_FD, NULL, NULL, SOCK_CLOEXEC) : -1;
+        if (peer >= 0 && fork_helper(endings)) {
             serve(host, peer);
             _exit(EXIT_SUCCESS);
         }

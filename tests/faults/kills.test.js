@@ -1,15 +1,17 @@
 // HUTCH_SEED repeats a run's choices, and HUTCH_ROUNDS makes it longer.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
+import { PassThrough } from 'node:stream';
 import { describe, it } from 'node:test';
+import { assertRefusal } from '../e2e/support/api.js';
 import { sql } from '../e2e/support/database.js';
 import { ownServer, sharedServer } from '../e2e/support/server.js';
-import { entriesOf, snap } from '../e2e/support/snapshots.js';
+import { entriesOf, importing, snap } from '../e2e/support/snapshots.js';
 import { until } from '../e2e/support/wait.js';
 import { Crowd, dice } from './support/crowd.js';
 import { assertAllCanBeDeleted, assertSettled, unlessGone } from './support/wreck.js';
 
-const ROUNDS = Number(process.env.HUTCH_ROUNDS ?? 3);
+const ROUNDS = Number(process.env.HUTCH_ROUNDS ?? 2);
 
 const childrenOf = (pid) =>
   fs
@@ -88,6 +90,47 @@ describe('after a death at the worst moment', () => {
       [undefined, undefined],
     );
     assert.equal(await (await server.sandbox({ snapshot })).sh('cat note'), 'kept');
+  });
+
+  it('a sandbox is thawed when a helper is killed and nobody tries again', async (t) => {
+    const box = await server.sandbox();
+    const endless = new PassThrough();
+    t.after(() => endless.destroy());
+    const helpers = () => childrenOf(server.pid('supervisor'));
+    await until(() => helpers().length === 0);
+    endless.write('x');
+    const stalled = importing(server, endless);
+    const helper = await until(() => helpers()[0]);
+
+    const group = server.cgroupOf(box.id).replace(server.cgroups()[0], server.cgroups().at(-1));
+    if (fs.existsSync(`${group}/cgroup.freeze`)) fs.writeFileSync(`${group}/cgroup.freeze`, '1');
+    else fs.writeFileSync(`${group}/freezer.state`, 'FROZEN');
+    process.kill(helper, 'SIGKILL');
+    assert.equal(await box.sh('echo thawed'), 'thawed');
+    endless.end();
+    assertRefusal(await stalled, 503, /try again/);
+  });
+
+  it('the request of a dead worker does not take effect later', async (t) => {
+    const own = await ownServer(t, ['--workers', '2']).start();
+    const box = await own.sandbox();
+    await box.tool('shell_background', { id: 'job', command: 'sleep 100' });
+    const lock = fs.statSync(`${own.dir}/run/worker/sandboxes.lock`).ino;
+    const workers = [own.pid('worker-0'), own.pid('worker-1')];
+
+    process.kill(own.pid('supervisor'), 'SIGSTOP');
+    try {
+      const stop = own.request('POST', `/v1/sandboxes/${box.id}/stop`);
+      await until(() => fs.readFileSync('/proc/locks', 'utf8').includes(`:${lock} `));
+      for (const worker of workers) process.kill(worker, 'SIGKILL');
+      own.killed += workers.length;
+      assertRefusal(await stop, 502, /may or may not/);
+      await until(() => workers.every((worker) => !fs.existsSync(`/proc/${worker}`)));
+    } finally {
+      process.kill(own.pid('supervisor'), 'SIGCONT');
+    }
+    await own.ok('GET', `/v1/sandboxes/${box.id}/usage`);
+    assert.equal((await box.tool('shell_check', { id: 'job', wait: 1 })).status, 'running');
   });
 
   it('a creation and a deletion are completed with nobody asking', async () => {

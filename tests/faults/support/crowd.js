@@ -6,6 +6,7 @@ import assert from 'node:assert/strict';
 import { randomInt } from 'node:crypto';
 import { inSandbox } from '../../e2e/support/api.js';
 import { sleep, until } from '../../e2e/support/wait.js';
+import { HELLO, rpcRequest } from './rpc.js';
 
 const CALL_SECONDS = 90;
 const SANDBOXES_EACH = 2;
@@ -65,14 +66,8 @@ class Client {
   async tool(name, args) {
     if (!this.overMcp) return this.rest('POST', `/v1/tools/${name}`, args);
 
-    const rpc = (method, params) =>
-      this.crowd.send('POST', '/mcp', {
-        body: { jsonrpc: '2.0', id: this.count++, method, params },
-        headers: { 'mcp-session-id': this.session ?? null, accept: 'application/json' },
-      });
-    this.session ??= (await rpc('initialize', { protocolVersion: '2025-11-25' }))?.headers[
-      'mcp-session-id'
-    ];
+    const rpc = (...call) => this.crowd.send('POST', '/mcp', rpcRequest(this.session, ...call));
+    this.session ??= (await rpc(...HELLO))?.headers['mcp-session-id'];
     const response = await rpc('tools/call', { name, arguments: args });
     if (response?.status === 404) this.session = null;
     return response?.json.result;
@@ -287,19 +282,16 @@ export class Crowd {
 
   // `wreck` ends the server, and calls in flight may fail in any way. New ones wait for `mend`.
   async outage(wreck, mend) {
-    let open;
-    this.#gate = new Promise((resolve) => (open = resolve));
     this.outages++;
-    try {
+    this.#gate = (async () => {
       await this.#excusing('outage', wreck);
       await until(() => this.#inFlight.size === 0, CALL_SECONDS);
       await sleep(0); // for the clients to take note of their last answers
       for (const box of this.boxes) box.jobs = [];
       await mend();
-    } finally {
-      this.#gate = null;
-      open();
-    }
+    })();
+    await this.#gate;
+    this.#gate = null;
   }
 
   // After a power cut, a sandbox is only sure to have what its snapshot has.
@@ -320,11 +312,11 @@ export class Crowd {
   }
 
   // The clients work for as long as `havoc` runs. Then all that they were promised is checked.
-  async workDuring(havoc) {
+  async workDuring(havoc, ...otherWork) {
     const work = async (client) => {
       while (!this.ended) await client.step();
     };
-    const tasks = [...this.clients.map(work), havoc()];
+    const tasks = [...this.clients.map(work), havoc(), ...otherWork];
     const outcomes = await Promise.allSettled(
       tasks.map((task) => task.finally(() => (this.ended = true))),
     );
