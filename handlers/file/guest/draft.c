@@ -62,6 +62,10 @@ int draft_commit(struct draft *draft, struct error *err)
     if (fchmod(draft->fd, draft->mode) < 0)
         return place_error(place->path, err);
 
+    /* Or a power cut could take the old contents along with the new. */
+    if (text_after(draft->name, DRAFT_OF_EDIT) && fdatasync(draft->fd) < 0)
+        return place_error(place->path, err);
+
     /* Closed first: a program cannot be run while it is open for writing. */
     drop_fd(&draft->fd);
     if (renameat(place->dir, draft->name, place->dir, place->name) == 0)
