@@ -2,6 +2,7 @@
 
 #include "fcgi/mcp/session.h"
 #include "fcgi/tools.h"
+#include "lib/log.h"
 #include "lib/text.h"
 #include "lib/version.h"
 
@@ -28,14 +29,14 @@ static json_t *initialize(struct exchange *exchange)
     const char *version =
         text_in(asked, mcp_handshake_versions) ? asked : mcp_handshake_versions[0];
 
+    /* A client can do without a session, and on a full disk it is needed to delete files. */
     char session[SESSION_ID_SIZE];
     struct error err;
-    if (session_open(exchange->caller, version, session, &err) < 0) {
-        rpc_fail(&exchange->fault, 503, RPC_INTERNAL_ERROR, "%s", err.text);
-        return NULL;
-    }
+    if (session_open(exchange->caller, version, session, &err) == 0)
+        http_header(exchange->http, "Mcp-Session-Id", "%s", session);
+    else
+        log_warn("a client goes without a session: %s", err.text);
 
-    http_header(exchange->http, "Mcp-Session-Id", "%s", session);
     return json_pack("{ss so so ss}", "protocolVersion", version, "capabilities", capabilities(),
                      "serverInfo", server_info(), "instructions", instructions);
 }

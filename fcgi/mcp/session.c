@@ -20,9 +20,11 @@ int session_open(const struct caller *caller, const char *version, char id[SESSI
 int session_resume(const struct caller *caller, const char *id, struct session_version *version,
                    struct error *err)
 {
+    /* On a full disk Redis refuses the first, which is a write. */
     owned_reply redisReply *reply = NULL;
     if (redis_command(&reply, err, "GETEX mcp:%s:%s EX %d", caller->user_id, id,
-                      SESSION_IDLE_SECONDS) < 0)
+                      SESSION_IDLE_SECONDS) < 0 &&
+        redis_command(&reply, err, "GET mcp:%s:%s", caller->user_id, id) < 0)
         return error_result(err);
     if (reply->type != REDIS_REPLY_STRING)
         return error_set(err, ENOENT, "that session has ended; send initialize again");

@@ -6,6 +6,7 @@
 #include "handlers/project/worker/project.h"
 #include "lib/io.h"
 #include "lib/socket.h"
+#include "lib/text.h"
 
 #define SUPERVISOR_SECONDS 150
 #define TICK_MS 250
@@ -36,6 +37,8 @@ static int take_reply(enum supervisor_op op, const struct supervisor_reply *repl
                       struct error *err)
 {
     *err = reply->error;
+    if (err->code == ENOSPC && text_ends_with(err->text, strerror(ENOSPC)))
+        return error_prefix(err, "the server's disk is full; its operator must make room");
     if (err->code == 0 || is_callers_business(op, err->code))
         return -err->code;
     return error_internal(err, op < SUPERVISOR_SNAPSHOT ? "the sandbox could not be set up"
