@@ -4,6 +4,7 @@
 #include <fastcgi.h>
 #include <sys/socket.h>
 
+#include "fcgi/drain.h"
 #include "fcgi/settings.h"
 #include "handlers/operation.h"
 #include "lib/io.h"
@@ -131,6 +132,7 @@ void http_header(struct http *http, const char *name, const char *format, ...)
 
 static void send_head(struct http *http, int status, const char *type)
 {
+    drain_hold_answer();
     http_header(http, "Status", "%d", status);
     if (type)
         http_header(http, "Content-Type", "%s", type);

@@ -3,7 +3,8 @@
  * capabilities, and keeps nothing that another worker would need.
  *
  * With --prepare it instead makes the database ready, once at each start of the server. With
- * --check-tools it only reads new manifests, and says what is wrong with them.
+ * --reload it checks and applies new settings. With --check-tools it only reads new manifests, and
+ * says what is wrong with them.
  */
 #include <malloc.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 #include "fcgi/drain.h"
 #include "fcgi/pool.h"
 #include "fcgi/prepare.h"
+#include "fcgi/reload.h"
 #include "fcgi/settings.h"
 #include "fcgi/store/sql.h"
 #include "handlers/custom/contract.h"
@@ -36,11 +38,15 @@ static int serve(struct error *err)
 static int run(const char *mode, struct error *err)
 {
     if (text_equal(mode, MANIFESTS_CHECK))
-        return toolbox_check_draft(err);
-    if (toolbox_open(err) < 0)
+        return toolbox_open(MANIFESTS_DRAFT, err);
+
+    bool reloading = text_equal(mode, RELOAD_MODE);
+    if (toolbox_open(reloading ? MANIFESTS_DRAFT : MANIFESTS_FILE, err) < 0)
         return error_prefix(err, "--tools-dir");
     if (settings_load(err) < 0)
         return error_result(err);
+    if (reloading)
+        return reload_server(err);
     return text_equal(mode, "--prepare") ? prepare_server(err) : serve(err);
 }
 

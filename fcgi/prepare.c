@@ -1,6 +1,7 @@
 #include "fcgi/prepare.h"
 
 #include "fcgi/briefs.h"
+#include "fcgi/reload.h"
 #include "fcgi/settings.h"
 #include "fcgi/store/keys.h"
 #include "fcgi/store/sql.h"
@@ -24,22 +25,6 @@ static int put_operator_key(const char *name, const char *role, const char *key,
     return keys_insert(&(struct new_key){ OPERATOR_ID, OPERATOR_NAME, name, role }, key, err);
 }
 
-/* Only a flag that differs from the last start's counts, so a change made since then lasts. */
-static int apply_allow_flag(struct error *err)
-{
-    json_auto_t *tenant = NULL;
-    json_auto_t *flag = json_loads(getenv("HUTCH_NETWORK"), 0, NULL);
-    if (tenants_find(FIRST_TENANT_NAME, &tenant, err) < 0)
-        return error_result(err);
-
-    json_t *stored = json_object_get(tenant, "settings");
-    if (json_equal(json_object_get(stored, "allowFlag"), flag))
-        return 0;
-    json_object_set(stored, "allowFlag", flag);
-    json_object_set(stored, "network", flag);
-    return tenants_update(FIRST_TENANT_ID, stored, err);
-}
-
 static int publish_tenants(struct error *err)
 {
     json_auto_t *tenants = NULL;
@@ -57,7 +42,7 @@ int prepare_server(struct error *err)
 {
     if (tools_check_selection(settings.tools, err) < 0 || recovery_check_database(err) < 0 ||
         sql_open(DATABASE, true, err) < 0 || tenants_insert_first(err) < 0 ||
-        apply_allow_flag(err) < 0 ||
+        reload_allow_flag(err) < 0 ||
         put_operator_key(OPERATOR_KEY_NAME, "operator", getenv("HUTCH_OPERATOR_KEY"), err) < 0 ||
         put_operator_key(AGENT_KEY_NAME, "member", getenv("HUTCH_AGENT_KEY"), err) < 0 ||
         keys_publish_all(err) < 0 || publish_tenants(err) < 0 || recovery_reconcile(err) < 0)

@@ -52,6 +52,7 @@
 #define TUNNEL_SOCKET RUN_DIR "/tunnel.sock" /* the relay's too */
 #define CLERK_SOCKET RUN_DIR "/clerk.sock"
 #define AUDIT_PIPE RUN_DIR "/audit.pipe"
+#define RESERVE_FILE RUN_DIR "/disk-reserve" /* in bytes; a reload may change it */
 
 /* A part's listening socket is made by `hutch up` and inherited, so it outlives restarts. */
 #define LISTEN_FD 3

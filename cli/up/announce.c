@@ -60,14 +60,14 @@ static void print_banner(const json_t *client, const char *agent_key, const char
     fflush(stdout);
 }
 
-int announce(const struct config *config, const struct ports *ports, const struct keys *keys,
-             const char *state_path, struct error *err)
+static json_t *client_of(const struct server *server)
 {
-    owned_mem char *url = xformat("http://%s", ports->plain.local);
-    owned_mem char *tls_url = xformat("https://%s", ports->tls.local);
-    owned_mem char *ca_file = xformat("%s/" CA_FILE_NAME, state_path);
+    const struct config *config = &server->config;
+    owned_mem char *url = xformat("http://%s", server->ports.plain.local);
+    owned_mem char *tls_url = xformat("https://%s", server->ports.tls.local);
+    owned_mem char *ca_file = xformat("%s/" CA_FILE_NAME, server->state_path);
 
-    json_auto_t *client = json_object();
+    json_t *client = json_object();
     json_set_text(client, "url", url);
     json_set_text(client, "tlsUrl", config->public_url ?: tls_url);
     if (json_get_text(config->values, "tls-cert"))
@@ -75,15 +75,27 @@ int announce(const struct config *config, const struct ports *ports, const struc
     else
         json_set_text(client, "caFile", ca_file);
     json_set_text(client, "user", OPERATOR_NAME);
-    json_set_text(client, "key", keys->operator_key);
-    json_set_text(client, "agentKey", keys->agent_key);
+    json_set_text(client, "key", server->keys.operator_key);
+    json_set_text(client, "agentKey", server->keys.agent_key);
+    return client;
+}
 
+int announce_again(const struct server *server, struct error *err)
+{
+    json_auto_t *client = client_of(server);
+    return write_client_file(client, err);
+}
+
+int announce(const struct server *server, struct error *err)
+{
+    json_auto_t *client = client_of(server);
     if (write_client_file(client, err) < 0)
         return error_result(err);
 
     /* The image folder may be read-only, and serves well enough then. */
-    if (prune_register_state(json_get_text(config->values, "image-dir"), state_path, err) < 0)
+    const char *images = json_get_text(server->config.values, "image-dir");
+    if (prune_register_state(images, server->state_path, err) < 0)
         log_warn("%s; give `hutch image prune` this --state-dir", err->text);
-    print_banner(client, keys->agent_key, state_path);
+    print_banner(client, server->keys.agent_key, server->state_path);
     return 0;
 }

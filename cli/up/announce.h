@@ -1,7 +1,7 @@
 /* Telling the operator, and programs, how to reach a server that is ready. */
 #pragma once
 
-#include "cli/up/stack.h"
+#include "cli/up/server.h"
 
 /* Whether /readyz says so, through nginx. */
 bool server_is_ready(const struct ports *ports);
@@ -10,5 +10,6 @@ bool server_is_ready(const struct ports *ports);
  * Writes client.json, notes the state folder in the image folder, and prints the URLs with an MCP
  * client's configuration.
  */
-int announce(const struct config *config, const struct ports *ports, const struct keys *keys,
-             const char *state_path, struct error *err);
+int announce(const struct server *server, struct error *err);
+/* Only client.json. */
+int announce_again(const struct server *server, struct error *err);

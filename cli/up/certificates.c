@@ -4,10 +4,14 @@
 #include <ifaddrs.h>
 #include <limits.h>
 #include <netdb.h>
+#include <openssl/x509.h>
 
-#include "cli/up/nginx.h"
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/text.h"
+
+/* A reload issues our own certificate again when its names have changed, or after this long. */
+#define RENEWAL_SECONDS ((time_t)30 * 24 * 3600)
 
 int certificates_find_ca(const char *certificate_path, const char *key_path, const char *title,
                          struct keypair *ca, struct error *err)
@@ -69,8 +73,27 @@ static void list_names(const struct config *config, const struct port *port, str
         add_name(names, port->host);
 }
 
-static int install_client_ca(const char *path, struct error *err)
+/* Outside its blocks a PEM file may hold text in any encoding. */
+static void add_file(struct config *config, const char *name, const char *pem)
 {
+    json_object_set_new(config->for_nginx, name, json_string_nocheck(pem));
+}
+
+static const char *file_of(const struct config *config, const char *name)
+{
+    return json_get_text(config->for_nginx, name);
+}
+
+static int add_keypair(struct config *config, const char *certificate, const char *key)
+{
+    add_file(config, "server.crt", certificate);
+    add_file(config, "server.key", key);
+    return 0;
+}
+
+static int add_client_ca(struct config *config, struct error *err)
+{
+    const char *path = json_get_text(config->values, "tls-client-ca");
     owned_buffer struct buffer pem = { 0 };
     if (!path)
         return 0;
@@ -78,26 +101,48 @@ static int install_client_ca(const char *path, struct error *err)
         return error_prefix(err, "--tls-client-ca");
     if (!strstr(buffer_text(&pem), "-----BEGIN CERTIFICATE-----"))
         return error_set(err, EINVAL, "--tls-client-ca must be a certificate in PEM format");
-    return nginx_store("client-ca.crt", pem.data, err);
+    add_file(config, "client-ca.crt", pem.data);
+    return 0;
 }
 
-int certificates_install(const struct config *config, const struct port *port, struct error *err)
+static int add_operators(struct config *config, const struct config *earlier, struct error *err)
 {
-    owned_keypair struct keypair server = { 0 };
-    owned_keypair struct keypair ca = { 0 };
-    owned_buffer struct buffer names = { 0 };
-
-    const char *own = json_get_text(config->values, "tls-cert");
-    if (own && keypair_load(own, json_get_text(config->values, "tls-key"), &server, err) < 0)
+    owned_keypair struct keypair own = { 0 };
+    if (keypair_load(json_get_text(config->values, "tls-cert"),
+                     json_get_text(config->values, "tls-key"), &own, err) < 0)
         return error_prefix(err, "check --tls-cert and --tls-key");
 
+    bool replaces =
+        earlier && !text_equal(file_of(earlier, "server.crt"), own.certificate_pem.data);
+    if (replaces && X509_cmp_current_time(X509_get0_notAfter(own.certificate)) < 0)
+        return error_set(err, EKEYEXPIRED, "the new --tls-cert has expired; renew it");
+    return add_keypair(config, own.certificate_pem.data, own.key_pem.data);
+}
+
+static int add_issued(struct config *config, const struct config *earlier, const struct port *port,
+                      struct error *err)
+{
+    owned_keypair struct keypair ca = { 0 };
+    if (certificates_find_ca(STATE_DIR "/" CA_FILE_NAME, SECRETS_DIR "/ca.key", "local CA", &ca,
+                             err) < 0)
+        return error_result(err);
+
+    owned_buffer struct buffer names = { 0 };
     list_names(config, port, &names);
-    if (!own && (certificates_find_ca(STATE_DIR "/" CA_FILE_NAME, SECRETS_DIR "/ca.key", "local CA",
-                                      &ca, err) < 0 ||
-                 keypair_issue(&server, &ca, names.data, err) < 0))
-        return error_result(err);
-    if (install_client_ca(json_get_text(config->values, "tls-client-ca"), err) < 0 ||
-        nginx_store("server.key", server.key_pem.data, err) < 0)
-        return error_result(err);
-    return nginx_store("server.crt", server.certificate_pem.data, err);
+    config->issued_for = xformat("%s %jd %s", names.data, (intmax_t)(time(NULL) / RENEWAL_SECONDS),
+                                 ca.certificate_pem.data);
+    if (earlier && text_equal(earlier->issued_for, config->issued_for))
+        return add_keypair(config, file_of(earlier, "server.crt"), file_of(earlier, "server.key"));
+
+    owned_keypair struct keypair made = { 0 };
+    return keypair_issue(&made, &ca, names.data, err)
+               ?: add_keypair(config, made.certificate_pem.data, made.key_pem.data);
+}
+
+int certificates_gather(struct config *config, const struct config *earlier,
+                        const struct port *port, struct error *err)
+{
+    int status = json_get_text(config->values, "tls-cert") ? add_operators(config, earlier, err)
+                                                           : add_issued(config, earlier, port, err);
+    return status < 0 ? status : add_client_ca(config, err);
 }

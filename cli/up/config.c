@@ -64,11 +64,13 @@ const struct field config_fields[] = {
     { .name = "timezone", .fallback = "UTC", .help = "TZ in sandboxes, such as Europe/Paris." },
     { .name = "workers", .type = FIELD_INTEGER, .least = 1, .most = 64,
       .help = "Worker processes; by default one a core, from 2 to 8." },
+    { .name = "drain-seconds", .type = FIELD_INTEGER, .fallback = "30", .most = 3600,
+      .help = "How long calls in flight may go on after SIGTERM." },
     { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR,
       .help = "Holds the images that `make images` builds." },
     { .name = "log-level", .fallback = "info", .choices = log_level_names,
       .help = "One of error, warn, info and debug." },
-    { .name = "config", .help = "A file of \"option = value\" lines; flags win over it." },
+    { .name = "config", .help = "A file of \"option = value\" lines, read again at SIGHUP." },
     { 0 },
 };
 /* clang-format on */
@@ -94,6 +96,7 @@ static const char *const passed_on[][2] = {
     { "audit-days", "HUTCH_AUDIT_DAYS" },
     { "audit-entries", "HUTCH_AUDIT_ENTRIES" },
     { "otlp-endpoint", "HUTCH_OTLP_ENDPOINT" },
+    { "drain-seconds", "HUTCH_DRAIN_SECONDS" },
 };
 
 void config_free(struct config *config)
@@ -102,6 +105,10 @@ void config_free(struct config *config)
     json_decref(config->attachments);
     json_decref(config->for_workers);
     json_decref(config->for_relay);
+    json_decref(config->exposed);
+    json_decref(config->egress_ca);
+    json_decref(config->for_nginx);
+    free(config->issued_for);
     free(config->public_url);
     free(config->public_host);
 }
@@ -162,10 +169,24 @@ static int on_line(void *context, const char *section, const char *name, const c
     return false;
 }
 
+/* inih would take the rest of a longer line for another line. */
+static int check_line_sizes(const char *text, struct error *err)
+{
+    for (size_t size; *(text += strspn(text, "\n")); text += size) {
+        size = strcspn(text, "\n");
+        if (size >= LINE_LIMIT)
+            return error_set(err, EINVAL, "the line \"%.40s...\" is longer than %d bytes", text,
+                             LINE_LIMIT - 1);
+    }
+    return 0;
+}
+
 int config_parse(const char *text, json_t *into, struct error *err)
 {
     if (text_after(text, "\xff\xfe") || text_after(text, "\xfe\xff"))
         return error_set(err, EILSEQ, "it is saved as UTF-16; save it as UTF-8");
+    if (check_line_sizes(text, err) < 0)
+        return error_result(err);
 
     ini_allow_multiline = false;
     ini_stop_on_first_error = true;
@@ -326,6 +347,7 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
 
     config->for_workers = json_object();
     config->for_relay = json_object();
+    config->for_nginx = json_object();
     if (take_public_url(config, err) < 0 || take_preview_domain(config, err) < 0 ||
         take_proxy_server(config, err) < 0 || take_allow(config, err) < 0 ||
         take_trusted_proxies(config, err) < 0 || tokens_configure(config, err) < 0 ||

@@ -12,6 +12,12 @@ struct config {
     char *public_host;
     json_t *attachments;             /* see sandbox/supervisor/attachments.h */
     json_t *for_workers, *for_relay; /* their environment variables */
+
+    /* What later steps find in the files that it names. */
+    json_t *exposed;   /* its mounts, and earlier ones that a running sandbox may still write to */
+    json_t *egress_ca; /* see egress.h */
+    json_t *for_nginx; /* the text of each of its files */
+    char *issued_for;  /* all that went into the certificate, if we made it */
 };
 
 void config_free(struct config *config);

@@ -2,7 +2,7 @@
 
 #include <libgen.h>
 
-#include "cli/up/nginx.h"
+#include "cli/up/state.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
@@ -28,8 +28,8 @@ int console_install(const char *program, struct error *err)
         if (fd < 0 || read_to_end(fd, FILE_LIMIT, &text) < 0)
             return error_errno(err, "read %s/%s", path, entry->d_name);
 
-        owned_mem char *name = xformat("web/%s", entry->d_name);
-        if (nginx_store(name, buffer_text(&text), err) < 0)
+        owned_mem char *copy = xformat(NGINX_DIR "/web/%s", entry->d_name);
+        if (state_hand_over(copy, buffer_text(&text), NGINX_UID, err) < 0)
             return error_result(err);
     }
     return 0;

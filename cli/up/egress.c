@@ -139,27 +139,64 @@ static int publish_settings(const struct registries *registries, struct error *e
     return publish_json("env.json", env, err);
 }
 
+/* What the host and the image say, and the proxy's own CA. */
+struct surroundings {
+    char *image_root;
+    struct registries registries;
+    struct keypair authority;
+};
+
+static void surroundings_free(struct surroundings *found)
+{
+    free(found->image_root);
+    registries_free(&found->registries);
+    keypair_free(&found->authority);
+}
+
+static int survey(const struct config *config, struct surroundings *found, struct error *err)
+{
+    found->image_root = xformat("%s/default/rootfs", json_get_text(config->values, "image-dir"));
+    registries_find(found->image_root, &found->registries);
+    return certificates_find_ca(SECRETS_DIR "/proxy-ca.crt", SECRETS_DIR "/proxy-ca.key",
+                                "proxy CA", &found->authority, err);
+}
+
+static int publish_trust(const struct config *config, const struct surroundings *found,
+                         struct error *err)
+{
+    json_auto_t *extra = json_object();
+    find_host_authorities(&found->registries, extra);
+    add_certificates(found->authority.certificate_pem.data, extra);
+    json_object_update(extra, config->egress_ca);
+    return publish_authorities(found->image_root, extra, err);
+}
+
+int egress_read_ca(struct config *config, struct error *err)
+{
+    const char *path = json_get_text(config->values, "egress-ca");
+    config->egress_ca = json_object();
+    if (path && load_certificates(path, config->egress_ca, err) < 0)
+        return error_prefix(err, "--egress-ca");
+    return 0;
+}
+
 int egress_prepare(struct config *config, struct error *err)
 {
-    owned_keypair struct keypair authority = { 0 };
-    if (certificates_find_ca(SECRETS_DIR "/proxy-ca.crt", SECRETS_DIR "/proxy-ca.key", "proxy CA",
-                             &authority, err) < 0 ||
-        state_hand_over(PROXY_CA_CERTIFICATE, authority.certificate_pem.data, RELAY_UID, err) < 0 ||
-        state_hand_over(PROXY_CA_KEY, authority.key_pem.data, RELAY_UID, err) < 0)
+    owned_by(surroundings_free) struct surroundings found = { 0 };
+    const struct keypair *authority = &found.authority;
+    if (survey(config, &found, err) < 0 ||
+        state_hand_over(PROXY_CA_CERTIFICATE, authority->certificate_pem.data, RELAY_UID, err) <
+            0 ||
+        state_hand_over(PROXY_CA_KEY, authority->key_pem.data, RELAY_UID, err) < 0)
         return error_result(err);
 
-    owned_mem char *image_root =
-        xformat("%s/default/rootfs", json_get_text(config->values, "image-dir"));
-    owned_by(registries_free) struct registries registries = { 0 };
-    registries_find(image_root, &registries);
-    owned_mem char *rules = json_dumps(registries.rules, 0);
+    owned_mem char *rules = json_dumps(found.registries.rules, 0);
     json_set_text(config->for_workers, "HUTCH_PACKAGES", rules);
+    return publish_trust(config, &found, err) ?: publish_settings(&found.registries, err);
+}
 
-    json_auto_t *extra = json_object();
-    const char *company = json_get_text(config->values, "egress-ca");
-    find_host_authorities(&registries, extra);
-    add_certificates(authority.certificate_pem.data, extra);
-    if (company && load_certificates(company, extra, err) < 0)
-        return error_prefix(err, "--egress-ca");
-    return publish_authorities(image_root, extra, err) ?: publish_settings(&registries, err);
+int egress_publish_trust(const struct config *config, struct error *err)
+{
+    owned_by(surroundings_free) struct surroundings found = { 0 };
+    return survey(config, &found, err) ?: publish_trust(config, &found, err);
 }

@@ -53,11 +53,11 @@ static int read_folder(const char *folder, json_t *files, struct error *err)
     return status;
 }
 
-static int write_files(const char *path, const json_t *files, struct error *err)
+static int write_draft(const json_t *files, struct error *err)
 {
     owned_buffer struct buffer text = { 0 };
     json_add(&text, files);
-    return file_publish(path, text.data, 0644, err);
+    return file_publish(MANIFESTS_DRAFT, text.data, 0644, err);
 }
 
 /* Or one sandbox could choose what runs in all the others. */
@@ -66,7 +66,7 @@ static int check_out_of_reach(const char *folder, const struct config *config, s
     owned_mem char *real = realpath(folder, NULL);
     const char *name;
     json_t *mount;
-    json_object_foreach (json_object_get(config->attachments, "mounts"), name, mount) {
+    json_object_foreach (config->exposed, name, mount) {
         if (!json_get_flag(mount, "readOnly") &&
             pathname_within(real, json_get_text(mount, "source")))
             return error_set(err, EPERM,
@@ -77,9 +77,10 @@ static int check_out_of_reach(const char *folder, const struct config *config, s
     return 0;
 }
 
-int manifests_publish(struct manifests *manifests, const struct config *config, struct error *err)
+int manifests_draft(struct manifests *manifests, const struct config *config, struct error *err)
 {
     const char *folder = json_get_text(config->values, "tools-dir");
+    unlink(MANIFESTS_DRAFT);
     if (!folder)
         return 0;
 
@@ -87,28 +88,18 @@ int manifests_publish(struct manifests *manifests, const struct config *config, 
     if (check_out_of_reach(folder, config, err) < 0 ||
         read_folder(folder, manifests->seen, err) < 0)
         return error_prefix(err, "--tools-dir");
-    if (mkdir(MANIFESTS_DIR, 0750) < 0 || chown(MANIFESTS_DIR, 0, BACKEND_GID) < 0)
+    if (make_path(MANIFESTS_DIR, 0750) < 0 || chown(MANIFESTS_DIR, 0, BACKEND_GID) < 0)
         return error_errno(err, "make a folder for the custom tools");
-    return write_files(MANIFESTS_FILE, manifests->seen, err);
+    return write_draft(manifests->seen, err);
 }
 
-static int check_draft(const struct stack *stack, struct error *err)
+int manifests_adopt(const struct manifests *manifests, struct error *err)
 {
-    const struct part *worker = stack->parts;
-    while (!text_after(worker->name, "worker"))
-        worker++;
-
-    json_auto_t *argv = json_pack("[ss]", "hutch-worker", MANIFESTS_CHECK);
-    struct part check = *worker;
-    check.argv = argv;
-    return part_run(&check, err);
-}
-
-static int put_in_force(const json_t *files, const struct stack *stack, struct error *err)
-{
-    if (write_files(MANIFESTS_DRAFT, files, err) < 0 || check_draft(stack, err) < 0)
-        return error_result(err);
-    return rename(MANIFESTS_DRAFT, MANIFESTS_FILE) < 0 ? error_errno(err, "publish them") : 0;
+    if (!manifests->folder)
+        unlink(MANIFESTS_FILE);
+    else if (rename(MANIFESTS_DRAFT, MANIFESTS_FILE) < 0)
+        return error_errno(err, "publish the custom tools");
+    return 0;
 }
 
 static void look(struct manifests *manifests, const struct stack *stack)
@@ -122,7 +113,9 @@ static void look(struct manifests *manifests, const struct stack *stack)
     if (json_equal(earlier, manifests->seen))
         return;
 
-    if (status < 0 || put_in_force(files, stack, &err) < 0)
+    if (status < 0 || write_draft(files, &err) < 0 ||
+        part_run(kit_tools_check(&stack->kit, stack->config), &err) < 0 ||
+        manifests_adopt(manifests, &err) < 0)
         log_error("the custom tools stay as they were: %s", err.text);
     else
         log_info("the custom tools have changed; there are %zu now", json_object_size(files));

@@ -10,8 +10,10 @@ struct manifests {
     int64_t next_look;
 };
 
-/* Before the stack starts, whose first worker refuses a bad one. */
-int manifests_publish(struct manifests *manifests, const struct config *config, struct error *err);
+/* Copies them for a worker to check. `manifests` borrows from `config`. */
+int manifests_draft(struct manifests *manifests, const struct config *config, struct error *err);
+/* Puts that draft in force. */
+int manifests_adopt(const struct manifests *manifests, struct error *err);
 /* Puts a change in force, or logs why not. Returns when to call again, or NO_DEADLINE. */
 int64_t manifests_follow(struct manifests *manifests, const struct stack *stack);
 void manifests_free(struct manifests *manifests);

@@ -7,8 +7,8 @@
 #include "handlers/operation.h"
 #include "lib/embed.h"
 #include "lib/io.h"
-#include "lib/layout.h"
 #include "lib/text.h"
+#include "lib/tree.h"
 
 EMBED(nginx_conf, "nginx/nginx.conf");
 EMBED(worker_conf, "nginx/worker.conf");
@@ -31,12 +31,6 @@ static const struct {
 /* Several keys may share an address. */
 #define KEYS_PER_ADDRESS 4
 #define BURST_SECONDS 2
-
-int nginx_store(const char *name, const char *text, struct error *err)
-{
-    owned_mem char *path = xformat(NGINX_DIR "/%s", name);
-    return state_hand_over(path, text, NGINX_UID, err);
-}
 
 static json_t *known_hosts(const struct config *config)
 {
@@ -130,15 +124,42 @@ static void render(const char *template, const json_t *values, struct buffer *in
     buffer_add_text(into, template);
 }
 
-int nginx_configure(const struct config *config, const struct ports *ports, struct error *err)
+void nginx_fill_in(struct config *config, const struct ports *ports)
 {
     json_auto_t *values = template_values(config, ports);
 
     for (size_t i = 0; i < COUNT_OF(templates); i++) {
         owned_buffer struct buffer text = { 0 };
         render(templates[i].text, values, &text);
-        if (nginx_store(templates[i].name, text.data, err) < 0)
+        json_set_text(config->for_nginx, templates[i].name, text.data);
+    }
+}
+
+int nginx_draft(const struct config *config, struct error *err)
+{
+    if (tree_remove(AT_FDCWD, NGINX_DRAFT_DIR) < 0 || mkdir(NGINX_DRAFT_DIR, 0755) < 0)
+        return error_errno(err, "make a folder for nginx's files");
+
+    const char *name;
+    json_t *text;
+    json_object_foreach (config->for_nginx, name, text) {
+        owned_mem char *path = xformat(NGINX_DRAFT_DIR "/%s", name);
+        if (state_hand_over(path, json_text(text), NGINX_UID, err) < 0)
             return error_result(err);
     }
+    return 0;
+}
+
+int nginx_adopt(const struct config *config, struct error *err)
+{
+    const char *name;
+    json_t *text;
+    json_object_foreach (config->for_nginx, name, text) {
+        owned_mem char *draft = xformat(NGINX_DRAFT_DIR "/%s", name);
+        owned_mem char *path = xformat(NGINX_DIR "/%s", name);
+        if (rename(draft, path) < 0)
+            return error_errno(err, "give nginx its %s", name);
+    }
+    rmdir(NGINX_DRAFT_DIR);
     return 0;
 }

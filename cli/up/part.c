@@ -14,7 +14,7 @@
 
 #define STOP_SECONDS 10
 
-void part_free(struct part *part)
+static void part_free(struct part *part)
 {
     json_decref(part->argv);
     json_decref(part->env);
@@ -59,78 +59,85 @@ static void become(const struct part *part, int output, pid_t parent)
     /* A change of ids clears the parent-death signal, so that is set after it. */
     int program;
     if (setsid() >= 0 && chdir("/") == 0 && arrange_descriptors(part, output, &program) == 0 &&
-        drop_privileges(part) == 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent)
+        drop_privileges(part) == 0 &&
+        prctl(PR_SET_PDEATHSIG, part->drains ? SIGKILL : SIGTERM) == 0 && getppid() == parent)
         fexecve(program, json_string_vector(part->argv), json_string_vector(part->env));
     dprintf(STDERR_FILENO, "cannot run %s: %m\n", part->name);
 }
 
-static int spawn(struct part *part, int output, struct error *err)
+static pid_t spawn(struct part *part, int output, struct error *err)
 {
-    pid_t parent = getpid();
-    part->started = clock_ms();
-
-    pid_t pid = fork();
-    if (pid < 0)
-        return error_errno(err, "cannot start %s", part->name);
+    pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
         become(part, output, parent);
         _exit(EXIT_FAILURE);
     }
-    part->pid = pid;
-    return 0;
+    if (pid < 0)
+        pid = error_errno(err, "cannot start %s", part->name);
+    part_free(part);
+    return pid;
 }
 
-static char *pid_file(const struct part *part)
+pid_t part_start(struct part part, struct error *err)
 {
-    return xformat(RUN_DIR "/%s.pid", part->name);
+    return spawn(&part, STDERR_FILENO, err);
 }
 
-int part_start(struct part *part, struct error *err)
-{
-    if (spawn(part, STDERR_FILENO, err) < 0)
-        return error_result(err);
-
-    owned_mem char *path = pid_file(part);
-    owned_mem char *text = xformat("%d\n", part->pid);
-    return file_store(path, text, 0644, err);
-}
-
-int part_run(struct part *part, struct error *err)
+int part_run(struct part part, struct error *err)
 {
     owned_fd int output = memfd_create("output", MFD_CLOEXEC);
-    if (spawn(part, output, err) < 0)
-        return error_result(err);
+    pid_t pid = spawn(&part, output, err);
+    if (pid < 0)
+        return pid;
 
     int status;
-    if (waitpid(part->pid, &status, 0) > 0 && status == 0)
+    if (waitpid(pid, &status, 0) > 0 && status == 0)
         return 0;
 
     char words[sizeof(err->text)] = "";
     ssize_t size = pread_full(output, words, sizeof(words) - 1, 0);
     if (size <= 0)
-        return error_set(err, EIO, "%s failed with status %#x", part->name, status);
+        return error_set(err, EIO, "%s failed with status %#x", part.name, status);
     return error_set(err, EIO, "%.*s", (int)size - 1, words);
 }
 
-void part_ended(struct part *part)
+bool part_listens(pid_t pid, int socket)
 {
-    /* The number cannot go to another process while the group has members. */
-    kill(-part->pid, SIGKILL);
-    part->pid = 0;
+    struct stat ours, theirs;
+    owned_mem char *path = xformat("/proc/%d/fd/%d", pid, LISTEN_FD);
+    return fstat(socket, &ours) == 0 && stat(path, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
 }
 
-void part_stop(struct part *part)
+void part_ended(pid_t pid)
 {
-    owned_mem char *path = pid_file(part);
-    unlink(path);
-    if (part->pid == 0)
-        return;
+    /* The number cannot go to another process while the group has members. */
+    kill(-pid, SIGKILL);
+}
 
-    kill(part->pid, SIGTERM);
-    for (int64_t deadline = deadline_in(STOP_SECONDS); waitpid(part->pid, NULL, WNOHANG) == 0;
+void part_stop(pid_t pid)
+{
+    kill(pid, SIGTERM);
+    for (int64_t deadline = deadline_in(STOP_SECONDS); waitpid(pid, NULL, WNOHANG) == 0;
          sleep_ms(2)) {
         if (clock_ms() > deadline)
-            kill(part->pid, SIGKILL);
+            kill(pid, SIGKILL);
     }
-    part_ended(part);
+    part_ended(pid);
+}
+
+void part_note_pid(const char *name, pid_t pid)
+{
+    owned_mem char *path = xformat(RUN_DIR "/%s.pid", name);
+    if (pid == 0) {
+        unlink(path);
+        return;
+    }
+
+    /* A full disk has no room for a new file, so the old one is overwritten. */
+    struct error err;
+    owned_mem char *text = xformat("%d\n", pid);
+    owned_mem char *padded = xformat("%-10d\n", pid);
+    if (file_publish(path, text, 0644, &err) < 0 && file_poke(AT_FDCWD, path, padded, &err) < 0)
+        log_warn("%s", err.text);
 }

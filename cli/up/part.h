@@ -8,26 +8,29 @@
 #define PART_SOCKETS 2
 
 struct part {
-    char name[16];
+    const char *name;
     int program; /* held open, so that a restart runs the same version wherever its file is */
     json_t *argv, *env; /* arrays of strings */
     uid_t uid;
     gid_t gid;
     bool offline;              /* it gets a network namespace with nothing in it */
+    bool drains;               /* SIGTERM would let it linger, so it is killed if we die */
     int sockets[PART_SOCKETS]; /* become descriptors 3 and 4, where above 0 */
-
-    pid_t pid; /* 0 while it is not running */
-    int64_t started;
 };
 
-void part_free(struct part *part);
+/* Both take over the arrays of `part`, and run it in a session of its own. It does not outlive us.
+ */
+pid_t part_start(struct part part, struct error *err);
+/* Waits for its end. On failure the error is what it wrote. */
+int part_run(struct part part, struct error *err);
 
-/* Starts it in a session of its own, and writes run/<name>.pid. It does not outlive us. */
-int part_start(struct part *part, struct error *err);
-/* Runs it to its end. On failure the error is what it wrote. */
-int part_run(struct part *part, struct error *err);
+/* Whether the process still has `socket`, which it got as its first. */
+bool part_listens(pid_t pid, int socket);
 
 /* After its process has been reaped: kills what that left in its process group. */
-void part_ended(struct part *part);
+void part_ended(pid_t pid);
 /* Asks it to end, waits, and at last kills it. */
-void part_stop(struct part *part);
+void part_stop(pid_t pid);
+
+/* Keeps run/<name>.pid, or with 0 removes it. */
+void part_note_pid(const char *name, pid_t pid);

@@ -1,6 +1,7 @@
 #include "cli/up/ports.h"
 
 #include <netdb.h>
+#include <netinet/tcp.h>
 
 #include "lib/text.h"
 
@@ -22,6 +23,7 @@ static int describe(struct port *port)
                     sizeof(number), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return -1;
 
+    port->number = (unsigned)strtoul(number, NULL, 10);
     port->any = text_in(port->host, CHOICES("0.0.0.0", "::"));
     const char *local = port->any ? "127.0.0.1" : port->host;
     snprintf(port->bound, sizeof(port->bound), strchr(port->host, ':') ? "[%s]:%s" : "%s:%s",
@@ -69,4 +71,33 @@ int ports_bind(const struct config *config, struct ports *ports, struct error *e
     if (bind_port(loopback ? host : "127.0.0.1", config, "port", &ports->plain, err) < 0)
         return error_result(err);
     return bind_port(host, config, "tls-port", &ports->tls, err);
+}
+
+void ports_close(struct ports *ports)
+{
+    drop_fd(&ports->plain.fd);
+    drop_fd(&ports->tls.fd);
+}
+
+static void count_in(const char *path, const struct ports *ports, struct connections *found)
+{
+    owned_file FILE *table = fopen(path, "re");
+    for (char line[256]; table && fgets(line, sizeof(line), table);) {
+        unsigned port, state, unsent;
+        /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+        if (sscanf(line, "%*s %*[^:]:%x %*s %x %x", &port, &state, &unsent) == 3 &&
+            (port == ports->plain.number || port == ports->tls.number) &&
+            (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT)) {
+            found->open++;
+            found->sending += unsent > 0;
+        }
+    }
+}
+
+struct connections ports_connections(const struct ports *ports)
+{
+    struct connections found = { 0 };
+    count_in("/proc/net/tcp", ports, &found);
+    count_in("/proc/net/tcp6", ports, &found);
+    return found;
 }

@@ -12,6 +12,7 @@
 
 struct port {
     int fd;
+    unsigned number;
     bool any; /* it takes connections to every address of this host */
     char host[INET6_ADDRSTRLEN];
     char bound[ADDRESS_SIZE]; /* as nginx writes it: "0.0.0.0:8443" */
@@ -23,3 +24,12 @@ struct ports {
 };
 
 int ports_bind(const struct config *config, struct ports *ports, struct error *err);
+/* Connections are refused once nginx has closed its copies too. */
+void ports_close(struct ports *ports);
+
+struct connections {
+    size_t open;
+    size_t sending; /* of those, with bytes that the client has not yet taken */
+};
+
+struct connections ports_connections(const struct ports *ports);

@@ -97,7 +97,7 @@ static int check_apart(const struct config *config, const char *folder, struct e
 /* Whoever can change what root reads or runs at the next start is root. */
 static int check_trusted(const struct config *config, const char *program, struct error *err)
 {
-    const json_t *mounts = json_object_get(config->attachments, "mounts");
+    const json_t *mounts = config->exposed;
     owned_mem char *copy = xstrdup(program);
     owned_mem char *parts = xformat("%s/libexec/hutch", dirname(dirname(copy)));
     const char *const trusted[] = {
@@ -131,7 +131,7 @@ static int try_mounting(const char *path, const struct stat *info, struct error 
 static int settle_mount(const struct config *config, json_t *mount, struct error *err)
 {
     struct stat info = { 0 };
-    if (resolve(json_object_get(config->attachments, "mounts"), mount, &info, err) < 0)
+    if (resolve(config->exposed, mount, &info, err) < 0)
         return error_result(err);
 
     const char *folder = json_get_text(mount, "source");
@@ -154,7 +154,7 @@ static int settle_mount(const struct config *config, json_t *mount, struct error
 static int settle_device(const struct config *config, json_t *device, struct error *err)
 {
     struct stat info = { 0 };
-    if (resolve(json_object_get(config->attachments, "mounts"), device, &info, err) < 0)
+    if (resolve(config->exposed, device, &info, err) < 0)
         return error_result(err);
     if (!S_ISCHR(info.st_mode) && !S_ISBLK(info.st_mode))
         return error_set(err, ENODEV, "%.500s is not a device; --mount takes folders",
@@ -174,8 +174,22 @@ static const char *describe_access(const json_t *mount)
                                   : "writable; it has no .git, so a sandbox can make one";
 }
 
-int sources_publish(struct config *config, const char *program, struct error *err)
+/* A sandbox keeps its mounts until it stops, whatever a reload says. */
+static json_t *all_exposed(const struct config *config, const struct config *earlier)
 {
+    json_t *exposed = json_copy(json_object_get(config->attachments, "mounts")), *mount;
+    const char *name;
+    json_object_foreach (earlier ? earlier->exposed : NULL, name, mount) {
+        if (!json_get_flag(mount, "readOnly"))
+            json_object_set(exposed, json_get_text(mount, "source"), mount);
+    }
+    return exposed;
+}
+
+int sources_settle(struct config *config, const struct config *earlier, const char *program,
+                   struct error *err)
+{
+    config->exposed = all_exposed(config, earlier);
     if (check_trusted(config, program, err) < 0)
         return error_result(err);
 
@@ -185,8 +199,6 @@ int sources_publish(struct config *config, const char *program, struct error *er
         if (settle_mount(config, entry, err) < 0)
             return text_equal(name, WORKSPACE_MOUNT) ? error_prefix(err, "--workspace")
                                                      : error_prefix(err, "--mount %s", name);
-        log_info("the mount %s is %s at %s, %s", name, json_get_text(entry, "source"),
-                 json_get_text(entry, "path"), describe_access(entry));
     }
     json_object_foreach (json_object_get(config->attachments, "devices"), name, entry) {
         if (settle_device(config, entry, err) < 0)
@@ -195,5 +207,17 @@ int sources_publish(struct config *config, const char *program, struct error *er
 
     owned_mem char *text = json_dumps(config->attachments, JSON_COMPACT);
     json_set_text(config->for_workers, "HUTCH_ATTACHMENTS", text);
-    return file_publish(ATTACHMENTS_FILE, text, 0600, err);
+    return 0;
+}
+
+int sources_publish(const struct config *config, struct error *err)
+{
+    const char *name;
+    json_t *entry;
+    json_object_foreach (json_object_get(config->attachments, "mounts"), name, entry)
+        log_info("the mount %s is %s at %s, %s", name, json_get_text(entry, "source"),
+                 json_get_text(entry, "path"), describe_access(entry));
+
+    return file_publish(ATTACHMENTS_FILE, json_get_text(config->for_workers, "HUTCH_ATTACHMENTS"),
+                        0600, err);
 }

@@ -4,7 +4,10 @@
 #include "cli/up/config.h"
 
 /*
- * Finds each, refuses those that would hand over more than was meant, and tells the supervisor and
- * the workers. `program` is our own path. Needs the run folder.
+ * Finds each, and refuses those that would hand over more than was meant. `earlier` is the
+ * configuration in force, or NULL, and `program` our own path.
  */
-int sources_publish(struct config *config, const char *program, struct error *err);
+int sources_settle(struct config *config, const struct config *earlier, const char *program,
+                   struct error *err);
+/* Tells the supervisor. */
+int sources_publish(const struct config *config, struct error *err);

@@ -1,27 +1,30 @@
-/* The server's processes: what each runs, as whom, and in which order. */
+/* The server's processes: in which order they start, and how they are kept running. */
 #pragma once
 
-#include "cli/up/part.h"
-#include "cli/up/ports.h"
-#include "lib/key.h"
+#include <sys/queue.h>
 
-#define STACK_LIMIT 72
-
-struct keys {
-    char operator_key[KEY_SIZE], agent_key[KEY_SIZE];
-    char seal_key[KEY_SIZE]; /* see lib/seal.h */
-};
+#include "cli/up/kit.h"
+#include "lib/pids.h"
 
 struct stack {
-    struct part parts[STACK_LIMIT];
-    size_t count;
+    struct kit kit;
+    const struct config *config; /* each start of a part uses what it says then */
+    TAILQ_HEAD(members, member) members;
 };
 
-/* Finds the parts from `program`, our own path. After a failure too, stack_stop() must follow. */
-int stack_start(struct stack *stack, const char *program, const struct config *config,
-                const struct ports *ports, const struct keys *keys, struct error *err);
-/* Reaps all that has ended, orphans included. Returns the name of a part among them, or NULL. */
+/* With the start of `kit` and `config` filled in. After a failure too, stack_stop() must follow. */
+int stack_start(struct stack *stack, struct error *err);
+int stack_add_workers(struct stack *stack, struct error *err);
+
+/* Reaps all that has ended, orphans included. Returns the name of a part that died, or NULL. */
 const char *stack_reap(struct stack *stack);
 /* Starts the parts that are down. Returns when to call again, or NO_DEADLINE. */
 int64_t stack_revive(struct stack *stack);
+
+/* The processes of one kind, dismissed ones included. */
+struct pids stack_pids(const struct stack *stack, part_recipe *kind);
+/* Signals those of one kind. Once they end they are forgotten. */
+void stack_dismiss(struct stack *stack, part_recipe *kind, int signal);
+/* Stops them, and starts them again. Their sockets keep what arrives between. */
+void stack_restart(struct stack *stack, part_recipe *kind);
 void stack_stop(struct stack *stack);

@@ -66,7 +66,9 @@ bool quota_available(const char *folder)
 uint64_t quota_reserve(void)
 {
     int64_t reserve = 0;
-    parse_count(getenv("HUTCH_DISK_RESERVE") ?: "", &reserve);
+    owned_buffer struct buffer text = { 0 };
+    file_load(AT_FDCWD, RESERVE_FILE, &text, &(struct error){ 0 });
+    parse_count(buffer_text(&text), &reserve);
     return (uint64_t)reserve;
 }
 

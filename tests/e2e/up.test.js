@@ -128,9 +128,9 @@ describe('hutch up', () => {
       [['--config', at('file')], /line 1: unknown key "prot"/],
       [['--image-dir', at('project')], /make images/],
       [['--listen', 'nowhere'], /IP address/],
-      [['--tools', 'shell,fiel'], /"fiel"/],
       [['--timezone', 'Mars/Olympus'], /time zone/],
       [['--tls-cert', at('file'), '--tls-key', at('file')], /PEM/],
+      [['--tools', 'shell,fiel'], /"fiel"/], // last, since it is found once the cgroups are made
     ];
     for (const [flags, pattern] of cases) await assertOneSentence(server, flags, pattern);
     assert.deepEqual(server.cgroups().filter(fs.existsSync), []);

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "handlers/custom/contract.h"
 #include "handlers/custom/worker/manifest.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -20,6 +19,7 @@ struct edition {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static const char *source;
 static const struct edition *current;
 static struct timespec current_time;
 
@@ -67,10 +67,10 @@ static void discard(struct edition **slot)
     free(edition);
 }
 
-static int load(const char *path, struct error *err)
+static int load(struct error *err)
 {
     json_error_t problem;
-    json_auto_t *files = json_load_file(path, JSON_ALLOW_NUL, &problem);
+    json_auto_t *files = json_load_file(source, JSON_ALLOW_NUL, &problem);
     if (!files)
         return error_set(err, EIO, "cannot read the custom tools: %s", problem.text);
 
@@ -94,10 +94,10 @@ static int load(const char *path, struct error *err)
 static int load_if_changed(struct error *err)
 {
     struct stat info;
-    if (stat(MANIFESTS_FILE, &info) < 0 || (info.st_mtim.tv_sec == current_time.tv_sec &&
-                                            info.st_mtim.tv_nsec == current_time.tv_nsec))
+    if (stat(source, &info) < 0 || (info.st_mtim.tv_sec == current_time.tv_sec &&
+                                    info.st_mtim.tv_nsec == current_time.tv_nsec))
         return 0;
-    if (load(MANIFESTS_FILE, err) < 0)
+    if (load(err) < 0)
         return error_result(err);
     current_time = info.st_mtim;
     return 0;
@@ -112,16 +112,12 @@ static const struct operation *current_tools(void)
     return current->operations;
 }
 
-int toolbox_open(struct error *err)
+int toolbox_open(const char *path, struct error *err)
 {
+    source = path;
     if (load_if_changed(err) < 0)
         return error_result(err);
     if (current)
         operations_extend(current_tools);
     return 0;
-}
-
-int toolbox_check_draft(struct error *err)
-{
-    return load(MANIFESTS_DRAFT, err);
 }

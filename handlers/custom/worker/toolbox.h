@@ -3,7 +3,8 @@
 
 #include "lib/error.h"
 
-/* Before any thread starts. Adds them to the operations, and follows their changes from then on. */
-int toolbox_open(struct error *err);
-/* An error names the file and the field. */
-int toolbox_check_draft(struct error *err);
+/*
+ * Before any thread starts. Adds those at `path`, if it exists, to the operations, and follows
+ * their changes from then on. An error names the manifest and the field.
+ */
+int toolbox_open(const char *path, struct error *err);

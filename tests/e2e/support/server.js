@@ -77,7 +77,7 @@ export class Server extends Api {
 
   parts() {
     const files = fs.readdirSync(`${this.dir}/run`).filter((name) => name.endsWith('.pid'));
-    return files.map((name) => name.slice(0, -4));
+    return files.map((name) => name.slice(0, -4)).filter((name) => name !== 'hutch');
   }
 
   // Kills a part, and waits until the server is whole again.

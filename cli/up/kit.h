@@ -1,0 +1,32 @@
+/* What each of the server's processes runs, as whom, and with which sockets and variables. */
+#pragma once
+
+#include "cli/up/part.h"
+#include "cli/up/ports.h"
+#include "lib/key.h"
+
+struct keys {
+    char operator_key[KEY_SIZE], agent_key[KEY_SIZE];
+    char seal_key[KEY_SIZE]; /* see lib/seal.h */
+};
+
+/* What no reload changes. The descriptors stay open for as long as we serve. */
+struct kit {
+    const char *program; /* our own path, from which the parts are found */
+    const struct ports *ports;
+    const struct keys *keys;
+
+    int supervisor, worker, clerk, relay, nginx, redis;
+    int supervisor_socket, worker_socket, clerk_socket, relay_socket, tunnel_socket, audit_pipe;
+    json_t *env;
+};
+
+/* Fills in all but the first three. */
+int kit_gather(struct kit *kit, const struct config *config, struct error *err);
+void kit_free(struct kit *kit);
+
+typedef struct part part_recipe(const struct kit *kit, const struct config *config);
+/* Those that stay. */
+part_recipe kit_redis, kit_supervisor, kit_meter, kit_clerk, kit_relay, kit_nginx, kit_worker;
+/* Those that run once. */
+part_recipe kit_probe, kit_preparation, kit_tools_check, kit_nginx_check, kit_reload;
