@@ -68,7 +68,9 @@ int call_run(const struct operation *operation, const struct caller *caller, str
     };
     json_auto_t *outcome = json_object();
 
+    frame_heed(client->hangup);
     int status = dispatch(&call, given, outcome, err);
+    frame_heed(-1);
     if (status < 0 || !client->quiet)
         trail_call(&call, outcome, status < 0 ? err : NULL);
 

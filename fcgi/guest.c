@@ -12,12 +12,16 @@
 #define FRAME_SECONDS 60
 #define DIAL_SECONDS 5
 
-int guest_dial(const char *sandbox, struct error *err)
+int guest_knock(const char *sandbox, struct error *err)
 {
     owned_mem char *path = xformat(GUESTS_DIR "/%s", sandbox);
+    return socket_dial(path, SOCK_STREAM, err);
+}
 
+int guest_dial(const char *sandbox, struct error *err)
+{
     for (int64_t deadline = deadline_in(DIAL_SECONDS);; sleep_ms(10)) {
-        int guest = socket_dial(path, SOCK_STREAM, err);
+        int guest = guest_knock(sandbox, err);
         if (guest != -EAGAIN)
             return guest;
         if (clock_ms() > deadline)
@@ -128,6 +132,20 @@ int guest_ask(struct call *call, const char *name, const json_t *arguments, json
                     guest_receive(call, &reply, deadline_for(arguments), err) == 0;
     drop_fd(&call->guest);
     return answered ? guest_take_result(operation, &reply, result, err) : error_result(err);
+}
+
+int guest_ask_briefly(const char *sandbox, const char *name, double seconds, json_t *result,
+                      struct error *err)
+{
+    int64_t deadline = deadline_in(seconds);
+    json_auto_t *request = json_pack("{ss}", "operation", name);
+    owned_frame struct frame reply = { 0 };
+
+    owned_fd int guest = guest_knock(sandbox, err);
+    if (guest < 0 || frame_send_message(guest, request, deadline, err) < 0 ||
+        frame_receive(guest, &reply, deadline, err) < 0)
+        return error_result(err);
+    return guest_take_result(operation_find(name), &reply, result, err);
 }
 
 int guest_forward(struct call *call, json_t *result, struct error *err)

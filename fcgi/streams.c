@@ -58,6 +58,16 @@ static const struct field head_fields[] = {
 };
 /* clang-format on */
 
+static bool is_sound(const json_t *head)
+{
+    int64_t start = json_get_integer(head, "start"), length = json_get_integer(head, "length"),
+            total = json_get_integer(head, "total");
+    if (result_check(head_fields, head, &(struct error){ 0 }) < 0 || start < 0 || length < 0)
+        return false;
+    return !json_object_get(head, "total") ||
+           (length > 0 && start < total && length <= total - start);
+}
+
 /* The bytes are a sandbox's, so no browser may take them for a page of this origin. */
 static void send_download_head(struct http *http, const json_t *head)
 {
@@ -107,7 +117,8 @@ static int pass_body(struct call *call, const int pipe[2], struct frame *last, s
         if (call_wait(call, call->guest, deadline, err) < 0 ||
             frame_receive_header(call->guest, &header, deadline, err) < 0)
             return error_result(err);
-        if (header.kind != FRAME_DATA)
+        /* A guest sends no empty data, and no client would slow a flood of it. */
+        if (header.kind != FRAME_DATA || header.size == 0)
             return frame_receive_body(call->guest, header, last, deadline, err);
         if (pass_data(call, pipe, header.size, err) < 0)
             return error_result(err);
@@ -125,8 +136,9 @@ int stream_download(struct call *call, json_t *result, struct error *err)
     const json_t *head = json_object_get(frame.message, "head");
     if (!head)
         return guest_take_result(call->operation, &frame, result, err);
-    if (result_check(head_fields, head, err) < 0)
-        return error_result(err);
+    if (!is_sound(head))
+        return error_set(err, EPROTO,
+                         "the sandbox sent a bad answer: the download's head is wrong");
 
     int pipe[2];
     if (pipe2(pipe, O_CLOEXEC) < 0)

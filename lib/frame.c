@@ -11,6 +11,8 @@
 /* Even with each byte escaped, it then stays within the limit. */
 #define RAW_LIMIT (FRAME_MESSAGE_LIMIT / 6)
 
+static _Thread_local int heeded = -1;
+
 void frame_free(struct frame *frame)
 {
     json_decref(take_ptr(frame->message));
@@ -77,14 +79,21 @@ static int decode_with_raw_text(const char *bytes, size_t size, json_t **message
     return 0;
 }
 
+void frame_heed(int client)
+{
+    heeded = client;
+}
+
 /* Follows a send or receive that moved nothing. Returns 0 when it is worth another try. */
 static int await_peer(int socket, ssize_t count, short event, int64_t deadline, struct error *err)
 {
     if (count == 0 || (errno != EAGAIN && errno != EINTR))
         return error_set(err, ECONNRESET, "the connection closed");
-    if (!wait_for(socket, event, deadline))
+
+    struct pollfd watched[] = { { socket, event }, { heeded, POLLRDHUP } };
+    if (poll(watched, COUNT_OF(watched), deadline_timeout(deadline)) == 0)
         return error_set(err, ETIMEDOUT, "no answer in time");
-    return 0;
+    return watched[1].revents ? error_set(err, ECANCELED, "the client has gone") : 0;
 }
 
 static int send_all(int socket, const void *bytes, size_t size, int64_t deadline, struct error *err)

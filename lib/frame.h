@@ -43,6 +43,9 @@ int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_l
                         struct frame_header *header, struct error *err);
 int frame_message_decode(const char *bytes, size_t size, json_t **message, struct error *err);
 
+/* This thread's waits for a peer end with ECANCELED once `client` hangs up. -1 for nobody. */
+void frame_heed(int client);
+
 /*
  * All of these take a socket, and give up at `deadline` with ETIMEDOUT however slowly the peer
  * trickles. A closed connection is ECONNRESET.

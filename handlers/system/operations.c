@@ -68,7 +68,8 @@ const struct operation system_operations[] = {
     /* What Hutch's own parts ask of a guest. */
     { .name = "guest_attach", IN_GUEST(ticket_redeem) },
     { .name = "guest_disk", IN_GUEST(guest_disk) },
-    { .name = "guest_idle", IN_GUEST(guest_idle) },
+    { .name = "guest_idle", .result = FIELDS({ .name = "idleMs", .type = FIELD_INTEGER }),
+      IN_GUEST(guest_idle) },
     { .name = "guest_egress", IN_GUEST(guest_egress) },
     { .name = "guest_denied", IN_GUEST(guest_denied) },
     { 0 },

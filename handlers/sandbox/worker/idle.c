@@ -17,16 +17,9 @@ int idle_hold_off(const struct sandbox *sandbox, struct error *err)
 /* A guest that does not answer counts as busy. */
 static int64_t idle_ms(const struct sandbox *sandbox)
 {
-    struct error ignored;
-    int64_t deadline = deadline_in(ANSWER_SECONDS);
-    json_auto_t *request = json_pack("{ss}", "operation", "guest_idle");
-    owned_frame struct frame reply = { 0 };
-
-    owned_fd int guest = guest_dial(sandbox->id, &ignored);
-    if (guest < 0 || frame_send_message(guest, request, deadline, &ignored) < 0 ||
-        frame_receive(guest, &reply, deadline, &ignored) < 0)
-        return 0;
-    return MAX(0, json_get_integer(json_object_get(reply.message, "result"), "idleMs"));
+    json_auto_t *result = json_object();
+    guest_ask_briefly(sandbox->id, "guest_idle", ANSWER_SECONDS, result, &(struct error){ 0 });
+    return MAX(0, json_get_integer(result, "idleMs"));
 }
 
 int idle_check(struct sandbox *sandbox, struct error *err)
