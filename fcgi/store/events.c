@@ -5,13 +5,21 @@
 #include "lib/layout.h"
 
 #define EVENTS_KEPT 10000
+/* Or one guest's large events would push everyone's sessions out of Redis. */
+#define EVENTS_KEPT_BYTES (4 * MIB)
 #define EVENTS_KEPT_SECONDS (24 * 3600)
 #define FOLLOWER_SECONDS 60
 #define BEGINNING "0-0"
 
+/* Weighing the stream is slow, so it is left to events that are larger than their share. */
 static const char append_script[] =
     "redis.call('XADD', KEYS[1], 'MAXLEN', '~', ARGV[2], '*', 'event', ARGV[1]) "
-    "redis.call('EXPIRE', KEYS[1], ARGV[3])";
+    "redis.call('EXPIRE', KEYS[1], ARGV[3]) "
+    "local room = tonumber(ARGV[4]) "
+    "if #ARGV[1] * ARGV[2] > room and redis.call('MEMORY', 'USAGE', KEYS[1], 'SAMPLES', 0) > room "
+    "then "
+    "  redis.call('XTRIM', KEYS[1], 'MAXLEN', math.ceil(redis.call('XLEN', KEYS[1]) / 2)) "
+    "end";
 
 int events_append_for(const char *owner, const char *sandbox, const json_t *event,
                       struct error *err)
@@ -22,8 +30,8 @@ int events_append_for(const char *owner, const char *sandbox, const json_t *even
 
     owned_buffer struct buffer text = { 0 };
     json_add(&text, stamped);
-    return redis_command(NULL, err, "EVAL %s 1 events:%s %s %d %d", append_script, owner, text.data,
-                         EVENTS_KEPT, EVENTS_KEPT_SECONDS);
+    return redis_command(NULL, err, "EVAL %s 1 events:%s %s %d %d %d", append_script, owner,
+                         text.data, EVENTS_KEPT, EVENTS_KEPT_SECONDS, (int)EVENTS_KEPT_BYTES);
 }
 
 int events_append(const char *sandbox, const json_t *event, struct error *err)

@@ -9,20 +9,18 @@
 #include "lib/text.h"
 
 #define RENEWAL_SECONDS (WATCH_LEASE_SECONDS / 3.0)
+/* The owner's other events wait meanwhile. A slower guest still sets its watches. */
+#define WATCH_SECONDS 5
 
 worker_handler event_stream;
 
 /* Returns an "overflow" event if the guest cannot watch everything. */
 static json_t *watch(const struct sandbox *sandbox)
 {
-    struct client nobody = { .hangup = -1 };
-    struct call call = {
-        .checked = clock_ms(), .client = &nobody, .sandbox = *sandbox, .guest = -1
-    };
     json_auto_t *result = json_object();
     struct error ignored;
 
-    if (guest_ask(&call, "guest_watch", NULL, result, &ignored) < 0 ||
+    if (guest_ask_briefly(sandbox->id, "guest_watch", WATCH_SECONDS, result, &ignored) < 0 ||
         json_object_size(result) == 0)
         return NULL;
     json_set_text(result, "type", "overflow");

@@ -105,9 +105,9 @@ static bool row_is_wrong(const struct sandbox *sandbox)
     if (sandbox->state == SANDBOX_PAUSED || lifecycle_is_passing(sandbox))
         return false;
     struct error ignored;
-    owned_fd int guest = guest_dial(sandbox->id, &ignored);
+    owned_fd int guest = guest_knock(sandbox->id, &ignored);
     if (sandbox->state != SANDBOX_RUNNING)
-        return guest >= 0;
+        return guest >= 0 || guest == -EAGAIN;
     return guest == -ENOENT || guest == -ECONNREFUSED;
 }
 
