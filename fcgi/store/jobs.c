@@ -25,7 +25,12 @@ static const char store_script[] = LUA_SORTED_RECORDS
     "redis.call('EXPIRE', KEYS[1], ARGV[3]) "
     "if redis.call('HLEN', KEYS[1]) > tonumber(ARGV[2]) then "
     "  local all = sorted_records() "
-    "  for i = 1, #all / 4 do redis.call('HDEL', KEYS[1], all[i].id) end "
+    "  local ended = {} "
+    "  for _, job in ipairs(all) do "
+    "    if job.status ~= 'running' then table.insert(ended, job) end "
+    "  end "
+    "  local oldest = #ended >= #all / 4 and ended or all "
+    "  for i = 1, #all / 4 do redis.call('HDEL', KEYS[1], oldest[i].id) end "
     "end "
     "return 1";
 

@@ -15,6 +15,7 @@
 #define CLOSE_REASON_LIMIT 123
 /* Also how long a connection may take to open, or to close. */
 #define PING_SECONDS 30
+#define LINGER_SECONDS 1
 
 enum phase { READING_HEAD, ASKING_GUEST, OPEN, CLOSING };
 
@@ -120,6 +121,19 @@ static bool take_from_guest(struct bridge *bridge, const struct frame *frame)
     return true;
 }
 
+/* After a message that was refused, the rest is dropped: a reset would cost the client the reason.
+ */
+static bool linger(struct bridge *bridge)
+{
+    if (bridge->phase == OPEN)
+        evtimer_add(bridge->timer, &(struct timeval){ .tv_sec = LINGER_SECONDS });
+    bridge->phase = CLOSING;
+    evbuffer_drain(bufferevent_get_input(bridge->client), SIZE_MAX);
+    allow_reading(bridge->client, true);
+    allow_reading(bridge->guest, false);
+    return true;
+}
+
 /* Moves all that can move. False when the bridge is done. */
 static bool carry(struct bridge *bridge)
 {
@@ -133,13 +147,20 @@ static bool carry(struct bridge *bridge)
         if (!take_from_guest(bridge, &frame))
             return false;
     }
-    if (bridge->phase == ASKING_GUEST)
+    if (bridge->phase == ASKING_GUEST) {
+        /* It is read only so that a hang-up shows. */
+        allow_reading(bridge->client,
+                      evbuffer_get_length(bufferevent_get_input(bridge->client)) == 0);
         return status == 0 && !bridge->guest_gone;
+    }
     if (bridge->phase == OPEN && (status < 0 || bridge->guest_gone))
         close_websocket(bridge, NULL);
 
     if (wslay_event_recv(bridge->websocket) < 0 || wslay_event_send(bridge->websocket) < 0)
         return false;
+    if (!wslay_event_want_read(bridge->websocket) &&
+        !wslay_event_get_close_received(bridge->websocket))
+        return linger(bridge);
 
     /* A client that pings and never reads must not grow the backlog either. */
     bool client_has_room = backlog(bridge->client) < BACKLOG_LIMIT;
@@ -186,9 +207,17 @@ static bool read_head(struct bridge *bridge)
         return false;
 
     bufferevent_setcb(bridge->guest, on_traffic, on_traffic, on_guest_closed, bridge);
-    bufferevent_disable(bridge->client, EV_READ);
     bridge->phase = ASKING_GUEST;
     return true;
+}
+
+/* Without an answer, nginx would say that the server is at fault. */
+static void bridge_end(struct bridge *bridge)
+{
+    if (bridge->phase == READING_HEAD || bridge->phase == ASKING_GUEST)
+        send(bufferevent_getfd(bridge->client), upgrade_refusal, strlen(upgrade_refusal),
+             MSG_NOSIGNAL);
+    bridge_free(bridge);
 }
 
 static void on_traffic(struct bufferevent *stream, void *context)
@@ -196,7 +225,7 @@ static void on_traffic(struct bufferevent *stream, void *context)
     (void)stream;
     struct bridge *bridge = context;
     if (!(bridge->phase == READING_HEAD ? read_head(bridge) : carry(bridge)))
-        bridge_free(bridge);
+        bridge_end(bridge);
 }
 
 static void on_client_closed(struct bufferevent *stream, short what, void *bridge)
@@ -218,7 +247,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
         on_traffic(NULL, bridge);
     } else if (bridge->phase != CLOSING ||
                (backlog(bridge->client) == 0 && bridge->overdue++ > 0)) {
-        bridge_free(bridge);
+        bridge_end(bridge);
     }
 }
 

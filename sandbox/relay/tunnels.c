@@ -85,7 +85,6 @@ static bool read_pass(struct tunnel *tunnel)
         pass_redeem(bufferevent_get_base(tunnel->client), &tunnel->pass, &tunnel->guest) < 0)
         return false;
     bufferevent_setcb(tunnel->guest, on_traffic, on_traffic, on_guest_closed, tunnel);
-    bufferevent_disable(tunnel->client, EV_READ);
     tunnel->phase = ASKING_GUEST;
     return true;
 }
@@ -113,8 +112,12 @@ static bool advance(struct tunnel *tunnel)
         return read_pass(tunnel);
     if (tunnel->phase == ASKING_GUEST && !read_answer(tunnel))
         return false;
-    if (tunnel->phase != OPEN)
+    if (tunnel->phase != OPEN) {
+        /* It is read meanwhile so that a hang-up shows. */
+        allow_reading(tunnel->client,
+                      evbuffer_get_length(bufferevent_get_input(tunnel->client)) < START_LIMIT);
         return true;
+    }
 
     if (tunnel->guest_is_deaf || tunnel->guest_has_ended) {
         evbuffer_drain(bufferevent_get_input(tunnel->client), SIZE_MAX);

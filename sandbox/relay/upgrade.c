@@ -3,6 +3,11 @@
 #include "lib/codec.h"
 #include "lib/text.h"
 
+const char upgrade_refusal[] =
+    "HTTP/1.1 502 Bad Gateway\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
+    "{\"code\":\"sandbox_failed\",\"message\":\"the sandbox did not take the connection; "
+    "try again, or stop and start it\"}\n";
+
 bool upgrade_parse(const char *head, struct upgrade *upgrade)
 {
     const char *key = strcasestr(head, "\r\nSec-WebSocket-Key:");

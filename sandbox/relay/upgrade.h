@@ -12,3 +12,4 @@ struct upgrade {
 
 bool upgrade_parse(const char *head, struct upgrade *upgrade);
 char *upgrade_response(const struct upgrade *upgrade);
+extern const char upgrade_refusal[];

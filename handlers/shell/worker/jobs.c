@@ -12,6 +12,8 @@
 #include "lib/text.h"
 
 #define HEARTBEAT_SECONDS 15
+/* After a poll that brought nothing, or a guest that never waits would keep us spinning. */
+#define PAUSE_MS 100
 
 worker_handler job_call_recorded, job_list, job_stream;
 
@@ -143,13 +145,16 @@ int job_stream(struct call *call, json_t *result, struct error *err)
             return status;
 
         json_set_integer(call->arguments, "offset", json_get_integer(page, "nextOffset"));
+        bool in_vain = json_object_get(call->arguments, "wait") &&
+                       json_string_length(json_object_get(page, "output")) == 0;
         if (send_output(call, page, err) < 0)
             return error_result(err);
-        if (json_get_flag(page, "truncated") ||
-            text_equal(json_get_text(page, "status"), "running"))
-            continue;
-
-        json_object_del(page, "truncated");
-        return stream_event(call, "end", NULL, page, err);
+        if (!json_get_flag(page, "truncated") &&
+            !text_equal(json_get_text(page, "status"), "running")) {
+            json_object_del(page, "truncated");
+            return stream_event(call, "end", NULL, page, err);
+        }
+        if (in_vain)
+            sleep_ms(PAUSE_MS);
     }
 }

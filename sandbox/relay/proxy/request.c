@@ -57,7 +57,7 @@ static void add_header(struct request_head *head, const char *name, const char *
 static bool take_header(char *line, struct request_head *head)
 {
     const char *name = strsep(&line, ":");
-    if (!line || !is_token(name) || json_array_size(head->headers) == HEADER_LIMIT)
+    if (!line || !is_token(name))
         return false;
 
     line += strspn(line, " \t");
@@ -95,6 +95,8 @@ int request_take_head(struct evbuffer *input, struct request_head *head, struct 
         owned_mem char *line = evbuffer_readln(input, &size, EVBUFFER_EOL_CRLF_STRICT);
         if (size == 0 && head->method)
             return 1;
+        if (json_array_size(head->headers) == HEADER_LIMIT)
+            return error_set(err, EBADMSG, "A request may have at most %d headers.", HEADER_LIMIT);
         if (has_control(line, size) ||
             !(head->method ? take_header : take_request_line)(line, head))
             return malformed(err);
