@@ -24,6 +24,7 @@ struct bridge {
     enum phase phase;
     struct upgrade upgrade;
     struct bufferevent *client, *guest;
+    struct evbuffer *for_client, *for_guest; /* gathered during one turn */
     struct event *timer, *expiry;
     wslay_event_context_ptr websocket;
     bool guest_gone;
@@ -37,12 +38,22 @@ static size_t backlog(struct bufferevent *stream)
     return evbuffer_get_length(bufferevent_get_output(stream));
 }
 
+/* libevent would first ask the kernel whether there is room, at the cost of three system calls. */
+static void send_at_once(struct bufferevent *stream, struct evbuffer *bytes)
+{
+    if (evbuffer_get_length(bytes) > 0 && backlog(stream) == 0)
+        evbuffer_write(bytes, bufferevent_getfd(stream));
+    bufferevent_write_buffer(stream, bytes);
+}
+
 static void bridge_free(struct bridge *bridge)
 {
     LIST_REMOVE(bridge, entry);
     bufferevent_free(bridge->client);
     if (bridge->guest)
         bufferevent_free(bridge->guest);
+    evbuffer_free(bridge->for_client);
+    evbuffer_free(bridge->for_guest);
     event_free(bridge->timer);
     event_free(bridge->expiry);
     wslay_event_context_free(bridge->websocket);
@@ -66,7 +77,7 @@ static ssize_t send_bytes(wslay_event_context_ptr websocket, const uint8_t *byte
     (void)websocket;
     (void)flags;
     struct bridge *bridge = context;
-    return bufferevent_write(bridge->client, bytes, size) < 0 ? -1 : (ssize_t)size;
+    return evbuffer_add(bridge->for_client, bytes, size) < 0 ? -1 : (ssize_t)size;
 }
 
 static void on_message(wslay_event_context_ptr websocket,
@@ -74,7 +85,7 @@ static void on_message(wslay_event_context_ptr websocket,
 {
     (void)websocket;
     struct bridge *bridge = context;
-    struct evbuffer *output = bufferevent_get_output(bridge->guest);
+    struct evbuffer *output = bridge->for_guest;
     if (bridge->guest_gone)
         return;
 
@@ -158,6 +169,8 @@ static bool carry(struct bridge *bridge)
 
     if (wslay_event_recv(bridge->websocket) < 0 || wslay_event_send(bridge->websocket) < 0)
         return false;
+    send_at_once(bridge->client, bridge->for_client);
+    send_at_once(bridge->guest, bridge->for_guest);
     if (!wslay_event_want_read(bridge->websocket) &&
         !wslay_event_get_close_received(bridge->websocket))
         return linger(bridge);
@@ -298,6 +311,8 @@ void socket_serve(struct event_base *loop, int client)
     wslay_event_config_set_max_recv_msg_length(bridge->websocket, MESSAGE_LIMIT);
 
     LIST_INSERT_HEAD(&bridges, bridge, entry);
+    bridge->for_client = evbuffer_new();
+    bridge->for_guest = evbuffer_new();
     bridge->expiry = evtimer_new(loop, on_expiry, bridge);
     bridge->timer = event_new(loop, -1, EV_PERSIST, on_timer, bridge);
     evtimer_add(bridge->timer, &(struct timeval){ .tv_sec = PING_SECONDS });
