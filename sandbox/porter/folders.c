@@ -20,16 +20,26 @@ static void pop(struct folders *folders)
     json_decref(folder->attributes);
 }
 
-int folders_start(struct folders *folders, int root, struct error *err)
+int folders_start(struct folders *folders, int root, int depth_limit, struct error *err)
 {
-    return fchmod(root, 0755) < 0 ? error_errno(err, "set up the root")
-                                  : push(folders, root, ".", err);
+    folders->open = xzalloc((size_t)(depth_limit + 1) * sizeof(*folders->open));
+    folders->depth_limit = depth_limit;
+    return push(folders, root, ".", err);
 }
 
 void folders_free(struct folders *folders)
 {
     while (folders->count > 0)
         pop(folders);
+    free(folders->open);
+}
+
+void folders_describe(struct folders *folders, const struct stat *info, json_t *attributes)
+{
+    struct open_folder *current = folders_current(folders);
+    current->info = *info;
+    json_decref(current->attributes);
+    current->attributes = json_incref(attributes);
 }
 
 static int leave_until(struct folders *folders, int count, struct error *err)
@@ -56,7 +66,7 @@ int folders_enter(struct folders *folders, const char *path, struct error *err)
     for (char *rest = names, *name; *path && (name = strsep(&rest, "/")); depth++) {
         if (depth < folders->count && text_equal(folders->open[depth].name, name))
             continue;
-        if (depth > DEPTH_LIMIT)
+        if (depth > folders->depth_limit)
             return refuse_depth(path, err);
         if (leave_until(folders, depth, err) < 0)
             return error_result(err);

@@ -10,15 +10,17 @@ struct folders {
         /* Its own entry's, if it had one. They are applied when it is left. */
         struct stat info;
         json_t *attributes;
-    } open[DEPTH_LIMIT + 1];
-    int count;
+    } *open;
+    int count, depth_limit;
 };
 
-int folders_start(struct folders *folders, int root, struct error *err);
+int folders_start(struct folders *folders, int root, int depth_limit, struct error *err);
 void folders_free(struct folders *folders);
 
 /* Goes to the folder at `path`, making what is missing. Returns how many it made. */
 int folders_enter(struct folders *folders, const char *path, struct error *err);
+/* Takes the entry of the current one. */
+void folders_describe(struct folders *folders, const struct stat *info, json_t *attributes);
 int folders_leave_all(struct folders *folders, struct error *err);
 
 static inline struct open_folder *folders_current(struct folders *folders)

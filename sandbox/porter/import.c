@@ -5,10 +5,10 @@
 #include "lib/pathname.h"
 #include "lib/text.h"
 #include "sandbox/porter/contract.h"
+#include "sandbox/porter/entries.h"
 #include "sandbox/porter/folders.h"
 #include "sandbox/supervisor/quota.h"
 #include "sandbox/supervisor/snapshot/allowance.h"
-#include "sandbox/supervisor/snapshot/copy.h"
 
 #define MANIFEST_LIMIT (16 * KIB)
 #define NOT_AN_EXPORT "this is not an export of a snapshot, as GET /v1/snapshots/{id}/export gives"
@@ -110,22 +110,6 @@ static const char *split_name(char *path, const char **folder)
     if (slash)
         *slash = '\0';
     return slash ? slash + 1 : path;
-}
-
-/* Returns whether the entry has LITERAL_MARK. */
-static bool read_attributes(struct unpacking *unpacking, json_t *attributes)
-{
-    bool literal = false;
-    const char *name;
-    const void *value;
-    archive_entry_xattr_reset(unpacking->entry);
-    for (size_t size;
-         archive_entry_xattr_next(unpacking->entry, &name, &value, &size) == ARCHIVE_OK;) {
-        literal |= text_equal(name, LITERAL_MARK);
-        if (attribute_is_portable(name))
-            json_object_set_new_nocheck(attributes, name, json_stringn_nocheck(value ?: "", size));
-    }
-    return literal;
 }
 
 /* The entry, the folders that it made on the way, and a block more if it has attributes. */
@@ -232,17 +216,13 @@ static int unpack_entry(struct unpacking *unpacking, struct error *err)
 
     const char *folder = path, *name = is_folder ? NULL : split_name(path, &folder);
     json_auto_t *attributes = json_object();
-    bool literal = read_attributes(unpacking, attributes);
+    bool literal = entry_read_attributes(entry, ATTRIBUTES_PORTABLE, LITERAL_MARK, attributes);
     int made = folders_enter(&unpacking->folders, folder, err);
     if (made < 0 || spend(unpacking, weight_of_entry(is_folder, made, attributes), err) < 0)
         return error_result(err);
     if (name)
         return make_entry(unpacking, name, attributes, literal, err);
-
-    struct open_folder *current = folders_current(&unpacking->folders);
-    current->info = *archive_entry_stat(entry);
-    json_decref(current->attributes);
-    current->attributes = json_incref(attributes);
+    folders_describe(&unpacking->folders, archive_entry_stat(entry), attributes);
     return 0;
 }
 
@@ -265,7 +245,9 @@ int import_unpack(struct archive *in, int root, struct import_limits limits, str
     owned_by(unpacking_free) struct unpacking unpacking = {
         .in = in, .disk = limits.disk, .allowance = { root, limits.reserve, limits.room }
     };
-    if (folders_start(&unpacking.folders, root, err) < 0)
+    if (fchmod(root, 0755) < 0)
+        return error_errno(err, "set up the root");
+    if (folders_start(&unpacking.folders, root, DEPTH_LIMIT, err) < 0)
         return error_result(err);
 
     int more;

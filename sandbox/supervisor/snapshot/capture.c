@@ -12,6 +12,7 @@ struct capture {
     json_t *seen;
     struct allowance *allowance;
     int depth;
+    bool *too_deep;
 };
 
 static void capture_free(struct capture *capture)
@@ -78,8 +79,12 @@ static int capture_folder(struct capture *capture, const struct node *folder, in
     size_t size = capture->path.size;
     capture->depth++;
     for (struct dirent *entry; errno = 0, (entry = dir_next(dir));) {
-        if (capture->depth > DEPTH_LIMIT)
-            return refuse_depth(capture->path.data, err);
+        if (capture->depth > DEPTH_LIMIT) {
+            if (!capture->too_deep)
+                return refuse_depth(capture->path.data, err);
+            *capture->too_deep = true;
+            break;
+        }
         buffer_printf(&capture->path, "/%s", entry->d_name);
         if (capture_entry(capture, dirfd(dir), entry->d_name, to, err) < 0)
             return error_result(err);
@@ -92,13 +97,14 @@ static int capture_folder(struct capture *capture, const struct node *folder, in
 }
 
 int capture_tree(const char *upper, const char *previous, int to, int layer,
-                 struct allowance *allowance, struct error *err)
+                 struct allowance *allowance, bool *too_deep, struct error *err)
 {
     owned_by(capture_free) struct capture capture = {
         .root = to,
         .earlier_root = -1,
         .seen = json_object(),
         .allowance = allowance,
+        .too_deep = too_deep,
     };
     if (previous) {
         owned_mem char *tree = xformat("%s/upper", previous);

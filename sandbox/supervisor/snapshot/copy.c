@@ -8,16 +8,16 @@
 
 #include "lib/text.h"
 
-bool attribute_is_portable(const char *name)
+static bool is_portable(const char *name)
 {
     return text_after(name, "user.") || text_after(name, "system.posix_acl_") ||
            text_equal(name, "security.capability");
 }
 
-static bool is_wanted(const char *name, enum attribute_kinds kinds)
+bool attribute_is_among(const char *name, enum attribute_kinds kinds)
 {
     bool of_overlay = text_equal(name, OVERLAY_OPAQUE) || text_equal(name, OVERLAY_REDIRECT);
-    return attribute_is_portable(name) || (of_overlay && kinds == ATTRIBUTES_OF_OVERLAY);
+    return is_portable(name) || (of_overlay && kinds == ATTRIBUTES_OF_OVERLAY);
 }
 
 int attributes_read(int fd, enum attribute_kinds kinds, json_t **attributes, struct error *err)
@@ -32,7 +32,7 @@ int attributes_read(int fd, enum attribute_kinds kinds, json_t **attributes, str
 
     json_auto_t *found = json_object();
     for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
-        if (!is_wanted(names + at, kinds))
+        if (!attribute_is_among(names + at, kinds))
             continue;
         ssize_t length = fgetxattr(fd, names + at, value, sizeof(value));
         if (length < 0)

@@ -8,7 +8,7 @@ enum attribute_kinds {
     ATTRIBUTES_OF_OVERLAY, /* also the two that say how a folder meets the layers beneath */
 };
 
-bool attribute_is_portable(const char *name);
+bool attribute_is_among(const char *name, enum attribute_kinds kinds);
 /* An object of names and values, both of which may be any bytes. */
 int attributes_read(int fd, enum attribute_kinds kinds, json_t **attributes, struct error *err);
 /* Gives an open file or folder the owner, mode and times of `info`. `attributes` may be NULL. */

@@ -81,7 +81,7 @@ static int copy_upper(struct save *save, const char *home, const char *into, str
     owned_mem char *upper = xformat("%s/upper", home);
     owned_fd int tree = make_folder(save->draft, into, err);
     if (tree < 0 ||
-        capture_tree(upper, save->previous, tree, save->draft, &save->allowance, err) < 0)
+        capture_tree(upper, save->previous, tree, save->draft, &save->allowance, NULL, err) < 0)
         return error_result(err);
     return origins_await_tick(save->draft, err);
 }
