@@ -46,7 +46,9 @@ FIELDS := $(filter-out handlers/operation.c,$(wildcard handlers/*.c))
 DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
 
 CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,\
-	btrfs.c caps.c cgroup.c filter.c filter_host.c freezer.c ids.c jail.c protocol.c quota.c)
+	btrfs.c caps.c cgroup.c filter.c filter_host.c freezer.c ids.c jail.c layers.c protocol.c quota.c) \
+	$(patsubst %,sandbox/supervisor/snapshot/%.c,allowance capture chain copy delta origins twins view) \
+	$(addprefix sandbox/porter/,entries.c folders.c) $(addprefix fcgi/store/,sql.c snapshots.c)
 WORKER := $(filter-out fcgi/clerk/%,$(call sources,fcgi)) $(DECLARATIONS) \
 	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c freezer.c protocol.c)
 CLERK := $(call sources,fcgi/clerk) $(filter-out fcgi/main.c,$(WORKER))
@@ -59,7 +61,7 @@ GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/gue
 COMMON_LIBS = -ljansson -lunistring -lnettle
 GUEST_LIBS = -larchive -lacl -llzma -lzstd -llz4 -lbz2 -lz $(COMMON_LIBS)
 HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_openssl -levent_extra -levent_core -lwslay -ljwt \
-	-lseccomp -lcap -lcurl -lssl -lcrypto -linih -larchive -lz $(COMMON_LIBS) -lm
+	-lseccomp -lcap -lcurl -lssl -lcrypto -linih -larchive -lzstd -lz $(COMMON_LIBS) -lm
 
 LIBEXEC = $(BUILD)/libexec/hutch
 HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker clerk supervisor porter relay)

@@ -135,6 +135,15 @@ int copy_file(const struct node *file, int to_folder, struct error *err)
     return attributes_write_at(to_folder, file->name, &file->info, err);
 }
 
+int copy_link(const char *folder, const char *name, int to_folder, struct error *err)
+{
+    owned_mem char *path = xformat("%s/%s", folder, name);
+    owned_mem char *text = link_read(AT_FDCWD, path);
+    if (text ? symlinkat(text, to_folder, name) < 0 : errno != ENOENT)
+        return error_errno(err, "copy the link %s", name);
+    return 0;
+}
+
 int make_folder(int parent, const char *name, struct error *err)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;

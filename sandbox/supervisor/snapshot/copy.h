@@ -21,6 +21,8 @@ int copy_attributes(int from, const struct stat *info, int to, enum attribute_ki
                     struct error *err);
 /* Anything but a folder, under the same name. */
 int copy_file(const struct node *file, int to_folder, struct error *err);
+/* One of the links beside a layer's tree, if `folder` has it. */
+int copy_link(const char *folder, const char *name, int to_folder, struct error *err);
 /* Returns a descriptor for the new folder. */
 int make_folder(int parent, const char *name, struct error *err);
 

@@ -58,15 +58,6 @@ static int open_draft(struct save *save, struct error *err)
     return save->draft < 0 ? save->draft : 0;
 }
 
-static int copy_link(const char *home, const char *name, int draft, struct error *err)
-{
-    owned_mem char *path = xformat("%s/%s", home, name);
-    owned_mem char *text = link_read(AT_FDCWD, path);
-    if (text ? symlinkat(text, draft, name) < 0 : errno != ENOENT)
-        return error_errno(err, "copy the link %s", name);
-    return 0;
-}
-
 static int snapshot_subvolume(const char *home, const char *parent, const char *name,
                               struct error *err)
 {
