@@ -83,7 +83,7 @@ static int check_format(const char *path, struct error *err)
     return format < STATE_FORMAT ? stamp_format(path, err) : 0;
 }
 
-static int bind_privately(const char *path, struct error *err)
+int state_bind(const char *path, struct error *err)
 {
     if (make_path(HOST_RUN_DIR, 0755) < 0 || make_path(STATE_DIR, 0755) < 0 ||
         make_path(ID_CLAIMS_DIR, 0700) < 0)
@@ -97,7 +97,7 @@ static int bind_privately(const char *path, struct error *err)
     return 0;
 }
 
-int state_open(const char *given, char **path, struct error *err)
+int state_lock(const char *given, char **path, struct error *err)
 {
     if (make_path(given, 0755) < 0 || !(*path = realpath(given, NULL)))
         return refuse_folder(given, err);
@@ -117,11 +117,18 @@ int state_open(const char *given, char **path, struct error *err)
                          "another Hutch is using %s; stop it, or give another folder with "
                          "--state-dir",
                          *path);
-    if (bind_privately(*path, err) < 0 || check_format(*path, err) < 0)
+    return take_fd(&dir);
+}
+
+int state_open(const char *given, char **path, struct error *err)
+{
+    struct stat info;
+    owned_fd int dir = state_lock(given, path, err);
+    if (dir < 0 || state_bind(*path, err) < 0 || check_format(*path, err) < 0)
         return error_result(err);
 
     /* The parts pass through it to their own folders. */
-    if (fchmod(dir, (info.st_mode | 0111) & ~S_IWGRP) < 0)
+    if (fstat(dir, &info) < 0 || fchmod(dir, (info.st_mode | 0111) & ~S_IWGRP) < 0)
         return refuse_folder(*path, err);
     take_fd(&dir);
     return 0;

@@ -8,10 +8,11 @@
 
 #define CLIENT_FILE STATE_DIR "/client.json"
 
-/*
- * Makes or checks the folder, locks it for as long as this process lives, and binds it at
- * STATE_DIR in a new mount namespace. Gives its absolute path.
- */
+/* Makes or checks the folder, and gives its absolute path. Returns a descriptor that locks it. */
+int state_lock(const char *given, char **path, struct error *err);
+/* Binds the folder at STATE_DIR, in a new mount namespace. */
+int state_bind(const char *path, struct error *err);
+/* Both, for as long as this process lives. It also checks the format, or stamps it. */
 int state_open(const char *given, char **path, struct error *err);
 /* Empties the run folder, and gives each part its own folders. */
 int state_furnish(struct error *err);
