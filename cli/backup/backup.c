@@ -48,7 +48,8 @@ static int write_backup(const struct setting *setting, int output, struct error 
     instance.reserve = (uint64_t)json_get_integer(setting->options, "disk-reserve");
 
     stream_break_on_signal(output);
-    if (instance_open(&instance, setting->state, err) < 0 || packer_open(&packer, output, err) < 0 ||
+    if (instance_open(&instance, setting->state, err) < 0 ||
+        packer_open(&packer, output, err) < 0 ||
         pack_contents(&packer, &holds, !json_get_flag(setting->options, "no-images"), err) < 0 ||
         packer_finish(&packer, err) < 0)
         return error_result(err);

@@ -46,18 +46,27 @@ static int pack_sandboxes(struct packer *packer, struct holds *holds, struct err
 }
 
 /* One that has been deleted by now is left out, and so is its row. */
-static int hold_snapshots(struct holds *holds, struct error *err)
+static int hold_snapshot(struct packer *packer, struct holds *holds, const char *id,
+                         struct error *err)
+{
+    int status = hold_layer(holds, id, err);
+    if (status != -ENOPKG)
+        return status;
+
+    owned_mem char *folder = layer_folder(id);
+    if (access(folder, F_OK) == 0)
+        packer_omit(packer, "the snapshot %s: %s", id, err->text);
+    return 0;
+}
+
+static int hold_snapshots(struct packer *packer, struct holds *holds, struct error *err)
 {
     json_auto_t *rows = NULL;
-    if (records_list_snapshots(holds->instance, &rows, err) < 0)
-        return error_result(err);
-
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        if (hold_layer(holds, json_get_text(json_array_get(rows, i), "id") ?: "", err) < 0 &&
-            err->code != ENOPKG)
-            return error_result(err);
-    }
-    return 0;
+    int status = records_list_snapshots(holds->instance, &rows, err);
+    for (size_t i = 0; i < json_array_size(rows) && status == 0; i++)
+        status =
+            hold_snapshot(packer, holds, json_get_text(json_array_get(rows, i), "id") ?: "", err);
+    return status;
 }
 
 static int pack_released(struct packer *packer, struct holds *holds, struct error *err)
@@ -79,10 +88,10 @@ static int pack_records(struct packer *packer, struct holds *holds, struct error
     owned_mem char *copy = xformat("%s/hutch.db", scratch.path);
 
     bool failed = folder < 0 || records_open(holds->instance, copy, err) < 0 ||
-                  pack_sandboxes(packer, holds, err) < 0 || hold_snapshots(holds, err) < 0 ||
-                  pack_released(packer, holds, err) < 0;
+                  pack_sandboxes(packer, holds, err) < 0 ||
+                  hold_snapshots(packer, holds, err) < 0 || pack_released(packer, holds, err) < 0;
     if (records_close(copy, failed ? &(struct error){ 0 } : err) < 0 || failed)
-        return instance_check(holds->instance, err) ?: error_result(err);
+        return error_result(err);
     return pack_file(packer, ENTRY_NAME(DATABASE), copy, err);
 }
 
@@ -152,10 +161,13 @@ int pack_contents(struct packer *packer, struct holds *holds, bool with_images, 
     json_auto_t *manifest =
         json_pack("{si si ss ss}", "format", BACKUP_FORMAT, "stateFormat", STATE_FORMAT, "hutch",
                   HUTCH_VERSION, "createdAt", timestamp_now().text);
-    if (pack_json(packer, BACKUP_MANIFEST, manifest, err) < 0 ||
-        pack_records(packer, holds, err) < 0 || pack_secrets(packer, err) < 0 ||
-        instance_check(holds->instance, err) < 0 || pack_layers(packer, holds, err) < 0 ||
-        (with_images && pack_builds(packer, holds, err) < 0))
+    if (pack_json(packer, BACKUP_MANIFEST, manifest, err) < 0)
+        return error_result(err);
+
+    /* A new start empties the trash, copies and all, and may replace keys. Holds outlast it. */
+    int status = pack_records(packer, holds, err) ?: pack_secrets(packer, err);
+    if (instance_check(holds->instance, err) < 0 || status < 0 ||
+        pack_layers(packer, holds, err) < 0 || (with_images && pack_builds(packer, holds, err) < 0))
         return error_result(err);
 
     json_auto_t *summary =

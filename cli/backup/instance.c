@@ -53,7 +53,10 @@ int instance_open(struct instance *instance, const char *path, struct error *err
         return refuse_survivors(err);
 
     instance->run = open(RUN_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return instance_check(instance, err) ?: cgroups_recall(&instance->cgroups, err);
+    if (instance_check(instance, err) < 0)
+        return error_result(err);
+    layers_empty_trash(); /* of the copies that a killed backup has left */
+    return cgroups_recall(&instance->cgroups, err);
 }
 
 void instance_close(struct instance *instance)

@@ -133,5 +133,6 @@ int pack_layer(struct packer *packer, const char *name, const char *path, struct
 
 int pack_build(struct packer *packer, const char *name, const char *path, struct error *err)
 {
-    return pack_files(packer, name, path, err) ?: pack_part(packer, name, path, "rootfs", NULL, err);
+    return pack_files(packer, name, path, err)
+               ?: pack_part(packer, name, path, "rootfs", NULL, err);
 }

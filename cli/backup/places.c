@@ -63,8 +63,8 @@ static bool fits(const struct rule *rule, const struct place *place)
 {
     return text_equal(rule->folder, place->folder) &&
            (rule->id ? place->id && rule->id(place->id) : !place->id) &&
-           (rule->part ? place->part && (text_equal(rule->part, ANY) ||
-                                         text_equal(rule->part, place->part))
+           (rule->part ? place->part &&
+                             (text_equal(rule->part, ANY) || text_equal(rule->part, place->part))
                        : !place->part) &&
            (rule->type == AE_IFDIR || !place->rest);
 }

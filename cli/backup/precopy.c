@@ -23,7 +23,8 @@ static bool is_before(struct timespec one, struct timespec other)
     return one.tv_sec != other.tv_sec ? one.tv_sec < other.tv_sec : one.tv_nsec < other.tv_nsec;
 }
 
-/* If the file changes meanwhile, or another takes its name, then so does the ctime that is noted. */
+/* If the file changes meanwhile, or another takes its name, then so does the ctime that is noted.
+ */
 static int copy_settled(struct precopy *precopy, const struct node *file, struct error *err)
 {
     owned_mem char *name = xformat("%ju", (uintmax_t)file->info.st_ino);

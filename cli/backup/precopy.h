@@ -4,8 +4,8 @@
 #include "sandbox/supervisor/snapshot/allowance.h"
 
 /*
- * Makes the empty folder `layer` a `previous` for capture_tree(). It gets a copy of each file of the
- * untrusted, changing tree `upper` that was last changed before `settled`, by the file system's
+ * Makes the empty folder `layer` a `previous` for capture_tree(). It gets a copy of each file of
+ * the untrusted, changing tree `upper` that was last changed before `settled`, by the file system's
  * clock. Each write that began before then must have ended.
  *
  * Nothing can fail, since what is missing only takes longer later.

@@ -39,8 +39,9 @@ static char *identity_of(const struct packing *packing, const struct stat *info)
     if (packing->lineage)
         return xformat("%s %jx %jx.%lx", packing->lineage, (uintmax_t)info->st_ino,
                        (uintmax_t)info->st_ctim.tv_sec, info->st_ctim.tv_nsec);
-    return info->st_nlink < 2 ? NULL
-                              : xformat("%jx %jx", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino);
+    return info->st_nlink < 2
+               ? NULL
+               : xformat("%jx %jx", (uintmax_t)info->st_dev, (uintmax_t)info->st_ino);
 }
 
 /* The place at which this file was written before. The first time it is NULL. */

@@ -10,7 +10,7 @@ struct folders {
         /* Its own entry's, if it had one. They are applied when it is left. */
         struct stat info;
         json_t *attributes;
-    } *open;
+    } * open;
     int count, depth_limit;
 };
 

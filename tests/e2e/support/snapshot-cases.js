@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { changes, exported, fork, imported, snap } from './snapshots.js';
 
-const ODD_FILES = String.raw`
+export const ODD_FILES = String.raw`
   mkdir -p odd/sticky && cd odd && chmod 1777 sticky
   echo one >owned && chown 33:44 owned && chmod 6750 owned && ln owned sticky/twin
   touch -d '2001-02-03 04:05:06.123456789' owned
@@ -25,7 +25,7 @@ END
   rm /usr/bin/gdb && rm -r /usr/share/zoneinfo/Europe && mv /usr/share/zoneinfo/Asia /opt/Asia
   chmod 751 /`;
 
-const READ_ODD_FILES = String.raw`
+export const READ_ODD_FILES = String.raw`
   cd odd && find . -printf '%p %y %m %U:%G %T@ %l\n' | LC_ALL=C sort | cat -v
   stat -c %a / && stat -c %s owned sparse hollow hole* && [ owned -ef sticky/twin ]
   [ $(stat -c %b sparse) -lt 100 ] && [ $(stat -c %b hollow) -lt 100 ] || echo filled

@@ -1,0 +1,112 @@
+/*
+ * The entries of a backup. Each line is a type, a path, and after a tab a link's target or the
+ * contents. They are packed here, because a fuzzer would not get past a tar's checksums.
+ */
+#include "cli/backup/unpack.h"
+#include "lib/io.h"
+#include "lib/text.h"
+#include "lib/tree.h"
+#include "tests/fuzz/fuzz.h"
+
+#define ENTRY_LIMIT 12
+#define HARD_LINK 'h'
+
+static int state;
+
+static mode_t type_of(char letter)
+{
+    static const char letters[] = "dlpcb";
+    static const mode_t types[] = { AE_IFDIR, AE_IFLNK, AE_IFIFO, AE_IFCHR, AE_IFBLK };
+    const char *found = strchr(letters, letter);
+    return found ? types[found - letters] : AE_IFREG;
+}
+
+static void add_entry(struct archive *out, char *line)
+{
+    char letter = *line++;
+    mode_t type = type_of(letter);
+    const char *path = strsep(&line, "\t"), *rest = line ?: "";
+    bool has_contents = type == AE_IFREG && letter != HARD_LINK;
+
+    owned_entry struct archive_entry *entry = archive_entry_new();
+    archive_entry_copy_pathname(entry, path);
+    archive_entry_set_mode(entry, type | 0700);
+    archive_entry_set_uid(entry, getuid());
+    archive_entry_set_gid(entry, getgid());
+    archive_entry_set_size(entry, has_contents ? (int64_t)strlen(rest) : 0);
+    archive_entry_copy_symlink(entry, type == AE_IFLNK ? rest : NULL);
+    archive_entry_copy_hardlink(entry, letter == HARD_LINK ? rest : NULL);
+    if (archive_write_header(out, entry) >= ARCHIVE_WARN && has_contents)
+        archive_write_data(out, rest, strlen(rest));
+}
+
+static size_t pack(char *lines, char *bytes, size_t room)
+{
+    size_t size = 0;
+    owned_archive struct archive *out = archive_write_new();
+    archive_write_set_format_gnutar(out);
+    archive_write_set_bytes_per_block(out, 0);
+    archive_write_open_memory(out, bytes, room, &size);
+
+    for (int count = 0; count < ENTRY_LIMIT && lines; count++) {
+        char *line = strsep(&lines, "\n");
+        if (line[0] && line[1] && line[1] != '\t')
+            add_entry(out, line);
+    }
+    archive_write_close(out);
+    return size;
+}
+
+static int make_home(const char *id, struct error *err)
+{
+    owned_mem char *home = xformat("sandboxes/%s", id);
+    return mkdirat(state, home, 0700) < 0 ? error_errno(err, "make %s", home) : 0;
+}
+
+static int make_root(int outer, const char *name)
+{
+    assert(mkdirat(outer, name, 0700) == 0);
+    return openat(outer, name, O_RDONLY | O_CLOEXEC);
+}
+
+/* Whatever happens, nothing appears beside the two roots, and the bait keeps its one name. */
+static void check_unpacking(struct archive *in)
+{
+    char path[] = "/dev/shm/hutch-fuzz-XXXXXX";
+    assert(mkdtemp(path));
+    owned_fd int outer = open(path, O_RDONLY | O_CLOEXEC);
+    owned_fd int builds = make_root(outer, "builds");
+    owned_fd int known = make_root(outer, "known");
+    state = make_root(outer, "state");
+    assert(mkdirat(state, "sandboxes", 0700) == 0 && mkdirat(known, "old", 0700) == 0);
+    assert(mknodat(outer, "bait", S_IFREG | 0600, 0) == 0);
+
+    json_auto_t *summary = NULL;
+    const struct destination to = { state, builds, known, make_home };
+    unpack_entries(in, &to, &summary, &(struct error){ 0 });
+    close(state);
+
+    struct stat bait;
+    assert(fstatat(outer, "bait", &bait, 0) == 0 && bait.st_nlink == 1 && bait.st_size == 0);
+    assert(unlinkat(known, "old", AT_REMOVEDIR) == 0 &&
+           unlinkat(outer, "known", AT_REMOVEDIR) == 0);
+    assert(tree_remove(outer, "state") == 0 && tree_remove(outer, "builds") == 0);
+    assert(unlinkat(outer, "bait", 0) == 0 && rmdir(path) == 0);
+}
+
+static void fuzz(const char *text, size_t size)
+{
+    (void)size;
+    static char bytes[128 * KIB];
+    owned_mem char *lines = xstrdup(text);
+    size_t packed = pack(lines, bytes, sizeof(bytes));
+
+    owned_archive struct archive *in = archive_read_new();
+    archive_read_support_format_tar(in);
+    if (archive_read_open_memory(in, bytes, packed) != ARCHIVE_OK)
+        return;
+
+    json_auto_t *manifest = NULL;
+    if (unpack_manifest(in, &manifest, &(struct error){ 0 }) == 0)
+        check_unpacking(in);
+}
