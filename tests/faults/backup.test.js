@@ -17,7 +17,7 @@ import {
   layerBytes,
   snap,
 } from '../e2e/support/snapshots.js';
-import { MiB } from '../e2e/support/volume.js';
+import { MiB, serverOnVolume } from '../e2e/support/volume.js';
 import { times, until } from '../e2e/support/wait.js';
 import {
   assertRowsMatchFolders,
@@ -94,7 +94,9 @@ describe('a backup of a running server', () => {
     await box.sh(`set -e; head -c 5M /dev/urandom >big; echo 1 >turn
       mkdir -p /srv/a/b; echo one | tee /srv/a/b/c >/srv/a/gone; ln -s /etc/passwd /srv/link
       rm -r /usr/share/zoneinfo/Africa; mkdir /usr/share/zoneinfo/Africa
-      python3 -c "import socket; socket.socket(socket.AF_UNIX).bind('socket')"`);
+      python3 -c "import socket; socket.socket(socket.AF_UNIX).bind('socket')"
+      ln socket socket2; ln -P odd/dangling dangling2; ln odd/fifo fifo2
+      touch -d 1960-01-01 ' past\\'; touch -d 2400-01-01 $(printf %0255d 0); ln -s $(printf %04000d 0) long`);
     first = await snap(box, 'first');
     const deleted = await snap(box);
     child = await boss.sandbox({ snapshot: deleted });
@@ -356,6 +358,21 @@ for level in range(${depth}):
       assert.equal(await moved(fitting, copy).sh(count), '12');
       assert.equal(await moved(deep, copy).sh(`cat shallow; ${count}`), 'kept\n12');
     }
+  });
+
+  it('nor does a file with more attributes than a tar takes', async (test) => {
+    const settings = { kind: 'xfs', size: 320 * MiB, reserve: MiB };
+    const { server } = await serverOnVolume(test, settings);
+    const box = await server.sandbox();
+    await box.sh(`echo kept >laden; python3 -c "
+import os
+for number in range(20): os.setxattr('laden', 'user.%d' % number, bytes(60000))"`);
+
+    const copy = ownServer(test);
+    const backup = await finish(beginBackup(server));
+    assert.match(backup.stderr, new RegExp(`lacks the extended attributes .*${box.id}`));
+    assert.equal((await finish(begin(copy, 'restore', '-'), backup.bytes)).status, 3);
+    assert.equal(await moved(box, await copy.start()).sh('cat laden'), 'kept');
   });
 
   it('a sandbox that there is no room to copy is left out, and named', async (test) => {
