@@ -13,6 +13,7 @@
 #define WRITE_SECONDS 10
 /* Far from those of outside clients, whose errors can come back without their session. */
 #define FIRST_ID 1000000000
+#define TOO_LARGE "the answer is too large; ask for less at a time"
 
 pthread_mutex_t browser_mutex = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t browser_changed = PTHREAD_COND_INITIALIZER;
@@ -57,22 +58,20 @@ json_t *cdp_take_reply(void)
     return take_ptr(reply);
 }
 
-/* `whole` is false for a message that was too large, of which only the start is here. */
-static void take_message(char *text, size_t size, bool whole)
+static void take_message(char *text, size_t size)
 {
     hold_mutex(&browser_mutex);
-    if (whole && outsiders_take(text, size))
+    if (outsiders_take(text, size))
         return;
 
     const char *id = text_after(text, "{\"id\":");
     if (id && strtoll(id, NULL, 10) != awaited)
         return;
 
-    json_auto_t *message = whole ? message_parse(text, size) : NULL;
+    json_auto_t *message = message_parse(text, size);
     if (id) {
         json_decref(reply);
-        reply = json_incref(message)
-                    ?: json_pack("{s{ss}}", "error", "message", "the answer is too large");
+        reply = json_incref(message) ?: json_pack("{s{ss}}", "error", "message", TOO_LARGE);
     } else if (json_get_text(message, "method")) {
         tabs_take_event(json_get_text(message, "sessionId"), json_get_text(message, "method"),
                         json_object_get(message, "params"));
@@ -80,9 +79,31 @@ static void take_message(char *text, size_t size, bool whole)
     pthread_cond_broadcast(&browser_changed);
 }
 
+/* A message begins with its id and ends with its session. */
+static void keep_only_ends(struct buffer *message)
+{
+    const size_t kept = 64;
+    memmove(message->data + kept, message->data + message->size - kept, kept);
+    buffer_truncate(message, 2 * kept);
+}
+
+/* Whoever awaits an answer gets an error in its place. An event is dropped. */
+static void take_too_large(struct buffer *ends)
+{
+    const char *id = text_after(ends->data, "{\"id\":");
+    if (!id)
+        return;
+
+    char session[SESSION_DIGITS + 1];
+    const char *ending = message_session(ends->data, ends->size, session) ?: "}";
+    owned_mem char *error =
+        xformat("{\"id\":%lld,\"error\":{\"code\":-32000,\"message\":\"" TOO_LARGE "\"}%s",
+                strtoll(id, NULL, 10), ending);
+    take_message(error, strlen(error));
+}
+
 static void *read_messages(void *argument)
 {
-    const size_t start_kept = 64;
     int socket = (int)(intptr_t)argument;
     owned_mem char *bytes = xrealloc(NULL, READ_SIZE);
     owned_buffer struct buffer message = { 0 };
@@ -94,12 +115,15 @@ static void *read_messages(void *argument)
             buffer_add(&message, at, size);
             whole &= message.size <= MESSAGE_LIMIT;
             if (!whole)
-                buffer_truncate(&message, start_kept);
+                keep_only_ends(&message);
 
             at += size;
             if (at == end)
                 break;
-            take_message(message.data, message.size, whole);
+            if (whole)
+                take_message(message.data, message.size);
+            else
+                take_too_large(&message);
             buffer_free(&message);
             whole = true;
         }
