@@ -96,7 +96,8 @@ int edit_apply(const struct buffer *text, const struct edit *edit, struct buffer
     size_t search_size = strlen(edit->search), copied = 0;
     int count = 0;
 
-    for (; match; match = view_find(&view, match + search_size, edit->search), count++) {
+    for (; match && into->size <= EDIT_SIZE_LIMIT;
+         match = view_find(&view, match + search_size, edit->search), count++) {
         size_t start = view_advance(&view, (size_t)(match - view.searched.data));
         buffer_add(into, text->data + copied, start - copied);
         copied = view_advance(&view, view.at + search_size);
@@ -110,13 +111,12 @@ int edit_apply(const struct buffer *text, const struct edit *edit, struct buffer
             add_with_crlf(into, edit->replacement, edit->replacement_size);
         else
             buffer_add(into, edit->replacement, edit->replacement_size);
-
-        if (into->size > EDIT_SIZE_LIMIT)
-            return error_set(err, EFBIG,
-                             "the result would be larger than %s; use sed through "
-                             "shell_exec",
-                             size_text(EDIT_SIZE_LIMIT).text);
     }
     buffer_add(into, text->data + copied, text->size - copied);
+
+    if (into->size > EDIT_SIZE_LIMIT)
+        return error_set(err, EFBIG,
+                         "the result would be larger than %s; use sed through shell_exec",
+                         size_text(EDIT_SIZE_LIMIT).text);
     return count;
 }
