@@ -3,14 +3,14 @@
 #include "lib/random.h"
 #include "sandbox/guest/events.h"
 
-#define TABLE_SIZE 2048
+#define RUNNING_LIMIT 2048
 #define FINISHED_LIMIT 200
 #define FINISHED_DISK_LIMIT (256 * MIB)
 #define FINISHED_MEMORY_LIMIT (32 * MIB)
 
 /* Taken before any job's. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct job *jobs[TABLE_SIZE];
+static struct job *jobs[RUNNING_LIMIT + FINISHED_LIMIT];
 static size_t count;
 
 static void remove_at(size_t index)
@@ -36,15 +36,20 @@ static bool weigh(struct job *job, struct load *load)
     return job->ended;
 }
 
-static void evict(void)
+/* Leaves room for one more finished job. Returns how many are running. */
+static size_t evict(void)
 {
     struct load load = { 0 };
+    size_t running = 0;
+
     for (size_t index = count; index-- > 0;) {
-        if (weigh(jobs[index], &load) &&
-            (load.jobs >= FINISHED_LIMIT || load.disk > FINISHED_DISK_LIMIT ||
-             load.memory > FINISHED_MEMORY_LIMIT))
+        if (!weigh(jobs[index], &load))
+            running++;
+        else if (load.jobs >= FINISHED_LIMIT || load.disk > FINISHED_DISK_LIMIT ||
+                 load.memory > FINISHED_MEMORY_LIMIT)
             remove_at(index);
     }
+    return running;
 }
 
 int table_add(struct job *job, const char *id, const char *prefix, struct error *err)
@@ -65,10 +70,9 @@ int table_add(struct job *job, const char *id, const char *prefix, struct error 
         remove_at(index);
     }
 
-    evict();
-    if (count == TABLE_SIZE)
+    if (evict() >= RUNNING_LIMIT)
         return error_set(err, EUSERS, "a sandbox runs at most %d jobs; end some with shell_kill",
-                         TABLE_SIZE);
+                         RUNNING_LIMIT);
     snprintf(job->id, sizeof(job->id), "%s", name);
     jobs[count++] = job_hold(job);
     return 0;
