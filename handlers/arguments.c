@@ -6,6 +6,8 @@
 #define TEXT_DEFAULT_LIMIT (4 * KIB)
 #define WORDS_LIMIT 256
 #define ENV_LIMIT (96 * KIB) /* the kernel takes 128 KiB for one variable */
+/* An object must still be readable inside the messages and answers that carry it. */
+#define OBJECT_DEPTH_LIMIT (JSON_DEPTH_LIMIT - 4)
 
 /* Whether `word` is among the alternatives in "one|two". */
 static bool is_spelling(const char *spellings, const char *word,
@@ -163,7 +165,8 @@ static json_t *convert_words(const json_t *value, struct error *err)
                 json_string_length(word) <= TEXT_DEFAULT_LIMIT;
     if (valid)
         return json_incref(words);
-    error_format(err, EINVAL, "must be an array of at most %d short strings", WORDS_LIMIT);
+    error_format(err, EINVAL, "must be an array of at most %d strings, each of 1 byte to %s",
+                 WORDS_LIMIT, size_text(TEXT_DEFAULT_LIMIT).text);
     return NULL;
 }
 
@@ -202,6 +205,19 @@ static json_t *convert_env(const json_t *value, struct error *err)
     return json_incref(env);
 }
 
+static bool nests_deeper(json_t *value, int levels)
+{
+    bool deeper = levels == 0 && (json_is_array(value) || json_is_object(value));
+    size_t index;
+    const char *name;
+    json_t *inner;
+    json_array_foreach (value, index, inner)
+        deeper |= nests_deeper(inner, levels - 1);
+    json_object_foreach (value, name, inner)
+        deeper |= nests_deeper(inner, levels - 1);
+    return deeper;
+}
+
 static json_t *convert_object(const struct field *field, const json_t *value, struct error *err)
 {
     json_auto_t *given = unquote(value);
@@ -212,6 +228,8 @@ static json_t *convert_object(const struct field *field, const json_t *value, st
     else if (field->most > 0 && (double)json_dumpb(given, NULL, 0, JSON_COMPACT) > field->most)
         error_format(err, EINVAL, "must be at most %s as JSON",
                      size_text((uint64_t)field->most).text);
+    else if (!field->fields && nests_deeper(given, OBJECT_DEPTH_LIMIT))
+        error_format(err, EINVAL, "must be nested at most %d deep", OBJECT_DEPTH_LIMIT);
     else if (!field->fields)
         object = json_incref(given);
     else if (arguments_convert(field->fields, given, &object, err) < 0)
