@@ -68,7 +68,8 @@ static int load_document(void *top, const char *path, json_t **document, struct 
     if (fd < 0)
         return fd;
     if (read_to_end(fd, DOCUMENT_LIMIT, &text) < 0)
-        return error_errno(err, "read %.200s", path);
+        return error_errno(err, "read %.200s, which may have %s", path,
+                           size_text(DOCUMENT_LIMIT).text);
     if (json_parse(buffer_text(&text), text.size, document, err) < 0)
         return error_prefix(err, "%s", path);
     return 0;

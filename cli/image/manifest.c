@@ -176,7 +176,7 @@ static int follow(const struct layout *layout, const json_t *descriptor, int dep
     if (!json_object_get(document, "manifests"))
         return take_image(layout, document, manifest, err);
     if (depth == NESTING_LIMIT)
-        return error_set(err, EINVAL, "its indexes are nested too deeply");
+        return error_set(err, EINVAL, "its indexes are nested more than %d deep", NESTING_LIMIT);
 
     json_auto_t *entries = entries_for_here(document, err);
     if (!entries)

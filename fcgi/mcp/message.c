@@ -46,7 +46,7 @@ int rpc_parse(const json_t *body, struct rpc_message *message, struct rpc_fault 
                         "send an object with \"jsonrpc\": \"2.0\" and a \"method\"");
     if (message->method && id && !valid_id)
         return rpc_fail(fault, 400, RPC_INVALID_REQUEST,
-                        "\"id\" must be an integer or a short string");
+                        "\"id\" must be an integer or a string of at most %d bytes", ID_SIZE_LIMIT);
     if (params && !json_is_object(params) && !json_is_null(params))
         return rpc_fail(fault, 400, RPC_INVALID_REQUEST, "\"params\" must be an object");
     return 0;

@@ -236,7 +236,10 @@ static int fill_word(struct filling *filling, const char *word, struct error *er
 
         filling->size += text.size + 1 + sizeof(char *);
         if (text.size > WORD_LIMIT || filling->size > ARGV_LIMIT)
-            return error_set(err, EINVAL, "the arguments are too long for a command line");
+            return error_set(
+                err, EINVAL,
+                "the arguments are too long for a command line, which takes %s and words of %s",
+                size_text(ARGV_LIMIT).text, size_text(WORD_LIMIT).text);
         json_array_append_new(filling->argv, json_lossy(text.data, text.size));
     }
     return 0;

@@ -21,7 +21,9 @@ int place_error(const char *path, struct error *err)
     case ENOTDIR:
         return error_set(err, EINVAL, "%.500s: a part of that path is not a folder", path);
     case ELOOP:
-        return error_set(err, EINVAL, "%.500s leads into a loop of symbolic links", path);
+        return error_set(err, EINVAL,
+                         "%.500s leads into a loop of symbolic links, or through more than %d",
+                         path, LINK_LIMIT);
     case EISDIR:
         return error_set(err, EINVAL, "%.500s is a folder; file_list shows what it holds", path);
     case ENAMETOOLONG:

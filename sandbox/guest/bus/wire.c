@@ -100,7 +100,8 @@ int wire_parse(struct line line, struct wire_message *message, struct error *err
     if (json_is_number(id) || (json_is_string(id) && json_string_length(id) <= ID_LIMIT))
         message->id = id;
     else if (id && !json_is_null(id))
-        return error_set(err, EINVAL, "\"id\" must be a number or a short string");
+        return error_set(err, EINVAL, "\"id\" must be a number or a string of at most %d bytes",
+                         ID_LIMIT);
 
     if (!json_object_get(message->whole, "call"))
         return take_call(message, err);
