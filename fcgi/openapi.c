@@ -17,6 +17,28 @@ static json_t *json_content(json_t *schema)
     return json_pack("{s{so}}", "application/json", "schema", schema);
 }
 
+/* Adds the bounds that the list of tools leaves out to save a model's tokens. Sizes are in bytes.
+ */
+static json_t *with_bounds(const struct field *argument, json_t *schema)
+{
+    bool is_number = argument->type == FIELD_INTEGER || argument->type == FIELD_NUMBER;
+    if ((is_number && argument->least > -0x1p53) || argument->type == FIELD_SIZE)
+        json_object_set_new(schema, "minimum", schema_number(argument->least));
+    if (argument->type == FIELD_SIZE)
+        json_object_set_new(schema, "maximum", schema_number(argument->most));
+    if (argument->type == FIELD_TEXT && argument->most > 0)
+        json_object_set_new(schema, "maxLength", schema_number(argument->most));
+
+    each_field (field, argument->fields)
+        with_bounds(field, json_object_get(json_object_get(schema, "properties"), field->name));
+    return schema;
+}
+
+static json_t *argument_schema(const struct field *field)
+{
+    return with_bounds(field, field_schema(field));
+}
+
 static bool in_path(const char *path, const char *name)
 {
     owned_mem char *opening = xformat("{%s", name);
@@ -30,7 +52,7 @@ static json_t *describe_parameter(const struct field *field, bool path)
     json_set_text(parameter, "name", field->name);
     json_set_text(parameter, "in", path ? "path" : "query");
     json_set_flag(parameter, "required", path || field->required);
-    json_object_set_new(parameter, "schema", field_schema(field));
+    json_object_set_new(parameter, "schema", argument_schema(field));
     return parameter;
 }
 
@@ -52,9 +74,10 @@ static void describe_arguments(const struct operation *operation, struct route r
     }
 
     json_object_set_new(into, "parameters", parameters);
+    const struct field whole = { .type = FIELD_OBJECT, .fields = body };
     if (in_body > 0)
         json_object_set_new(into, "requestBody",
-                            json_pack("{so}", "content", json_content(fields_schema(body))));
+                            json_pack("{so}", "content", json_content(argument_schema(&whole))));
     if (operation->flow == FLOW_UPLOAD)
         json_object_set_new(into, "requestBody",
                             json_pack("{s{s{}}}", "content", "application/octet-stream"));

@@ -57,3 +57,5 @@ int result_check(const struct field *fields, const json_t *result, struct error 
 /* JSON Schema for an object of these fields. */
 json_t *fields_schema(const struct field *fields);
 json_t *field_schema(const struct field *field);
+/* A whole number has no ".0". */
+json_t *schema_number(double number);

@@ -30,7 +30,7 @@ static json_t *type_schema(const struct field *field)
     return json_object();
 }
 
-static json_t *plain_number(double number)
+json_t *schema_number(double number)
 {
     json_int_t whole = (json_int_t)number;
     return (double)whole == number ? json_integer(whole) : json_real(number);
@@ -47,9 +47,9 @@ json_t *field_schema(const struct field *field)
     if (field->help)
         json_set_text(schema, "description", field->help);
     if (field->least_shown)
-        json_object_set_new(schema, "minimum", plain_number(field->least));
+        json_object_set_new(schema, "minimum", schema_number(field->least));
     if (numeric && field->most > 0)
-        json_object_set_new(schema, "maximum", plain_number(field->most));
+        json_object_set_new(schema, "maximum", schema_number(field->most));
     if (field->fallback)
         json_object_set_new(schema, "default",
                             numeric || field->type == FIELD_FLAG || field->type == FIELD_WORDS

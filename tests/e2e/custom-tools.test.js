@@ -87,6 +87,7 @@ describe('custom tools', { concurrency: 2 }, () => {
 
     const { paths } = await server.ok('GET', '/v1/openapi.json');
     const { content } = paths['/v1/tools/words'].post.requestBody;
+    properties.timeout.minimum = 0.01; // OpenAPI alone has it
     assert.deepEqual(content['application/json'].schema, tools[1].inputSchema);
   });
 

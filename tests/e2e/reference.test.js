@@ -9,7 +9,8 @@ const introduction = `# API reference
 
 Made by \`make docs\` from the declarations, as \`GET /v1/openapi.json\` is. [Using sandboxes](usage.md)
 has the conventions. A tool is also \`POST /v1/tools/<name>\`. Every call that acts in a sandbox also
-takes \`sandbox\`, and any result may carry a \`message\` and a \`checkpoint\`.
+takes \`sandbox\`, and any result may carry a \`message\` and a \`checkpoint\`. [Limits](limits.md)
+has the bounds that are not shown here.
 `;
 
 function argumentsOf({ parameters, requestBody }) {
@@ -22,8 +23,21 @@ function argumentsOf({ parameters, requestBody }) {
   return [...parameters, ...inBody].filter(({ name, required }) => name !== 'sandbox' || required);
 }
 
+function bytes(size) {
+  const units = ['bytes', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
+  const power = units.findLastIndex((_, index) => size % 1024 ** index === 0);
+  return `${size / 1024 ** power} ${units[power]}`;
+}
+
+function range({ type, minimum, maximum, maxLength }) {
+  const show = type === 'string' ? bytes : (number) => number.toLocaleString('en');
+  if (maxLength) return `, up to ${show(maxLength)}`;
+  if (maximum) return `, ${show(minimum)} to ${show(maximum)}`;
+  return minimum === undefined ? '' : `, from ${show(minimum)}`;
+}
+
 function row({ name, schema, required }) {
-  const type = schema.enum?.join(', ') ?? schema.type;
+  const type = schema.enum?.join(', ') ?? schema.type + range(schema);
   const fallback = required ? 'required' : (schema.default ?? '');
   return `| \`${name}\` | ${type} | ${fallback} | ${schema.description.replaceAll('*', '\\*')} |\n`;
 }
