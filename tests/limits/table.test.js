@@ -1,0 +1,84 @@
+// Every row of docs/limits.md has a test here, a test elsewhere, or a reason for having none.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { it } from 'node:test';
+import { figuresOf, readSource, rows } from './support/table.js';
+
+// The figures of these rows are compared with the constants in `source`.
+const others = {
+  'Requests: In flight in one worker': {
+    untested: 'nginx runs out of connections first, unless the other workers are stuck',
+    source: ['fcgi/pool.c THREAD_LIMIT'],
+  },
+  'Requests: Waiting for a worker during a reload': {
+    untested: 'one address may not have that many in flight, and a reload lasts about a second',
+  },
+  "Requests: A sandbox's silence in a transfer": {
+    untested: 'it takes five minutes',
+    source: ['fcgi/streams.c STALL_SECONDS'],
+  },
+  'Requests: Silence on a connection to a port': {
+    untested: 'it takes a day',
+    source: ['nginx/tunnel.conf proxy_read_timeout'],
+  },
+  'A sandbox: Time to freeze it': {
+    untested: 'only a process that is stuck in the kernel resists freezing',
+    source: ['sandbox/supervisor/freezer.c FREEZE_SECONDS'],
+  },
+  'Commands: Waiting for a turn in one': {
+    untested: 'it takes five minutes',
+    source: ['handlers/shell/fields.h SESSION_QUEUE_SECONDS'],
+  },
+  'Events: Waiting in a sandbox; their rate': {
+    untested: "the sockets' buffers hold an unknown number more",
+    source: ['sandbox/guest/events.c QUEUE_LIMIT', 'sandbox/relay/guests.c BYTES_PER_SECOND'],
+  },
+  'Snapshots: Time for a diff; for its patches': {
+    untested: 'how much data takes that long depends on the machine',
+    source: ['DIFF_SECONDS', 'PATCH_SECONDS'].map(
+      (name) => `sandbox/supervisor/snapshot/diff.c ${name}`,
+    ),
+  },
+  'The server: Spans that await the collector': {
+    untested: 'it takes more calls than that between two sendings, seconds apart',
+    source: ['fcgi/clerk/spans.c QUEUE_LIMIT'],
+  },
+  "Snapshots: A user's exports, imports and diffs at once": {
+    test: ['snapshot-transfer', 'runs eight at once for a user'],
+    source: ['handlers/snapshot/worker/access.c TURNS_PER_USER'],
+  },
+  "Teams: A tenant's `quota`": { test: ['quotas', 'admits exactly what'] },
+  "The bus: The guest's processor time, for all connections": {
+    test: ['bus', 'gives a flood no more than half a core'],
+  },
+};
+
+// Of a #define or a directive that is a product, such as (4 * KIB) or 1d.
+function valueOf(place) {
+  const [path, name] = place.split(' ');
+  const [, product] = readSource(path).match(new RegExp(`^(?:#define )?${name} (.*)`, 'm'));
+  const units = { KIB: 2 ** 10, MIB: 2 ** 20, d: 86400 };
+  return product
+    .match(/\d+|[a-z]+/gi)
+    .reduce((value, factor) => value * (units[factor] ?? factor), 1);
+}
+
+it('has a test or a reason for each row, and no more', () => {
+  const files = fs
+    .readdirSync(new URL('.', import.meta.url))
+    .filter((name) => name.endsWith('.test.js'));
+  const tested = files.flatMap((name) =>
+    [...readSource(`tests/limits/${name}`).matchAll(/^ +limit\(\s*(['"])(.*?)\1,/gm)].map(
+      (found) => found[2],
+    ),
+  );
+  assert.deepEqual([...tested, ...Object.keys(others)].sort(), [...rows.keys()].sort());
+});
+
+it('agrees with the source where no test here reads it', (t) => {
+  for (const [row, { untested, test, source = [] }] of Object.entries(others)) {
+    assert.deepEqual(figuresOf(row), source.map(valueOf), row);
+    if (untested) t.diagnostic(`untested, because ${untested}: ${row}`);
+    else assert.ok(readSource(`tests/e2e/${test[0]}.test.js`).includes(test[1]), row);
+  }
+});
