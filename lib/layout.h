@@ -45,7 +45,8 @@
 #define COMMANDS_DIR RUN_DIR "/commands" /* and this, as GUEST_COMMANDS_DIR */
 #define MANIFESTS_DIR RUN_DIR "/tools"   /* see handlers/custom/contract.h */
 #define REDIS_RUN_DIR RUN_DIR "/redis"
-#define REDIS_SOCKET REDIS_RUN_DIR "/redis.sock"
+#define REDIS_MEMORY_DIR REDIS_RUN_DIR "/memory" /* a full disk has no room for a socket */
+#define REDIS_SOCKET REDIS_MEMORY_DIR "/redis.sock"
 #define FASTCGI_SOCKET RUN_DIR "/fastcgi.sock"
 #define SUPERVISOR_SOCKET RUN_DIR "/supervisor.sock"
 #define RELAY_SOCKET RUN_DIR "/relay.sock"

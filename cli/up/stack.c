@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "cli/up/state.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
@@ -94,6 +95,16 @@ static void report_end(const struct member *member, int status)
         log_info("%s has stopped, and starts again", member->name);
 }
 
+/* It will not load a file that a power cut has garbled, and all that it holds may be lost. */
+static void empty_redis(void)
+{
+    struct error err;
+    log_warn("Redis gave up, and run/redis/redis.log says why; it starts again with no sessions, "
+             "job records or events");
+    if (state_empty_redis(&err) < 0)
+        log_error("%s", err.text);
+}
+
 const char *stack_reap(struct stack *stack)
 {
     const char *died = NULL;
@@ -103,7 +114,10 @@ const char *stack_reap(struct stack *stack)
         each_member (member, stack) {
             if (member->pid != pid)
                 continue;
-            report_end(member, status);
+            if (member->recipe == kit_redis && WIFEXITED(status) && WEXITSTATUS(status) != 0)
+                empty_redis();
+            else
+                report_end(member, status);
             part_ended(pid);
             member->pid = 0;
             if (member->dismissed)

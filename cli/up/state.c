@@ -9,6 +9,8 @@
 #include "lib/text.h"
 #include "lib/tree.h"
 
+#define NGINX_MEMORY_DIR NGINX_DIR "/memory"
+
 static const struct folder {
     const char *path;
     mode_t mode;
@@ -25,7 +27,8 @@ static const struct folder {
     { REDIS_DIR, 0700, REDIS_UID, BACKEND_GID },
     { RUN_DIR, 0755, 0, 0 },
     { NGINX_DIR, 0700, NGINX_UID, NGINX_GID },
-    { BASIC_AUTH_DIR, 0750, WORKER_UID, NGINX_GID },
+    { NGINX_MEMORY_DIR, 0700, NGINX_UID, NGINX_GID, true },
+    { BASIC_AUTH_DIR, 0750, WORKER_UID, NGINX_GID, true },
     { GUESTS_DIR, 0750, 0, BACKEND_GID },
     { METER_DIR, 0700, 0, 0 },
     { STAGING_DIR, 0755, 0, 0 },
@@ -34,6 +37,7 @@ static const struct folder {
     { BRIEFS_DIR, 0750, WORKER_UID, BACKEND_GID, true },
     { EGRESS_DIR, 0755, 0, 0, true },
     { REDIS_RUN_DIR, 0750, REDIS_UID, BACKEND_GID },
+    { REDIS_MEMORY_DIR, 0750, REDIS_UID, BACKEND_GID, true },
 };
 
 static int refuse_folder(const char *path, struct error *err)
@@ -173,6 +177,20 @@ int state_furnish(struct error *err)
                              "ext4, XFS or btrfs, with room to spare",
                              folders[i].path + sizeof(STATE_DIR));
     }
+
+    /* nginx does not start unless it can write this. */
+    if (symlink(NGINX_MEMORY_DIR "/nginx.pid", NGINX_DIR "/nginx.pid") < 0)
+        return error_errno(err, "set up run/nginx in the state folder");
+    return 0;
+}
+
+int state_empty_redis(struct error *err)
+{
+    const struct folder *folder = folders;
+    while (!text_equal(folder->path, REDIS_DIR))
+        folder++;
+    if (tree_remove(AT_FDCWD, REDIS_DIR) < 0 || furnish(folder) < 0)
+        return error_errno(err, "empty redis/ in the state folder");
     return 0;
 }
 

@@ -16,6 +16,8 @@ int state_bind(const char *path, struct error *err);
 int state_open(const char *given, char **path, struct error *err);
 /* Empties the run folder, and gives each part its own folders. */
 int state_furnish(struct error *err);
+/* For a Redis that cannot start on what its folder holds. */
+int state_empty_redis(struct error *err);
 
 /* Writes a new file that only one part can read. */
 int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err);

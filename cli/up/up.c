@@ -59,15 +59,19 @@ static int start(struct server *server, struct error *err)
 static int await_readiness(struct server *server, struct error *err)
 {
     enum order order = ORDER_NONE;
+    int redis_chances = 2; /* the second is with an empty folder */
     for (int64_t deadline = deadline_in(READY_SECONDS);
          order != ORDER_STOP && !server_is_ready(&server->ports);) {
         const char *ended = stack_reap(&server->stack);
+        if (text_equal(ended, "redis") && --redis_chances > 0)
+            ended = NULL;
         if (text_equal(ended, "redis"))
             return error_set(err, EIO, "Redis did not start; see %s/run/redis/redis.log",
                              server->state_path);
         if (ended || clock_ms() > deadline)
             return error_set(err, EIO, "%s did not start; it has said why above",
                              ended ?: "the server");
+        stack_revive(&server->stack);
         order = signals_wait(&server->signals, clock_ms() + 20) ?: order;
     }
     return (int)order;

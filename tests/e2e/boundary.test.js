@@ -149,7 +149,7 @@ describe('the boundary', () => {
       'run/fastcgi.sock',
       'run/supervisor.sock',
       'run/relay.sock',
-      'run/redis/redis.sock',
+      'run/redis',
       guest,
       'run/nginx/server.key',
       'run/basic',

@@ -6,5 +6,8 @@ const output = (program, args) => execFileSync(program, args).toString().trim();
 export const sql = (server, statement) =>
   output('sqlite3', ['-cmd', '.timeout 5000', `${server.dir}/db/hutch.db`, statement]);
 
-export const redis = (server, ...words) =>
-  output('redis-cli', ['-s', `${server.dir}/run/redis/redis.sock`, ...words]);
+// The socket is on a mount that only the server sees.
+export function redis(server, ...words) {
+  const socket = `/proc/${server.process.pid}/root/run/hutch/state/run/redis/memory/redis.sock`;
+  return output('redis-cli', ['-s', socket, ...words]);
+}
