@@ -64,6 +64,8 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
         for (int64_t deadline = deadline_in(TRASH_SECONDS);
              status == -ENOSPC && clock_ms() < deadline; sleep_ms(100))
             status = sandboxes_set_state(sandbox, state, reason, err);
+        if (status < 0)
+            return error_prefix(err, "its files are gone, but it must be deleted once more");
     }
     if (status < 0)
         return error_result(err);
