@@ -2,6 +2,7 @@
 
 #include "fcgi/store/events.h"
 #include "fcgi/store/redis.h"
+#include "lib/layout.h"
 
 #define RECORDS_LIMIT 500
 #define RECORDS_KEPT_SECONDS (7 * 24 * 3600)
@@ -50,6 +51,11 @@ int jobs_record(const char *sandbox, const json_t *record, struct error *err)
         return error_result(err);
     if (reply->integer == 0)
         return 0;
+
+    /* A guest's last words may come after its sandbox was deleted, and its records with it. */
+    owned_mem char *brief = xformat(BRIEFS_DIR "/%s", sandbox);
+    if (access(brief, F_OK) < 0 && errno == ENOENT)
+        return jobs_forget(sandbox, err);
 
     json_auto_t *event = json_pack("{ss sO}", "type", "job", "job", record);
     return events_append(sandbox, event, err);

@@ -11,16 +11,28 @@
 #include "lib/layout.h"
 #include "lib/text.h"
 
+/* A claim is nearly always this close to its first choice. Any other is left to lapse. */
+#define RELEASE_STEPS 16
+
 static int lock_claims(struct error *err)
 {
     return lock_key(HOST_RUN_DIR "/ids.lock", "claims", err);
 }
 
-static bool claim_is_free(const char *claim, const char *for_cgroup)
+static bool is_held_by(const char *claim, const char *cgroup)
 {
     char holder[PATH_MAX] = "";
-    return readlink(claim, holder, sizeof(holder) - 1) < 0 || text_equal(holder, for_cgroup) ||
-           (access(holder, F_OK) < 0 && errno == ENOENT);
+    return readlink(claim, holder, sizeof(holder) - 1) > 0 && text_equal(holder, cgroup);
+}
+
+static bool has_lapsed(const char *claim)
+{
+    return access(claim, F_OK) < 0 && errno == ENOENT;
+}
+
+static uid_t slot_at(const char *cgroup, uid_t step)
+{
+    return (uid_t)(text_hash(cgroup) % ID_SLOTS + step) % ID_SLOTS;
 }
 
 int ids_claim(const char *cgroup, struct id_range *range, struct error *err)
@@ -29,11 +41,10 @@ int ids_claim(const char *cgroup, struct id_range *range, struct error *err)
     if (lock < 0)
         return lock;
 
-    uid_t first = text_hash(cgroup) % ID_SLOTS;
     for (uid_t step = 0; step < ID_SLOTS; step++) {
-        uid_t slot = (first + step) % ID_SLOTS;
+        uid_t slot = slot_at(cgroup, step);
         owned_mem char *claim = xformat(ID_CLAIMS_DIR "/%u", slot);
-        if (!claim_is_free(claim, cgroup))
+        if (!has_lapsed(claim) && !is_held_by(claim, cgroup))
             continue;
 
         unlink(claim);
@@ -45,6 +56,21 @@ int ids_claim(const char *cgroup, struct id_range *range, struct error *err)
     return error_set(err, EUSERS, "this host already runs %u sandboxes; stop one", ID_SLOTS);
 }
 
+void ids_release(const char *cgroup)
+{
+    for (uid_t step = 0; step < RELEASE_STEPS; step++) {
+        owned_mem char *claim = xformat(ID_CLAIMS_DIR "/%u", slot_at(cgroup, step));
+        if (!is_held_by(claim, cgroup))
+            continue;
+
+        /* Another sandbox may have taken the slot since. */
+        owned_fd int lock = lock_claims(&(struct error){ 0 });
+        if (lock >= 0 && has_lapsed(claim))
+            unlink(claim);
+        return;
+    }
+}
+
 void ids_sweep(void)
 {
     struct error ignored;
@@ -53,7 +79,7 @@ void ids_sweep(void)
 
     for (struct dirent *entry; claims && (entry = dir_next(claims));) {
         owned_mem char *claim = xformat(ID_CLAIMS_DIR "/%s", entry->d_name);
-        if (claim_is_free(claim, NULL))
+        if (has_lapsed(claim))
             unlink(claim);
     }
 }

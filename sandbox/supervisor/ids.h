@@ -20,7 +20,9 @@ struct id_range {
  * `cgroup`, and so it lapses by itself when the sandbox's cgroup is removed.
  */
 int ids_claim(const char *cgroup, struct id_range *range, struct error *err);
-/* Removes the claims that have lapsed. */
+/* Tidies away the claim of a cgroup that has been removed. */
+void ids_release(const char *cgroup);
+/* Removes all claims that have lapsed. */
 void ids_sweep(void);
 
 /* Maps the range into the user namespace of `pid`, and returns a descriptor for that namespace. */

@@ -6,6 +6,7 @@
 #include "lib/socket.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/freezer.h"
+#include "sandbox/supervisor/ids.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/meter.h"
 #include "sandbox/supervisor/quota.h"
@@ -21,7 +22,13 @@ int lifecycle_kill(const struct exchange *exchange, struct error *err)
     owned_mem char *path = socket_path(exchange);
     unlink(path);
     meter_withdraw(exchange->request->sandbox);
-    return cgroup_destroy(&exchange->host->cgroups, exchange->place, err);
+    if (cgroup_destroy(&exchange->host->cgroups, exchange->place, err) < 0)
+        return error_result(err);
+
+    owned_mem char *group =
+        cgroup_path(&exchange->host->cgroups, CONTROLLER_MEMORY, exchange->place, "");
+    ids_release(group);
+    return 0;
 }
 
 int lifecycle_stop(const struct exchange *exchange, struct error *err)
