@@ -44,12 +44,20 @@ const others = {
     source: ['fcgi/clerk/spans.c QUEUE_LIMIT'],
   },
   "Snapshots: A user's exports, imports and diffs at once": {
-    test: ['snapshot-transfer', 'runs eight at once for a user'],
+    test: ['e2e/snapshot-transfer', 'runs eight at once for a user'],
     source: ['handlers/snapshot/worker/access.c TURNS_PER_USER'],
   },
-  "Teams: A tenant's `quota`": { test: ['quotas', 'admits exactly what'] },
+  'A backup: Folders within folders': {
+    test: ['faults/backup', 'a tree past the depth limit is cut there'],
+    source: ['sandbox/supervisor/snapshot/delta.h DEPTH_LIMIT'],
+  },
+  "A backup: A file's extended attributes": {
+    test: ['faults/backup', 'a file with more attributes than a tar takes'],
+    source: ['cli/backup/tree.c ATTRIBUTES_LIMIT'],
+  },
+  "Teams: A tenant's `quota`": { test: ['e2e/quotas', 'admits exactly what'] },
   "The bus: The guest's processor time, for all connections": {
-    test: ['bus', 'gives a flood no more than half a core'],
+    test: ['e2e/bus', 'gives a flood no more than half a core'],
   },
 };
 
@@ -79,6 +87,6 @@ it('agrees with the source where no test here reads it', (t) => {
   for (const [row, { untested, test, source = [] }] of Object.entries(others)) {
     assert.deepEqual(figuresOf(row), source.map(valueOf), row);
     if (untested) t.diagnostic(`untested, because ${untested}: ${row}`);
-    else assert.ok(readSource(`tests/e2e/${test[0]}.test.js`).includes(test[1]), row);
+    else assert.ok(readSource(`tests/${test[0]}.test.js`).includes(test[1]), row);
   }
 });
