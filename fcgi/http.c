@@ -130,7 +130,7 @@ void http_header(struct http *http, const char *name, const char *format, ...)
     buffer_printf(&http->headers, "%s: %s\r\n", name, value);
 }
 
-static void send_head(struct http *http, int status, const char *type)
+void http_start(struct http *http, int status, const char *type)
 {
     drain_hold_answer();
     http_header(http, "Status", "%d", status);
@@ -144,7 +144,7 @@ static void send_head(struct http *http, int status, const char *type)
 void http_send(struct http *http, int status, const char *type, const char *body, size_t size)
 {
     http_header(http, "Content-Length", "%zu", size);
-    send_head(http, status, type);
+    http_start(http, status, type);
     FCGX_PutStr(body, (int)size, http->fastcgi->out);
 }
 
@@ -183,12 +183,6 @@ void http_send_error(struct http *http, const struct error *err)
                     by_page ? "" : ", Basic realm=\"Hutch\"");
     json_auto_t *body = http_error_json(err);
     http_send_json(http, http_status_of(err), body);
-}
-
-void http_start(struct http *http, int status, const char *type)
-{
-    http_header(http, "X-Accel-Buffering", "no");
-    send_head(http, status, type);
 }
 
 static int refuse_write(struct error *err)
@@ -230,7 +224,7 @@ void http_abort(struct http *http)
 {
     FCGX_FFlush(http->fastcgi->out);
 
-    /* nginx takes a closed connection for a proper end, but not a record that makes no sense. */
+    /* In a stream of events nginx takes a close for a proper end, but not a senseless record. */
     send(http_connection(http), (char[8]){ 0 }, 8, MSG_NOSIGNAL);
     shutdown(http_connection(http), SHUT_RDWR);
 }
@@ -238,8 +232,10 @@ void http_abort(struct http *http)
 int http_send_event(struct http *http, const char *name, const char *id, const json_t *data,
                     struct error *err)
 {
-    if (!http->started)
+    if (!http->started) {
+        http_header(http, "X-Accel-Buffering", "no");
         http_start(http, 200, "text/event-stream");
+    }
     if (!data)
         return http_write(http, ":\n\n", 3, err);
 
