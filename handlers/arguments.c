@@ -6,8 +6,8 @@
 #define TEXT_DEFAULT_LIMIT (4 * KIB)
 #define WORDS_LIMIT 256
 #define ENV_LIMIT (96 * KIB) /* the kernel takes 128 KiB for one variable */
-/* An object must still be readable inside the messages and answers that carry it. */
-#define OBJECT_DEPTH_LIMIT (JSON_DEPTH_LIMIT - 4)
+/* An object must still be readable inside the message that carries it to a guest. */
+#define OBJECT_DEPTH_LIMIT (JSON_DEPTH_LIMIT - 2)
 
 /* Whether `word` is among the alternatives in "one|two". */
 static bool is_spelling(const char *spellings, const char *word,
