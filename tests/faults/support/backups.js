@@ -100,7 +100,7 @@ export async function checkHardLimits(test, settings) {
   const { server, volume } = await serverOnVolume(test, { ...settings, size: 512 * MiB, reserve });
 
   const box = await server.sandbox({ disk: '16m' });
-  await box.sh('head -c 6M /dev/urandom >big');
+  await box.sh(`head -c ${6 * MiB} /dev/urandom >big`);
   const snapshots = [];
   for (const turn of [1, 2, 3]) {
     await box.sh(`echo ${turn} >turn`);
@@ -122,7 +122,7 @@ export async function checkHardLimits(test, settings) {
 
   // What was restored counts, so 6 of the 16 MiB are taken.
   const again = moved(box, copy);
-  const fill = `${inSandbox} for i in $(seq 20); do head -c 1M /dev/urandom >$i || exit; done`;
+  const fill = `${inSandbox} for i in $(seq 20); do head -c ${MiB} /dev/urandom >$i || exit; done`;
   assert.match((await again.exec(fill, { timeout: 300 })).stderr, /quota exceeded|No space/);
   assert.ok(Number(await again.sh('cat [0-9]* | wc -c')) <= 10 * MiB);
 
