@@ -48,7 +48,7 @@ static const struct rule {
     { IMAGE_BUILDS, build_id_valid, ANY, AE_IFREG },
 };
 
-void place_free(struct place *place)
+void place_release(struct place *place)
 {
     free(place->folder);
 }

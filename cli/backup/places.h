@@ -11,8 +11,8 @@ struct place {
     char *rest; /* in the tree that `part` is */
 };
 
-void place_free(struct place *place);
-#define owned_place owned_by(place_free)
+void place_release(struct place *place);
+#define owned_place owned_by(place_release)
 
 /* EINVAL for a path, type or target that no backup has. */
 int place_of_entry(struct archive_entry *entry, struct place *place, struct error *err);

@@ -13,6 +13,7 @@ EMBED(migration_3, "sql/003_snapshots.sql");
 static const char *const migrations[] = { migration_1, migration_2, migration_3 };
 
 #define BUSY_TIMEOUT_MS 10000
+#define REMEMBERED_LIMIT 256
 
 struct connection {
     pthread_mutex_t mutex;
@@ -253,8 +254,8 @@ static bool has_changed(void)
     return !answered || known != before;
 }
 
-int sql_recall(json_t **row, struct error *err, const char *statement, const char *first,
-               const char *second)
+int sql_recall_all(json_t **rows, struct error *err, const char *statement, const char *first,
+                   const char *second)
 {
     owned_buffer struct buffer question = { 0 };
     buffer_add(&question, &statement, sizeof(statement));
@@ -262,18 +263,26 @@ int sql_recall(json_t **row, struct error *err, const char *statement, const cha
     buffer_add_text(&question, second ?: "");
 
     hold_mutex(&reader.mutex);
-    if (has_changed())
+    if (has_changed() || json_object_size(remembered) == REMEMBERED_LIMIT)
         json_object_clear(remembered);
-    *row = json_incref(json_object_getn(remembered, question.data, question.size));
-    if (*row)
+    *rows = json_incref(json_object_getn(remembered, question.data, question.size));
+    if (*rows)
         return 0;
 
     json_auto_t *parameters = json_pack("[s s?]", first, second);
-    json_auto_t *rows = json_array();
-    if (run_held(&reader, statement, parameters, rows, err) < 0 || take_first(rows, row, err) < 0)
+    json_auto_t *found = json_array();
+    if (run_held(&reader, statement, parameters, found, err) < 0)
         return error_result(err);
-    json_object_setn_nocheck(remembered, question.data, question.size, *row);
+    json_object_setn_nocheck(remembered, question.data, question.size, found);
+    *rows = json_incref(found);
     return 0;
+}
+
+int sql_recall(json_t **row, struct error *err, const char *statement, const char *first,
+               const char *second)
+{
+    json_auto_t *rows = NULL;
+    return sql_recall_all(&rows, err, statement, first, second) ?: take_first(rows, row, err);
 }
 
 int sql_change(struct error *err, const char *statement, const char *format, ...)

@@ -18,9 +18,12 @@ int sql_search(json_t **rows, struct error *err, const char *statement, const ch
 /* The first row, or ENOENT. */
 int sql_find(json_t **row, struct error *err, const char *statement, const char *format, ...);
 /*
- * The same by one or two texts, for what every call asks. The row is remembered until the database
- * next changes, in any process, and is shared: it must not be altered.
+ * Like sql_select() and sql_find(), by one or two texts, for what every call asks. The answer is
+ * remembered until the database next changes, in any process, and is shared: it must not be
+ * altered.
  */
+int sql_recall_all(json_t **rows, struct error *err, const char *statement, const char *first,
+                   const char *second);
 int sql_recall(json_t **row, struct error *err, const char *statement, const char *first,
                const char *second);
 /* Durable on return. Gives the number of rows changed; EEXIST when a uniqueness rule refused. */

@@ -162,8 +162,11 @@ static int assist_guest(const struct host *host, const struct launch *launch, pi
                                            range, NEW_ROOT, launch->throwaway, err) < 0)
         return error_result(err);
 
-    /* The child's end closes at exec. Until then it runs only our code, so its report is ours. */
     send(child, "", 1, MSG_NOSIGNAL);
+    if (layers_sync(launch->request->sandbox, err) < 0)
+        return error_result(err);
+
+    /* The child's end closes at exec. Until then it runs only our code, so its report is ours. */
     ssize_t size = recv(child, err, sizeof(*err), 0);
     if (size < 0)
         return error_errno(err, "hear from the new sandbox");

@@ -72,13 +72,20 @@ static int lay_on_base(int home, const char *base, struct error *err)
     return copy_attributes(from, &info, to, ATTRIBUTES_PORTABLE, err);
 }
 
-static int publish_home(int draft, const char *sandbox, unsigned flags, struct error *err)
+static int publish_home(const char *sandbox, unsigned flags, struct error *err)
 {
     owned_mem char *from = xformat(TRASH_DIR "/%s", sandbox);
     owned_mem char *home = layers_home(sandbox);
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, home, flags) < 0 || fsync(draft) < 0 ||
-        sync_folder(SANDBOXES_DIR) < 0)
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, home, flags) < 0)
         return error_errno(err, "make the sandbox's folder");
+    return 0;
+}
+
+int layers_sync(const char *sandbox, struct error *err)
+{
+    owned_mem char *home = layers_home(sandbox);
+    if (sync_folder(home) < 0 || sync_folder(SANDBOXES_DIR) < 0)
+        return error_errno(err, "write the sandbox's folder to disk");
     return 0;
 }
 
@@ -100,14 +107,14 @@ int layers_create(const char *images, const struct supervisor_request *request, 
         return error_result(err);
     if (build && symlinkat(build, draft, "image") < 0)
         return error_errno(err, "make the sandbox's folder");
-    return publish_home(draft, sandbox, 0, err);
+    return publish_home(sandbox, 0, err);
 }
 
 int layers_replace(const char *sandbox, const char *base, const char *lineage, struct error *err)
 {
     owned_fd int draft = draft_home(sandbox, lineage, err);
     if (draft < 0 || lay_on_base(draft, base, err) < 0 ||
-        publish_home(draft, sandbox, RENAME_EXCHANGE, err) < 0)
+        publish_home(sandbox, RENAME_EXCHANGE, err) < 0 || layers_sync(sandbox, err) < 0)
         return error_result(err);
 
     owned_mem char *replaced = xformat(TRASH_DIR "/%s", sandbox);

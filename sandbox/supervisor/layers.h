@@ -18,9 +18,11 @@ char *layers_home(const char *sandbox);
 /* The id of the build that an image's name stands for now. */
 int layers_find_build(const char *images, const char *image, char **build, struct error *err);
 
-/* All or nothing, and durable. Does nothing when the sandbox has its files already. */
+/* All or nothing. Does nothing when the sandbox has its files already. */
 int layers_create(const char *images, const struct supervisor_request *request, struct error *err);
-/* The same for a stopped sandbox that has files: they go, and `base` takes their place. */
+/* Makes that durable. It is apart so that a start can do it while it waits anyway. */
+int layers_sync(const char *sandbox, struct error *err);
+/* Both of those for a stopped sandbox that has files: they go, and `base` takes their place. */
 int layers_replace(const char *sandbox, const char *base, const char *lineage, struct error *err);
 
 /*

@@ -22,10 +22,10 @@ worker_handler secret_put, secret_list, secret_delete;
 static int select_secrets(const char *tenant_id, const char *user_id, json_t **rows,
                           struct error *err)
 {
-    return sql_select(
+    return sql_recall_all(
         rows, err,
         "SELECT * FROM secrets WHERE tenant_id = $1 AND user_id IN ('', $2) ORDER BY user_id, name",
-        "[ss]", tenant_id, user_id);
+        tenant_id, user_id);
 }
 
 static json_t *describe(const json_t *row)
