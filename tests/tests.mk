@@ -41,8 +41,10 @@ e2e-sanitized: image $(NODE_MODULES)
 	+@$(SANITIZED) all
 	@$(call node,$(BUILD)/sanitized) --test --test-concurrency=2 $(E2E)
 
+AT_ONCE = 1
+test-faults test-limits: AT_ONCE = 2
 test-console test-faults test-limits test-leaks: test-%: all image $(NODE_MODULES)
-	@$(call node,$(BUILD)) --test --test-concurrency=1 $(sort $(wildcard tests/$*/*.test.js))
+	@$(call node,$(BUILD)) --test --test-concurrency=$(AT_ONCE) $(sort $(wildcard tests/$*/*.test.js))
 
 bench: all image $(NODE_MODULES) $(PEERS)
 	@scripts/install-packages.sh bench

@@ -9,6 +9,9 @@ echo sandbox >/etc/hostname
 printf '127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost\n' >/etc/hosts
 : >/etc/resolv.conf
 
+# Each program that starts then maps one file for its locale, instead of looking for twelve.
+localedef --quiet --add-to-archive /usr/lib/locale/C.utf8
+
 # One Python environment for everything. Rooted at /usr/local it comes first on every PATH, sees
 # Debian's modules, and lets pip add or upgrade anything without touching what dpkg owns.
 python3 -m venv --system-site-packages /usr/local
