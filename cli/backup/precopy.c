@@ -30,6 +30,9 @@ static int copy_settled(struct precopy *precopy, const struct node *file, struct
     owned_mem char *name = xformat("%ju", (uintmax_t)file->info.st_ino);
     if (file->info.st_nlink > 1 && faccessat(precopy->copies, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
+    /* Holes could be filled ahead of the copying, which would then take more than was allowed. */
+    if ((uint64_t)file->info.st_size > weight_of(&file->info))
+        return 0;
     if (allowance_spend(precopy->allowance, weight_of(&file->info), err) < 0)
         return ENOUGH;
 

@@ -87,7 +87,9 @@ static int write_node(struct packing *packing, const struct node *node, json_t *
         add_path(&path, twin);
         archive_entry_copy_hardlink(entry, path.data);
     } else if (entry_fill(entry, node, ATTRIBUTES_OF_OVERLAY, &contents, err) < 0) {
-        return error_result(err);
+        if (err->code != E2BIG)
+            return error_result(err);
+        packing->lost_attributes = true;
     }
 
     if (size_of_attributes(entry) > ATTRIBUTES_LIMIT) {
@@ -142,7 +144,9 @@ int pack_tree(struct packer *packer, const char *name, const char *path, const c
     if (walk.too_deep)
         packer_omit(packer, TOO_DEEP_FORMAT, DEPTH_LIMIT, name);
     if (packing.lost_attributes)
-        packer_omit(packer, "the extended attributes of files with more than %s of them in %s",
+        packer_omit(packer,
+                    "the extended attributes of files with more than %s of them, or 64 KiB of "
+                    "their names, in %s",
                     size_text(ATTRIBUTES_LIMIT).text, name);
     return 0;
 }

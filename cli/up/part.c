@@ -70,7 +70,7 @@ static pid_t spawn(struct part *part, int output, struct error *err)
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
         become(part, output, parent);
-        _exit(EXIT_FAILURE);
+        _exit(PART_NOT_RUN);
     }
     if (pid < 0)
         pid = error_errno(err, "cannot start %s", part->name);

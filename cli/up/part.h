@@ -5,6 +5,8 @@
 
 #include "lib/json.h"
 
+/* The exit status of a part whose program never began. */
+#define PART_NOT_RUN 127
 #define PART_SOCKETS 2
 
 struct part {

@@ -114,7 +114,8 @@ const char *stack_reap(struct stack *stack)
         each_member (member, stack) {
             if (member->pid != pid)
                 continue;
-            if (member->recipe == kit_redis && WIFEXITED(status) && WEXITSTATUS(status) != 0)
+            if (member->recipe == kit_redis && WIFEXITED(status) && WEXITSTATUS(status) != 0 &&
+                WEXITSTATUS(status) != PART_NOT_RUN)
                 empty_redis();
             else
                 report_end(member, status);

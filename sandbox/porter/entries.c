@@ -68,24 +68,32 @@ int entry_fill(struct archive_entry *entry, const struct node *node, enum attrib
         return 0;
 
     owned_fd int fd = node_open(node, err);
-    if (fd < 0 || add_attributes(entry, fd, kinds, err) < 0)
-        return error_result(err);
-    if (S_ISDIR(mode))
-        return 0;
+    if (fd < 0 || S_ISDIR(mode))
+        return fd < 0 ? fd : add_attributes(entry, fd, kinds, err);
 
     archive_entry_set_size(entry, node->info.st_size);
     *contents = take_fd(&fd);
-    return add_extents(entry, *contents, err);
+    return add_extents(entry, *contents, err) ?: add_attributes(entry, *contents, kinds, err);
 }
 
-/* libarchive wants to be given the holes too, and drops them. With -1 for `fd` they are not read.
+/* libarchive wants to be given a hole's bytes too, and drops them unread. So they take no memory.
  */
+static int write_hole(struct archive *out, off_t size, struct error *err)
+{
+    static char zeros[64 * MIB];
+    for (; size > 0; size -= (off_t)sizeof(zeros)) {
+        if (archive_write_data(out, zeros, MIN((size_t)size, sizeof(zeros))) < 0)
+            return entries_fail(out, err);
+    }
+    return 0;
+}
+
 static int write_range(struct archive *out, int fd, off_t start, off_t end, struct error *err)
 {
     static char block[BLOCK_SIZE];
     for (size_t size; start < end; start += (off_t)size) {
         size = MIN(sizeof(block), (size_t)(end - start));
-        if (fd >= 0 && pread_full(fd, block, size, start) != (ssize_t)size)
+        if (pread_full(fd, block, size, start) != (ssize_t)size)
             return error_errno(err, "read a file of a layer");
         if (archive_write_data(out, block, size) < 0)
             return entries_fail(out, err);
@@ -102,11 +110,11 @@ static int write_contents(struct archive *out, struct archive_entry *entry, int 
 
     for (la_int64_t start, length; archive_entry_sparse_next(entry, &start, &length) == ARCHIVE_OK;
          done = start + length) {
-        if (write_range(out, -1, done, start, err) < 0 ||
+        if (write_hole(out, start - done, err) < 0 ||
             write_range(out, fd, start, start + length, err) < 0)
             return error_result(err);
     }
-    return write_range(out, -1, done, size, err);
+    return write_hole(out, size - done, err);
 }
 
 int entry_write(struct archive *out, struct archive_entry *entry, int contents, struct error *err)

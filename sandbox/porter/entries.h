@@ -12,7 +12,8 @@ int entries_fail(struct archive *out, struct error *err);
 /* A new entry with the type, mode, owner and times of `info`. That is all that a hard link needs.
  */
 struct archive_entry *entry_describe(const char *path, const struct stat *info);
-/* Adds a link's target, or attributes and holes. Opens `contents` for a regular file. */
+/* Adds a link's target, or attributes and holes. Opens `contents` for a regular file. After E2BIG
+ * only the attributes are missing: they have too many names to be listed. */
 int entry_fill(struct archive_entry *entry, const struct node *node, enum attribute_kinds kinds,
                int *contents, struct error *err);
 /* Says what a tar cannot, by an extended attribute that no file could have. */

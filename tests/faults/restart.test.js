@@ -42,6 +42,10 @@ it('removes folders and layers that have no row, but for what others lie on', as
   await killer(server)({ withGuests: false });
 
   sql(server, `DELETE FROM snapshots; DELETE FROM sandboxes WHERE id = '${orphan.id}'`);
+  // As after a crash, these are younger than the database's file.
+  const later = new Date(Date.now() + 1000);
+  for (const folder of [`sandboxes/${orphan.id}`, `layers/${needed}`, `layers/${unneeded}`])
+    fs.utimesSync(`${server.dir}/${folder}`, later, later);
   fs.mkdirSync(`${server.dir}/trash/${unneeded}/upper`, { recursive: true });
   fs.mkdirSync(`${server.dir}/sandboxes/lost+found`);
   await server.start();
@@ -54,6 +58,30 @@ it('removes folders and layers that have no row, but for what others lie on', as
 
   fs.rmdirSync(`${server.dir}/sandboxes/lost+found`);
   await assertAllCanBeDeleted(server);
+});
+
+it('removes nothing that an older copy of the database does not know', async (t) => {
+  const server = await ownServer(t).start();
+  const [database, older, newer] = ['db', 'older', 'newer'].map((name) => `${server.dir}/${name}`);
+  await server.stop();
+  fs.cpSync(database, older, { recursive: true });
+
+  const box = await (await server.start()).sandbox();
+  await box.sh('echo kept >note');
+  const snapshot = await snap(box);
+  await server.stop();
+  fs.renameSync(database, newer);
+  fs.cpSync(older, database, { recursive: true });
+
+  await server.start();
+  assert.match(server.log, new RegExp(`does not know ${box.id}, and may be an older copy`));
+  await server.stop();
+  removeFolder(database);
+  fs.renameSync(newer, database);
+
+  await server.start();
+  assert.equal(await server.sh('cat note', { sandbox: box.id }), 'kept');
+  assert.equal(await (await server.sandbox({ snapshot })).sh('cat note'), 'kept');
 });
 
 it('says which rows have lost their files, and lets them be deleted or mended', async (t) => {

@@ -11,6 +11,9 @@
 /* Between inserting a row and locking it, a live worker holds nothing. */
 #define HEAD_START_SECONDS 3
 
+/* When the database's file was last written, copied or moved, before this start. */
+static struct timestamp database_changed;
+
 /* Gives the time of each folder, by its id. */
 static int list_folders(json_t *folders, struct error *err)
 {
@@ -30,8 +33,10 @@ static int refuse_database(const char *fault, const char *id, struct error *err)
 int recovery_check_database(struct error *err)
 {
     struct stat info;
-    if (stat(DATABASE, &info) == 0 && info.st_size > 0)
+    if (stat(DATABASE, &info) == 0 && info.st_size > 0) {
+        database_changed = timestamp_of(info.st_ctim);
         return 0;
+    }
 
     json_auto_t *folders = json_object();
     if (list_folders(folders, err) < 0)
@@ -58,8 +63,16 @@ static int find_orphans(json_t *folders, json_t **orphans, struct error *err)
 }
 
 /* A layer stays for as long as something is built on it. */
-static int remove_orphan(const char *id, struct error *err)
+static int remove_orphan(const json_t *orphan, struct error *err)
 {
+    /* A crash loses a row only from the log. An older folder may mean an older database. */
+    const char *id = json_get_text(orphan, "id");
+    if (strcmp(json_get_text(orphan, "made"), database_changed.text) < 0)
+        return error_set(err, EEXIST,
+                         "the database does not know %s, and may be an older copy; its files "
+                         "stay until you remove them",
+                         id);
+
     struct supervisor_request request = { 0 };
     if (sandbox_id_valid(id)) {
         request.op = SUPERVISOR_DESTROY;
@@ -97,7 +110,7 @@ int recovery_reconcile(struct error *err)
         return error_result(err);
 
     for (size_t i = 0; i < json_array_size(orphans); i++) {
-        if (remove_orphan(json_get_text(json_array_get(orphans, i), "id"), err) < 0)
+        if (remove_orphan(json_array_get(orphans, i), err) < 0)
             log_warn("%s", err->text);
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {

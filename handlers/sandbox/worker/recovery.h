@@ -6,9 +6,9 @@
 /* Before the database is opened: refuses to let a new one be made beside sandboxes or layers. */
 int recovery_check_database(struct error *err);
 /*
- * At the server's start, when nothing is running. Removes what was half made, and folders that have
- * no row; marks sandboxes that have no folder. If a folder without a row is older than the
- * database, the database is not the folder's, and this fails with nothing removed.
+ * At the server's start, when nothing is running. Removes what was half made, and folders whose
+ * row a crash has lost; marks sandboxes that have no folder. If a folder without a row is older
+ * than the first tenant, the database is not the folder's, and this fails with nothing removed.
  */
 int recovery_reconcile(struct error *err);
 

@@ -3,6 +3,7 @@
 #include <linux/fs.h>
 #include <linux/limits.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/xattr.h>
 
@@ -95,6 +96,7 @@ static int copy_contents(int from, int to, off_t size)
     off_t copied = 0;
     int more = 1;
     for (struct extent extent = { 0 }; copied < size && (more = extent_next(from, &extent)) > 0;) {
+        extent.end = MIN(extent.end, size); /* a backup also copies files that may be growing */
         if (extent.start > copied && lseek(to, extent.start, SEEK_SET) < 0)
             return -1;
         for (copied = extent.start; copied < extent.end;) {

@@ -1,7 +1,7 @@
 // The time of each kind of call. Hutch and its peer take turns, so that noise falls on both.
 import fs from 'node:fs';
 import { connectSocket } from '../../e2e/support/streams.js';
-import { sleep } from '../../e2e/support/wait.js';
+import { sleep, times } from '../../e2e/support/wait.js';
 import { time } from '../support/figures.js';
 import { createAndRun, download, keystrokes, load } from './clients.js';
 import { run } from './peers.js';
@@ -99,19 +99,29 @@ export async function transfer({ box, peers }) {
 export async function typing({ box }) {
   const closers = [];
   const scope = { after: (close) => closers.push(close) };
-  const terminal = await connectSocket(scope, box, '/term');
+  const [atCat, atBash] = await times(2, () => connectSocket(scope, box, '/term'));
   const echo = await connectSocket(scope, box, '/peer/echo');
-  await terminal.shows(/# /);
+  await Promise.all([atCat.shows(/# /), atBash.shows(/# /)]);
+  atCat.type('cat\r');
 
-  // At bash's prompt, which echoes by itself. Ctrl-U clears the line after each round.
-  async function typeLine() {
-    const samples = await keystrokes(terminal, 500);
-    terminal.type('\x15');
-    await sleep(100);
+  // Lines that fit the screen, each cleared by Ctrl-U.
+  async function typeLines(socket) {
+    const samples = [];
+    for (let line = 0; line < 10; line++) {
+      socket.type('\x15');
+      await sleep(20);
+      samples.push(...(await keystrokes(socket, 50)));
+    }
     return samples;
   }
-  const [ours, theirs] = await takeTurns(typeLine, () => keystrokes(echo, 500));
+  const [byTerminal, byBash, theirs] = await takeTurns(
+    ...[atCat, atBash, echo].map((socket) => () => typeLines(socket)),
+  );
   for (const close of closers) close();
-  const measure = "A keystroke's echo";
-  return [{ measure, unit: 'ms', ours, peer: 'WebSocket echo', theirs, atMost: 2 }];
+
+  const row = { unit: 'ms', peer: 'WebSocket echo', theirs, atMost: 2 };
+  return [
+    { ...row, measure: "A keystroke's echo, by the terminal", ours: byTerminal },
+    { ...row, measure: "A keystroke's echo, at bash's prompt", ours: byBash },
+  ];
 }
