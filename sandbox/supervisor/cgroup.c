@@ -156,16 +156,27 @@ static int limit_memory(const struct cgroups *cgroups, const char *group, uint64
     return set_if_there(cgroups, group, "memory.kmem.tcp.limit_in_bytes", memory, err);
 }
 
+static bool has_no_cpu_limit(const char *group, const char *file)
+{
+    owned_mem char *path = xformat("%s/%s", group, file);
+    owned_buffer struct buffer text = { 0 };
+    file_load(AT_FDCWD, path, &text, &(struct error){ 0 });
+    return text_after(text.data, "max") || text_after(text.data, "-1");
+}
+
 static int limit_cpu(const struct cgroups *cgroups, const char *group, uint64_t millicpus,
                      struct error *err)
 {
     uint64_t quota = millicpus * CPU_PERIOD_US / 1000;
-    if (cgroups->unified)
-        return set_limit(cgroups, group, "cpu.max", quota, err);
+    const char *file = cgroups->unified ? "cpu.max" : "cpu.cfs_quota_us";
+
+    /* At each write the kernel checks every group on the host. */
+    if (quota == 0 && has_no_cpu_limit(group, file))
+        return 0;
 
     /* v1 refuses a quota above an ancestor's, and then that tighter one is in force. */
-    int status = set_limit(cgroups, group, "cpu.cfs_quota_us", quota, err);
-    return status == -EINVAL ? 0 : status;
+    int status = set_limit(cgroups, group, file, quota, err);
+    return status == -EINVAL && !cgroups->unified ? 0 : status;
 }
 
 static int limit_group(const struct cgroups *cgroups, const char *place, const char *group,
