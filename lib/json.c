@@ -36,7 +36,8 @@ static int check_shape(const char *bytes, size_t size, struct error *err)
 static bool is_surrogate(const char *at, const char *end, const char *third)
 {
     return end - at >= ESCAPE_SIZE && strncasecmp(at, "\\ud", 3) == 0 && at[3] &&
-           strchr(third, tolower((unsigned char)at[3]));
+           strchr(third, tolower((unsigned char)at[3])) && isxdigit((unsigned char)at[4]) &&
+           isxdigit((unsigned char)at[5]);
 }
 
 /* Leaves `mended` empty if there is nothing to mend. */

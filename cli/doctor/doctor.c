@@ -47,8 +47,8 @@ static int own_server_start(struct own_server *server, const char *image_dir, st
     if (server->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
-        execl("/proc/self/exe", "hutch", "up", "--port=0", "--tls-port=0", "--state-dir",
-              server->state_dir, "--image-dir", image_dir, NULL);
+        execl("/proc/self/exe", "hutch", "up", "--port=0", "--tls-port=0", "--log-level=warn",
+              "--state-dir", server->state_dir, "--image-dir", image_dir, NULL);
         _exit(EXIT_FAILURE);
     }
 
