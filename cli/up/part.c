@@ -91,8 +91,13 @@ int part_run(struct part part, struct error *err)
         return pid;
 
     int status;
-    if (waitpid(pid, &status, 0) > 0 && status == 0)
+    if (waitpid(pid, &status, 0) > 0 && status == 0) {
+        owned_buffer struct buffer lines = { 0 };
+        lseek(output, 0, SEEK_SET);
+        read_to_end(output, MIB, &lines);
+        write_all(STDERR_FILENO, lines.data, lines.size);
         return 0;
+    }
 
     char words[sizeof(err->text)] = "";
     ssize_t size = pread_full(output, words, sizeof(words) - 1, 0);
