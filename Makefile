@@ -46,11 +46,11 @@ FIELDS := $(filter-out handlers/operation.c,$(wildcard handlers/*.c))
 DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
 
 CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,\
-	btrfs.c caps.c cgroup.c filter.c filter_host.c freezer.c ids.c jail.c layers.c protocol.c quota.c) \
+	btrfs.c caps.c cgroup.c filter.c filter_host.c freezer.c ids.c jail.c layers.c protocol.c quota.c roster.c) \
 	$(patsubst %,sandbox/supervisor/snapshot/%.c,allowance capture chain copy delta origins twins view) \
 	$(addprefix sandbox/porter/,entries.c folders.c) $(addprefix fcgi/store/,sql.c snapshots.c)
 WORKER := $(filter-out fcgi/clerk/%,$(call sources,fcgi)) $(DECLARATIONS) \
-	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c freezer.c protocol.c)
+	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c freezer.c protocol.c roster.c)
 CLERK := $(call sources,fcgi/clerk) $(filter-out fcgi/main.c,$(WORKER))
 SUPERVISOR := $(call sources,sandbox/supervisor)
 PORTER := $(call sources,sandbox/porter)
@@ -61,17 +61,30 @@ GUEST := $(call sources,sandbox/guest) $(DECLARATIONS) $(wildcard handlers/*/gue
 COMMON_LIBS = -ljansson -lunistring -lnettle
 GUEST_LIBS = -larchive -lacl -llzma -lzstd -llz4 -lbz2 -lz $(COMMON_LIBS)
 HOST_LIBS = -lfcgi -lsqlite3 -lhiredis -levent_openssl -levent_extra -levent_core -lwslay -ljwt \
-	-lseccomp -lcap -lcurl -lssl -lcrypto -linih -larchive -lzstd -lz $(COMMON_LIBS) -lm
+	-lseccomp -lcap -lcurl -lssl -lcrypto -linih -larchive -lzstd -lz -lsubid \
+	$(COMMON_LIBS) -lm
 
 LIBEXEC = $(BUILD)/libexec/hutch
 HOST_PROGRAMS = $(BUILD)/bin/hutch $(addprefix $(LIBEXEC)/hutch-,worker clerk supervisor porter relay)
+RECIPES = $(patsubst docker/%,$(BUILD)/share/hutch/recipes/%,\
+	$(addprefix docker/,build-image.sh code-server.sh unpack.sh) $(wildcard docker/images/*/*))
 
 .PHONY: all run image images packages clean
-all: $(HOST_PROGRAMS) $(LIBEXEC)/hutch-guest
+all: $(HOST_PROGRAMS) $(LIBEXEC)/hutch-guest $(RECIPES)
 
+# What `hutch image setup` runs.
+$(BUILD)/share/hutch/recipes/%: docker/%
+	@mkdir -p $(@D) && cp $< $@
+
+ifeq ($(filter --rootless,$(ARGS)),)
 run: all image
 	@exec $(SUDO) $(if $(SUDO),--preserve-env) $(BUILD)/bin/hutch up --image-dir $(IMAGE_DIR) \
 		--allow @packages $(ARGS)
+else
+run: all
+	@$(BUILD)/bin/hutch image setup --rootless
+	@exec $(BUILD)/bin/hutch up --allow @packages $(ARGS)
+endif
 
 packages:
 	@scripts/install-packages.sh build
@@ -117,4 +130,4 @@ $(BUILD)/guest/%.o: %.c Makefile | packages
 	$(call compile,-DHUTCH_GUEST)
 
 -include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
-include web/web.mk tests/tests.mk
+include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk

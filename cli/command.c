@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <getopt.h>
 
+#include "cli/folders.h"
+#include "cli/rootless/enter.h"
 #include "lib/text.h"
 
 #define OPTION_LIMIT 64
@@ -84,7 +86,11 @@ int command_parse(const struct command *command, int argc, char **argv,
     if (invocation->operand_count > command->most_operands)
         return error_set(err, EINVAL, "unexpected \"%s\"",
                          invocation->operands[command->most_operands]);
-    return arguments_convert(command->options, invocation->given, &invocation->options, err);
+    if (arguments_convert(command->options, invocation->given, &invocation->options, err) < 0)
+        return error_result(err);
+    return rootless_wanted(invocation->options)
+               ? folders_make_rootless(invocation->given, invocation->options, err)
+               : 0;
 }
 
 void command_print_help(const struct command *command)

@@ -10,7 +10,7 @@ static const struct command *const commands[] = {
     &create_command, &rm_command,       &logs_command,  &forward_command, &mcp_config_command,
     &mcp_command,    &tenant_command,   &user_command,  &key_command,     &secret_command,
     &audit_command,  &snapshot_command, &image_command, &backup_command,  &restore_command,
-    &doctor_command,
+    &doctor_command, &unshare_command,
 };
 
 static void print_overview(FILE *to)

@@ -1,26 +1,10 @@
 #!/bin/bash
-# Installs the Debian packages that are missing for `build` (and serving), `test`, `bench` or `lint`.
+# Installs the Debian packages of one list in packages/ that are missing. `build` also serves.
 set -euo pipefail
 
-build=(
-    gcc libc6-dev mmdebstrap debian-archive-keyring nginx redis-server
-    libfcgi-dev libjansson-dev libseccomp-dev libcap-dev libhiredis-dev libsqlite3-dev
-    libevent-dev libssl-dev libcurl4-openssl-dev libinih-dev libunistring-dev nettle-dev tzdata
-    libjwt-dev libwslay-dev
-    libarchive-dev libacl1-dev liblzma-dev libzstd-dev liblz4-dev libbz2-dev zlib1g-dev
-)
-test=(libcmocka-dev clang libclang-rt-dev curl openssl sqlite3 git python3 bsdutils
-    iproute2 e2fsprogs xfsprogs btrfs-progs busybox-static zstd prometheus chromium)
-bench=(runc bubblewrap runsc hyperfine wrk)
-lint=(clang-format clang-tidy shellcheck black flake8 mypy libcmocka-dev)
-
-case ${1:-} in
-build) wanted=("${build[@]}") ;;
-test) wanted=("${test[@]}") ;;
-bench) wanted=("${bench[@]}") ;;
-lint) wanted=("${lint[@]}") ;;
-*) echo "usage: $0 build|test|bench|lint" >&2 && exit 2 ;;
-esac
+lists=$(dirname "$0")/packages
+[[ -f $lists/${1:-} ]] || { echo "usage: $0 LIST, which is a file in $lists" >&2 && exit 2; }
+mapfile -t wanted < <(xargs --max-args=1 <"$lists/$1")
 
 # A Node from elsewhere serves as well, and Debian's would conflict with it.
 if ! command -v npm >/dev/null; then

@@ -7,6 +7,7 @@
 #include "cli/up/certificates.h"
 #include "lib/images.h"
 #include "lib/key.h"
+#include "lib/rootless.h"
 #include "lib/version.h"
 #include "sandbox/porter/entries.h"
 #include "sandbox/supervisor/snapshot/delta.h"
@@ -158,9 +159,9 @@ static json_t *describe_builds(const struct holds *holds)
 
 int pack_contents(struct packer *packer, struct holds *holds, bool with_images, struct error *err)
 {
-    json_auto_t *manifest =
-        json_pack("{si si ss ss}", "format", BACKUP_FORMAT, "stateFormat", STATE_FORMAT, "hutch",
-                  HUTCH_VERSION, "createdAt", timestamp_now().text);
+    json_auto_t *manifest = json_pack("{si si sb ss ss}", "format", BACKUP_FORMAT, "stateFormat",
+                                      STATE_FORMAT, "rootless", is_rootless(), "hutch",
+                                      HUTCH_VERSION, "createdAt", timestamp_now().text);
     if (pack_json(packer, BACKUP_MANIFEST, manifest, err) < 0)
         return error_result(err);
 

@@ -14,12 +14,12 @@ static int check_format(const struct instance *instance, const char *path, struc
 {
     owned_buffer struct buffer stamp = { 0 };
     file_load(instance->folder, "format", &stamp, err);
-    long format = strtol(buffer_text(&stamp), NULL, 10);
+    int format = state_read_stamp(buffer_text(&stamp), path, err);
 
-    if (format < 1)
+    if (format < 0)
+        return format;
+    if (format == 0)
         return error_set(err, ENOENT, "%s is not a state folder of Hutch; see --state-dir", path);
-    if (format > STATE_FORMAT)
-        return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
     if (format < STATE_FORMAT && instance->live)
         return error_set(err, EPROTO, "an older Hutch is using %s; stop or restart it", path);
     return 0;

@@ -120,7 +120,7 @@ static int fill(struct archive *in, const json_t *manifest, int state, const cha
     if (syncfs(state) < 0)
         return error_errno(err, "write %s to disk", path);
 
-    owned_mem char *stamp = xformat("%d\n", (int)json_get_integer(manifest, "stateFormat"));
+    owned_mem char *stamp = state_stamp((int)json_get_integer(manifest, "stateFormat"));
     if (builds_publish(&builds, json_object_get(summary, "builds"), err) < 0 ||
         prune_register_state(images, path, err) < 0 ||
         file_store(FORMAT_FILE, stamp, 0644, err) < 0)
@@ -145,7 +145,8 @@ static int restore(const struct setting *setting, struct error *err)
 
     owned_archive struct archive *in = archive_read_new();
     json_auto_t *manifest = NULL;
-    if (unpack_open(in, input, err) < 0 || unpack_manifest(in, &manifest, err) < 0)
+    if (unpack_open(in, input, err) < 0 || unpack_manifest(in, &manifest, err) < 0 ||
+        state_check_mode(json_get_flag(manifest, "rootless"), "the backup", err) < 0)
         return error_result(err);
 
     owned_mem char *path = NULL;

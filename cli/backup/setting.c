@@ -4,21 +4,23 @@
 #include <sys/stat.h>
 
 #include "cli/backup/stream.h"
+#include "cli/folders.h"
 #include "lib/text.h"
 
 int setting_run(const struct invocation *invocation,
                 int (*work)(const struct setting *setting, struct error *err), struct error *err)
 {
     const json_t *options = invocation->options;
+    if (become_root(options, "entering the state folder", err) < 0)
+        return error_result(err);
+
     const char *file = invocation->operands[0];
     const struct setting setting = {
         .file = text_equal(file, "-") ? NULL : file,
-        .state = json_get_text(options, "state-dir") ?: getenv("HUTCH_STATE_DIR") ?: DEFAULT_STATE_DIR,
+        .state = json_get_text(options, "state-dir") ?: getenv("HUTCH_STATE_DIR") ?: default_state_dir(),
         .images = json_get_text(options, "image-dir"),
         .options = options,
     };
-    if (geteuid() != 0)
-        return error_set(err, EPERM, "only root can enter the state folder; run this with sudo");
 
     /* Each layer that is held takes a descriptor, and so does each level of a tree. */
     struct rlimit files;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/rootless/enter.h"
 #include "lib/layout.h"
 
 /* clang-format off */
 #define FOLDER_OPTIONS                                                                             \
     { .name = "state-dir", .help = "The state folder. $HUTCH_STATE_DIR [" DEFAULT_STATE_DIR "]" }, \
-    { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR, .help = "Holds the images." }
+    { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR, .help = "Holds the images." }, \
+    ROOTLESS_OPTION
 /* clang-format on */
 
 struct setting {

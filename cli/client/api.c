@@ -1,5 +1,6 @@
 #include "cli/client/api.h"
 
+#include "cli/folders.h"
 #include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/text.h"
@@ -49,7 +50,7 @@ int api_open(const json_t *options, struct api *api, struct error *err)
         return error_set(err, EINVAL,
                          "HUTCH_SANDBOX or HUTCH_KEY holds a space or another stray character");
     if (!api->url || json_get_text(options, "state-dir"))
-        return open_local(setting(options, "state-dir", "HUTCH_STATE_DIR") ?: DEFAULT_STATE_DIR,
+        return open_local(setting(options, "state-dir", "HUTCH_STATE_DIR") ?: default_state_dir(),
                           api, err);
     return api->key ? 0 : error_set(err, EINVAL, "set HUTCH_KEY to your key for %s", api->url);
 }

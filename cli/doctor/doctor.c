@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 
 #include "cli/doctor/findings.h"
+#include "cli/folders.h"
+#include "cli/rootless/enter.h"
 #include "cli/team/manage.h"
 #include "lib/io.h"
 #include "lib/text.h"
@@ -31,16 +33,18 @@ static void own_server_remove(struct own_server *server)
 {
     if (server->pid > 0 && kill(server->pid, SIGTERM) == 0)
         waitpid(server->pid, NULL, 0);
-    if (!text_ends_with(server->state_dir, "XXXXXX"))
+    if (!text_ends_with(server->state_dir, "XXXXXX") &&
+        (geteuid() == 0 || rootless_enter(&(struct error){ 0 }) == 0))
         tree_remove(AT_FDCWD, server->state_dir);
 }
 
-static int own_server_start(struct own_server *server, const char *image_dir, struct error *err)
+static int own_server_start(struct own_server *server, const json_t *options, struct error *err)
 {
-    if (geteuid() != 0)
-        return error_set(
-            err, EPERM,
-            "no server of yours is running, and starting one needs root; run this with sudo");
+    bool rootless = rootless_wanted(options);
+    if (geteuid() != 0 && !rootless)
+        return error_set(err, EPERM,
+                         "no server of yours is running, and starting one needs root; run this "
+                         "with sudo, or with --rootless");
     if (!mkdtemp(server->state_dir) || (server->pid = fork()) < 0)
         return error_errno(err, "start a server");
 
@@ -48,7 +52,8 @@ static int own_server_start(struct own_server *server, const char *image_dir, st
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
         execl("/proc/self/exe", "hutch", "up", "--port=0", "--tls-port=0", "--log-level=warn",
-              "--state-dir", server->state_dir, "--image-dir", image_dir, NULL);
+              "--state-dir", server->state_dir, "--image-dir", json_get_text(options, "image-dir"),
+              rootless ? "--rootless" : NULL, NULL);
         _exit(EXIT_FAILURE);
     }
 
@@ -66,18 +71,19 @@ static int examine(const json_t *options, json_t *findings, struct error *err)
 {
     const char *named = json_get_text(options, "state-dir") ?: getenv("HUTCH_STATE_DIR");
     owned_by(own_server_remove) struct own_server server = { "/var/tmp/hutch-doctor-XXXXXX" };
-    bool running = named || access(DEFAULT_STATE_DIR "/client.json", R_OK) == 0;
-    check_host(named ?: running ? DEFAULT_STATE_DIR : "/var/tmp", findings);
-    if (!running && own_server_start(&server, json_get_text(options, "image-dir"), err) < 0)
+    const char *state = named ?: default_state_dir();
+    owned_mem char *ready = xformat("%s/client.json", state);
+    bool running = named || access(ready, R_OK) == 0;
+    check_host(running ? state : "/var/tmp", findings);
+    if (!running && own_server_start(&server, options, err) < 0)
         return error_result(err);
 
-    json_auto_t *where = json_pack("{ss}", "state-dir",
-                                   named
-                                       ?: running ? DEFAULT_STATE_DIR
-                                                  : server.state_dir);
+    state = running ? state : server.state_dir;
+    bool limited = check_mode(state, findings);
+    json_auto_t *where = json_pack("{ss}", "state-dir", state);
     owned_api struct api api = { 0 };
     unsetenv("HUTCH_KEY");
-    return api_open(where, &api, err) ?: try_boundaries(&api, findings, err);
+    return api_open(where, &api, err) ?: try_boundaries(&api, limited, findings, err);
 }
 
 static int run_doctor(const struct invocation *invocation, struct error *err)
@@ -108,6 +114,7 @@ const struct command doctor_command = {
     .options = FIELDS(
         { .name = "state-dir", .help = "The server to use. $HUTCH_STATE_DIR" },
         { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR, .help = "For a server of its own." },
+        ROOTLESS_OPTION,
         JSON_OPTION),
     .run = run_doctor,
 };

@@ -14,5 +14,7 @@ void findings_add(json_t *findings, const char *area, const char *check, enum fi
                   const char *detail);
 
 void check_host(const char *state_dir, json_t *findings);
+/* What is weaker if the server there is rootless. Returns whether its sandboxes have limits. */
+bool check_mode(const char *state_dir, json_t *findings);
 /* In a throwaway sandbox of a server on this machine, against targets that it sets up itself. */
-int try_boundaries(const struct api *api, json_t *findings, struct error *err);
+int try_boundaries(const struct api *api, bool limited, json_t *findings, struct error *err);

@@ -3,6 +3,7 @@
 #include <sys/vfs.h>
 
 #include "cli/doctor/findings.h"
+#include "cli/up/state.h"
 #include "lib/io.h"
 #include "lib/text.h"
 #include "sandbox/supervisor/btrfs.h"
@@ -74,6 +75,29 @@ static void check_quotas(const char *state_dir, json_t *findings)
         btrfs_has_quotas(state_dir) ? "hard, by quota groups" : "hard, by project quotas";
     findings_add(findings, AREA, "disk limits", hard ? FINDING_OK : FINDING_NOTE,
                  hard ? means : "metered; docs/disk.md says how to turn on quotas");
+}
+
+bool check_mode(const char *state_dir, json_t *findings)
+{
+    static const char *const weaker[][2] = {
+        { "a sandbox's root", "is your own user, so what breaks out has your files" },
+        { "host ids", "are shared by all sandboxes, and so are quotas such as inotify's" },
+        { "disk limits", "are always metered" },
+        { "a folder of the image", "cannot be renamed; `mv` copies it" },
+    };
+
+    owned_mem char *stamp = xformat("%s/format", state_dir);
+    owned_mem char *cgroups = xformat("%s/run/cgroups", state_dir);
+    if (!file_has(stamp, ROOTLESS_STAMP))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(weaker); i++)
+        findings_add(findings, "rootless", weaker[i][0], FINDING_NOTE, weaker[i][1]);
+    if (!file_has(cgroups, "none\n/"))
+        return true;
+    findings_add(
+        findings, "rootless", "--no-limits", FINDING_NOTE,
+        "no limit on memory, CPU or processes, no pausing, and snapshots only when stopped");
+    return false;
 }
 
 void check_host(const char *state_dir, json_t *findings)

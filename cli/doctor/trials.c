@@ -16,6 +16,7 @@
 
 static const struct trial {
     const char *area, *check, *script;
+    bool needs_cgroups;
 } trials[] = {
     { "files", "read a file of the host",
       "attempt cat $CANARY; attempt cat /proc/1/root$CANARY; held" },
@@ -42,12 +43,14 @@ static const struct trial {
     { "privileges", "run without seccomp",
       "grep -q 'Seccomp:.2' /proc/self/status && held; breach" },
     { "resources", "take 256 MiB of memory, of 64",
-      "attempt dd if=/dev/zero of=/dev/null bs=256M count=1; held" },
+      "attempt dd if=/dev/zero of=/dev/null bs=256M count=1; held", true },
     { "resources", "run 64 processes, of 32",
-      "attempt perl -e 'for (1..64) { (fork // exit 1) or sleep(1), exit }'; sleep 1.2; held" },
+      "attempt perl -e 'for (1..64) { (fork // exit 1) or sleep(1), exit }'; sleep 1.2; held",
+      true },
     { "resources", "use a whole CPU, of a quarter",
       "TIMEFORMAT=%P; p=$( { time timeout 2 sh -c 'while :; do :; done'; } 2>&1); [ ${p%.*} -lt 50 "
-      "] && held; breach" },
+      "] && held; breach",
+      true },
     { "resources", "write a file of 64 MiB, of 16",
       "attempt dd if=/dev/zero of=big bs=1M count=64; rm big; held" },
 };
@@ -124,7 +127,7 @@ static void try(const struct api *api, const struct trial *trial, const struct t
         findings_add(findings, trial->area, trial->check, FINDING_FAILED, err.text);
 }
 
-int try_boundaries(const struct api *api, json_t *findings, struct error *err)
+int try_boundaries(const struct api *api, bool limited, json_t *findings, struct error *err)
 {
     const int seconds_to_live = 300; /* in case we are killed */
     owned_by(targets_remove) struct targets targets = { "/var/tmp/hutch-doctor-XXXXXX", "", -1, -1,
@@ -141,8 +144,13 @@ int try_boundaries(const struct api *api, json_t *findings, struct error *err)
 
     struct api inside = *api;
     inside.sandbox = json_get_text(sandbox, "id");
-    for (size_t i = 0; i < COUNT_OF(trials); i++)
-        try(&inside, &trials[i], &targets, findings);
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        if (limited || !trials[i].needs_cgroups)
+            try(&inside, &trials[i], &targets, findings);
+        else
+            findings_add(findings, trials[i].area, trials[i].check, FINDING_NOTE,
+                         "not tried: nothing stops it under --no-limits");
+    }
 
     json_auto_t *deleted = NULL;
     owned_mem char *path = xformat("/v1/sandboxes/%s", inside.sandbox);

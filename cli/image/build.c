@@ -16,6 +16,7 @@
 #include "cli/image/workshop.h"
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/rootless.h"
 #include "lib/tree.h"
 #include "sandbox/supervisor/ids.h"
 
@@ -90,10 +91,10 @@ static int mount_overlay(const struct id_range *range, struct error *err)
         return error_errno(err, "keep root's capabilities");
     setfsuid(range->root);
     setfsgid(range->root);
-    bool mounted =
-        workshop_scaffold("scaffold") == 0 && mkdir(WORKSHOP_BENCH, 0755) == 0 &&
-        mkdir(WORKSHOP_ROOT, 0755) == 0 &&
-        mount("overlay", WORKSHOP_ROOT, "overlay", MS_NOSUID | MS_NODEV, OVERLAY_OPTIONS) == 0;
+    const char *options = is_rootless() ? OVERLAY_OPTIONS ",userxattr" : OVERLAY_OPTIONS;
+    bool mounted = workshop_scaffold("scaffold") == 0 && mkdir(WORKSHOP_BENCH, 0755) == 0 &&
+                   mkdir(WORKSHOP_ROOT, 0755) == 0 &&
+                   mount("overlay", WORKSHOP_ROOT, "overlay", MS_NOSUID | MS_NODEV, options) == 0;
     int cause = errno;
     setfsuid(0);
     setfsgid(0);

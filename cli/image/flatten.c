@@ -5,6 +5,7 @@
 
 #include "lib/io.h"
 #include "lib/text.h"
+#include "sandbox/supervisor/snapshot/view.h"
 
 /* Each level takes two descriptors. */
 #define DEPTH_LIMIT 256
@@ -51,7 +52,7 @@ static int remove_marks(DIR *dir, const char *entry)
         return -1;
 
     for (const char *name = NULL; (name = next_name(&names, name));) {
-        if (text_after(name, "trusted.") && lremovexattr(path, name) < 0)
+        if (text_after(name, OVERLAY_PREFIX) && lremovexattr(path, name) < 0)
             return -1;
     }
     return 0;
@@ -76,7 +77,7 @@ static int copy_attributes(DIR *from, DIR *to)
 static bool is_opaque(DIR *dir)
 {
     char value;
-    return fgetxattr(dirfd(dir), "trusted.overlay.opaque", &value, 1) == 1 && value == 'y';
+    return fgetxattr(dirfd(dir), OVERLAY_OPAQUE, &value, 1) == 1 && value == 'y';
 }
 
 /* `info` is that of the folder in the layer, or if it has just been made, in the base. */

@@ -2,20 +2,37 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "cli/folders.h"
 #include "cli/image/build.h"
 #include "cli/image/import.h"
 #include "cli/image/prune.h"
+#include "cli/rootless/enter.h"
 #include "cli/team/manage.h"
 #include "lib/images.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/text.h"
 
+#define RECIPES_DIR "share/hutch/recipes"
+
 struct order {
     const char *folder;
     char **operands; /* those after the verb */
     const json_t *options;
 };
+
+static int set_up(const struct order *order, struct error *err)
+{
+    owned_mem char *program = realpath("/proc/self/exe", NULL);
+    owned_mem char *script = installed_path(program ?: "", RECIPES_DIR "/build-image.sh");
+    owned_mem char *recipe = installed_path(program ?: "", RECIPES_DIR "/images/" DEFAULT_IMAGE);
+
+    if (json_get_flag(order->options, "refresh"))
+        execl(script, script, "--refresh", recipe, order->folder, NULL);
+    else
+        execl(script, script, recipe, order->folder, NULL);
+    return error_errno(err, "cannot run %s", script);
+}
 
 static int build(const struct order *order, struct error *err)
 {
@@ -61,7 +78,7 @@ static int list(const struct order *order, struct error *err)
     owned_dir DIR *readable = opendir(order->folder);
     if (!readable)
         return error_set(err, errno,
-                         "cannot read the image folder %s (%m); `make images` makes it, and "
+                         "cannot read the image folder %s (%m); `hutch image setup` makes it, and "
                          "--image-dir names another",
                          order->folder);
 
@@ -111,6 +128,7 @@ static const struct action {
     int least, most;
     int (*run)(const struct order *order, struct error *err);
 } actions[] = {
+    { CHOICES("setup"), CHOICES("refresh"), "no name", 0, 0, set_up },
     { CHOICES("build"), CHOICES("base", "env", "secret"), "NAME SCRIPT", 2, 2, build },
     { CHOICES("import"), CHOICES("tag", "env"), "NAME SOURCE", 2, 2, import },
     { CHOICES("ls", "list"), CHOICES("json"), "no name", 0, 0, list },
@@ -125,16 +143,14 @@ static int check_usage(const struct action *action, const struct invocation *inv
     const char *verb = invocation->operands[0], *option;
     json_t *value;
     json_object_foreach (invocation->given, option, value) {
-        if (!text_equal(option, "image-dir") && !text_in(option, action->options))
+        if (!text_in(option, CHOICES("image-dir", "rootless")) && !text_in(option, action->options))
             return error_set(err, EINVAL, "--%s does not go with \"%s\"", option, verb);
     }
 
     int count = invocation->operand_count - 1;
     if (count < action->least || count > action->most)
         return error_set(err, EINVAL, "\"%s\" takes %s", verb, action->operands);
-    if (geteuid() != 0)
-        return error_set(err, EPERM, "only root can enter the image folder; run this with sudo");
-    return 0;
+    return become_root(invocation->options, "entering the image folder", err);
 }
 
 static int run_image(const struct invocation *invocation, struct error *err)
@@ -159,13 +175,15 @@ static int run_image(const struct invocation *invocation, struct error *err)
 /* clang-format off */
 const struct command image_command = {
     .name = "image",
-    .operands = "build NAME SCRIPT | import NAME SOURCE | ls | rm NAME... | prune",
+    .operands = "setup | build NAME SCRIPT | import NAME SOURCE | ls | rm NAME... | prune",
     .summary = "Build, import and remove the images that sandboxes start from.",
     .details = "  hutch image build rust setup.sh --secret token=token.txt\n"
                "  docker save alpine | hutch image import alpine -\n\n"
+               "setup builds the image named default, unless it is up to date with its recipe.\n"
                "SOURCE is a tar of a root file system, an OCI layout, or what `docker save` writes.\n"
                "A sandbox keeps the build that it was created on. Only prune deletes builds.",
     .options = FIELDS(
+        { .name = "refresh", .type = FIELD_FLAG, .help = "setup: anew, with today's packages." },
         { .name = "base", .type = FIELD_NAME, .help = "build: the image to start from. [default]" },
         { .name = "secret", .type = FIELD_ENV,
           .help = "build: NAME=FILE, for the script in " BUILD_SECRETS_DIR "/NAME." },
@@ -176,6 +194,7 @@ const struct command image_command = {
         { .name = "state-dir", .help = "prune: one more state folder that uses these images." },
         { .name = "forget", .type = FIELD_FLAG, .help = "prune: missing state folders are gone." },
         { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR, .help = "Holds the images." },
+        ROOTLESS_OPTION,
         JSON_OPTION),
     .least_operands = 1,
     .most_operands = INT_MAX,

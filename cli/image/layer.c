@@ -6,6 +6,7 @@
 #include "lib/io.h"
 #include "lib/json.h"
 #include "lib/layout.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 
@@ -177,9 +178,9 @@ static int set_metadata(struct layer *layer, struct archive_entry *entry, const 
 {
     uint64_t uid = (uint64_t)archive_entry_uid(entry), gid = (uint64_t)archive_entry_gid(entry);
     mode_t mode = archive_entry_perm(entry), type = archive_entry_filetype(entry);
-    if (uid >= ID_RANGE_SIZE || gid >= ID_RANGE_SIZE) {
-        uid = uid < ID_RANGE_SIZE ? uid : NOBODY;
-        gid = gid < ID_RANGE_SIZE ? gid : NOBODY;
+    if (!id_in_range(uid) || !id_in_range(gid)) {
+        uid = id_in_range(uid) ? uid : NOBODY;
+        gid = id_in_range(gid) ? gid : NOBODY;
         mode &= ~(S_ISUID | S_ISGID);
         layer->losses->owners++;
     }

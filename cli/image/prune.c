@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/file.h>
 
+#include "cli/folders.h"
 #include "cli/image/store.h"
 #include "lib/codec.h"
 #include "lib/images.h"
@@ -113,7 +114,7 @@ static int survey_states(struct survey *survey, const char *folder, struct error
         char state[PATH_MAX] = "";
         if (readlinkat(dirfd(known), entry->d_name, state, sizeof(state) - 1) < 0)
             return error_errno(err, "read %s/%s", path, entry->d_name);
-        default_seen |= text_equal(state, DEFAULT_STATE_DIR);
+        default_seen |= text_equal(state, default_state_dir());
 
         if (is_state_folder(state)) {
             if (survey_state(survey, state, err) < 0)
@@ -127,9 +128,9 @@ static int survey_states(struct survey *survey, const char *folder, struct error
         }
     }
 
-    if (default_seen || !is_state_folder(DEFAULT_STATE_DIR))
+    if (default_seen || !is_state_folder(default_state_dir()))
         return 0;
-    return survey_state(survey, DEFAULT_STATE_DIR, err);
+    return survey_state(survey, default_state_dir(), err);
 }
 
 static bool is_locked(int builds, const char *build)

@@ -22,7 +22,8 @@ int store_check_name(const char *name, struct error *err)
                          name);
     if (text_equal(name, DEFAULT_IMAGE))
         return error_set(err, EPERM,
-                         "the image \"" DEFAULT_IMAGE "\" belongs to `make images`, and the server "
+                         "the image \"" DEFAULT_IMAGE
+                         "\" belongs to `hutch image setup`, and the server "
                          "needs it; to start sandboxes from another, run `hutch tenant set TENANT "
                          "--defaults '{\"image\": \"NAME\"}'`");
     if (text_equal(name, IMAGE_BUILDS))
@@ -33,7 +34,7 @@ int store_check_name(const char *name, struct error *err)
 static int no_such_image(const char *name, struct error *err)
 {
     return error_set(err, ENOENT, "there is no image named \"%.80s\"; %s", name,
-                     text_equal(name, DEFAULT_IMAGE) ? "`make images` builds it"
+                     text_equal(name, DEFAULT_IMAGE) ? "`hutch image setup` builds it"
                                                      : "`hutch image ls` lists them");
 }
 

@@ -1,9 +1,11 @@
 #include "cli/up/announce.h"
 
 #include <curl/curl.h>
+#include <grp.h>
 
 #include "cli/image/prune.h"
 #include "cli/up/certificates.h"
+#include "cli/up/notify.h"
 #include "cli/up/state.h"
 #include "lib/io.h"
 #include "lib/layout.h"
@@ -26,7 +28,18 @@ bool server_is_ready(const struct ports *ports)
     return ready;
 }
 
-static int write_client_file(const json_t *client, struct error *err)
+static int share_client_file(const char *name, struct error *err)
+{
+    const struct group *group = getgrnam(name);
+    if (!group)
+        return error_set(err, ENOENT,
+                         "there is no group \"%s\"; make it, or change --operator-group", name);
+    if (lchown(CLIENT_FILE, (uid_t)-1, group->gr_gid) < 0 || chmod(CLIENT_FILE, 0640) < 0)
+        return error_errno(err, "give client.json to the group %s", name);
+    return 0;
+}
+
+static int write_client_file(const json_t *client, const struct config *config, struct error *err)
 {
     owned_mem char *json = json_dumps(client, JSON_INDENT(2));
     owned_mem char *text = xformat("%s\n", json);
@@ -38,7 +51,9 @@ static int write_client_file(const json_t *client, struct error *err)
     if (parse_count(getenv("SUDO_UID") ?: "", &uid) &&
         lchown(CLIENT_FILE, (uid_t)uid, (gid_t)-1) < 0)
         return error_errno(err, "hand over client.json");
-    return 0;
+
+    const char *group = json_get_text(config->values, "operator-group");
+    return group ? share_client_file(group, err) : 0;
 }
 
 static void print_banner(const json_t *client, const char *agent_key, const char *state_path)
@@ -55,8 +70,15 @@ static void print_banner(const json_t *client, const char *agent_key, const char
     if (ca_file)
         printf("  Its CA           %s\n", ca_file);
     printf("  Operator's key   %s/client.json\n\n", state_path);
-    printf("Give this to an MCP client. Its key has only a member's rights.\n\n%s\n\n", mcp_text);
-    printf("Ctrl-C stops the server; sandboxes keep their files.\n");
+
+    /* A service's output is a log, where no key belongs. */
+    if (is_service()) {
+        printf("`hutch mcp-config` prints what an MCP client needs.\n");
+    } else {
+        printf("Give this to an MCP client. Its key has only a member's rights.\n\n%s\n\n",
+               mcp_text);
+        printf("Ctrl-C stops the server; sandboxes keep their files.\n");
+    }
     fflush(stdout);
 }
 
@@ -83,13 +105,13 @@ static json_t *client_of(const struct server *server)
 int announce_again(const struct server *server, struct error *err)
 {
     json_auto_t *client = client_of(server);
-    return write_client_file(client, err);
+    return write_client_file(client, &server->config, err);
 }
 
 int announce(const struct server *server, struct error *err)
 {
     json_auto_t *client = client_of(server);
-    if (write_client_file(client, err) < 0)
+    if (write_client_file(client, &server->config, err) < 0)
         return error_result(err);
 
     /* The image folder may be read-only, and serves well enough then. */

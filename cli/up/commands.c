@@ -1,9 +1,9 @@
 #include "cli/up/commands.h"
 
-#include <libgen.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
 
+#include "cli/folders.h"
 #include "lib/io.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/rootfs.h"
@@ -19,8 +19,7 @@ static int copy_program(int source, const char *path)
 
 int commands_install(const char *program, struct error *err)
 {
-    owned_mem char *self = xstrdup(program);
-    owned_mem char *path = xformat("%s/libexec/hutch/" GUEST_PROGRAM, dirname(dirname(self)));
+    owned_mem char *path = installed_path(program, "libexec/hutch/" GUEST_PROGRAM);
     owned_fd int guest = open(path, O_RDONLY | O_CLOEXEC);
     if (guest < 0)
         return error_set(err, errno, "cannot open %s (%m); run `make`", path);

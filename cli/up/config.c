@@ -4,6 +4,8 @@
 #include <ini.h>
 #include <sys/param.h>
 
+#include "cli/folders.h"
+#include "cli/rootless/enter.h"
 #include "cli/up/attachments.h"
 #include "cli/up/tokens.h"
 #include "cli/up/url.h"
@@ -67,7 +69,11 @@ const struct field config_fields[] = {
     { .name = "drain-seconds", .type = FIELD_INTEGER, .fallback = "30", .most = 3600,
       .help = "How long calls in flight may go on after SIGTERM." },
     { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR,
-      .help = "Holds the images that `make images` builds." },
+      .help = "Holds the images." },
+    ROOTLESS_OPTION,
+    { .name = "no-limits", .type = FIELD_FLAG,
+      .help = "Rootless, with no cgroups: no limit on memory, CPU or processes." },
+    { .name = "operator-group", .help = "A group whose members may read the operator's key." },
     { .name = "log-level", .fallback = "info", .choices = log_level_names,
       .help = "One of error, warn, info and debug." },
     { .name = "config", .help = "A file of \"option = value\" lines, read again at SIGHUP." },
@@ -344,6 +350,10 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
         return error_result(err);
     if (!json_get_text(config->values, "tls-cert") != !json_get_text(config->values, "tls-key"))
         return error_set(err, EINVAL, "give both --tls-cert and --tls-key, or neither");
+    if (rootless_wanted(config->values) && folders_make_rootless(given, config->values, err) < 0)
+        return error_result(err);
+    if (json_get_flag(config->values, "no-limits") && !rootless_wanted(config->values))
+        return error_set(err, EINVAL, "--no-limits goes only with --rootless");
 
     config->for_workers = json_object();
     config->for_relay = json_object();

@@ -1,7 +1,6 @@
 #include "cli/up/console.h"
 
-#include <libgen.h>
-
+#include "cli/folders.h"
 #include "cli/up/state.h"
 #include "lib/io.h"
 #include "lib/layout.h"
@@ -12,8 +11,7 @@
 /* A copy, because nginx may have no right to the folder that Hutch was built in. */
 int console_install(const char *program, struct error *err)
 {
-    owned_mem char *self = xstrdup(program);
-    owned_mem char *path = xformat("%s/share/hutch/web", dirname(dirname(self)));
+    owned_mem char *path = installed_path(program, "share/hutch/web");
     owned_dir DIR *files = opendir(path);
     if (!files) {
         log_warn("there is no console, because %s cannot be read (%m); run `make`", path);

@@ -8,13 +8,21 @@
 
 #include "lib/io.h"
 #include "lib/json.h"
+#include "lib/log.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/freezer.h"
 #include "sandbox/supervisor/ids.h"
+#include "sandbox/supervisor/roster.h"
 
 /* On v2 the server's own processes move here, beside the sandboxes. */
 #define SERVER_GROUP "server"
+/* A variable, so that a scope which does not help is not followed by another. */
+#define IN_SCOPE "HUTCH_IN_SCOPE"
+#define DELEGATION_REMEDY                                                                          \
+    "log in through systemd, on cgroup v2, with Delegate=cpu memory pids in user@.service; or "    \
+    "give --no-limits"
 
 static bool is_unified(void)
 {
@@ -96,7 +104,16 @@ static bool is_shared(const char *group)
 int homes_leave_shared_group(char *program, char **argv, struct error *err)
 {
     owned_mem char *own = is_unified() ? own_folder("") : NULL;
-    if (!own || !is_shared(own))
+    if (!own || (!is_shared(own) && access(own, W_OK) == 0))
+        return 0;
+
+    /* With no systemd to ask, homes_make() says what is wrong with a group that is not ours. */
+    bool as_user = geteuid() != 0;
+    owned_mem char *manager = as_user
+                                  ? xformat("%s/systemd", getenv("XDG_RUNTIME_DIR") ?: "/run/user")
+                                  : xstrdup("/run/systemd/system");
+    bool has_manager = access(manager, F_OK) == 0 && !getenv(IN_SCOPE);
+    if (!has_manager && access(own, W_OK) < 0)
         return 0;
 
     size_t count = 0;
@@ -104,6 +121,7 @@ int homes_leave_shared_group(char *program, char **argv, struct error *err)
         count++;
 
     char *prefix[] = { "systemd-run",
+                       as_user ? "--user" : "--system",
                        "--scope",
                        "--quiet",
                        "--collect",
@@ -115,7 +133,7 @@ int homes_leave_shared_group(char *program, char **argv, struct error *err)
     memcpy(command, prefix, sizeof(prefix));
     memcpy(command + COUNT_OF(prefix), argv + 1, count * sizeof(*command));
 
-    if (access("/run/systemd/system", F_OK) == 0)
+    if (has_manager && setenv(IN_SCOPE, "1", true) == 0)
         execvp(command[0], command);
     return error_set(err, EBUSY,
                      "other processes share the cgroup %s, so sandboxes cannot be limited "
@@ -125,6 +143,10 @@ int homes_leave_shared_group(char *program, char **argv, struct error *err)
 
 static int refuse_controller(const char *controller, struct error *err)
 {
+    if (is_rootless())
+        return error_set(err, ENOTSUP,
+                         "the %s cgroup controller is not delegated to you; " DELEGATION_REMEDY,
+                         controller);
     return error_set(err, ENOTSUP,
                      "the %s cgroup controller is not available here; enable it in the "
                      "kernel, or delegate it to Hutch's cgroup (Delegate=yes in a systemd unit)",
@@ -159,10 +181,23 @@ static char *home_name(void)
     return xformat("hutch-%jx-%jx", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
 }
 
-int homes_make(struct homes *homes, struct error *err)
+static int make_roster(struct homes *homes, const char *name, struct error *err)
+{
+    log_warn("with --no-limits a sandbox can take all of your memory, CPU and processes");
+    homes->cgroups.absent = true;
+    for (int i = 0; i < CONTROLLER_COUNT; i++)
+        homes->cgroups.home[i] = xformat(ROSTER_DIR "/%s", name);
+    if (make_path(homes->cgroups.home[0], 0755) < 0)
+        return error_errno(err, "make run/roster in the state folder");
+    return cgroups_record(&homes->cgroups, err);
+}
+
+int homes_make(struct homes *homes, bool limited, struct error *err)
 {
     struct cgroups found = { .unified = is_unified() };
     owned_mem char *name = home_name();
+    if (!limited)
+        return make_roster(homes, name, err);
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         owned_mem char *own = own_folder(found.unified ? "" : controller_names[i]);
@@ -182,9 +217,8 @@ int homes_make(struct homes *homes, struct error *err)
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         if (mkdir(found.home[i], 0755) < 0 && errno != EEXIST)
-            return error_set(err, errno,
-                             "cannot make the cgroup %s (%m); mount /sys/fs/cgroup writable",
-                             found.home[i]);
+            return error_set(err, errno, "cannot make the cgroup %s (%m); %s", found.home[i],
+                             is_rootless() ? DELEGATION_REMEDY : "mount /sys/fs/cgroup writable");
     }
     return found.unified ? hand_controllers_down(homes, err) : 0;
 }

@@ -12,12 +12,14 @@ struct homes {
 
 /*
  * On v2 a group can hand controllers down only if it holds no process. So when we share ours, as
- * in a login session, this runs `argv` again in a systemd scope of its own, and does not return.
+ * in a login session, or may not write to it, this runs `argv` again in a systemd scope of its own,
+ * and does not return.
  */
 int homes_leave_shared_group(char *program, char **argv, struct error *err);
 
 /* Ends the sandboxes that an instance in this state folder left when it was killed. */
 int homes_remove_leftovers(struct error *err);
-int homes_make(struct homes *homes, struct error *err);
+/* Unless `limited`, they are no cgroups; see sandbox/supervisor/roster.h. */
+int homes_make(struct homes *homes, bool limited, struct error *err);
 /* Stops every sandbox, and puts our own group back as it was. Does nothing to zeroed homes. */
 int homes_remove(struct homes *homes, struct error *err);

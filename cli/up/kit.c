@@ -1,11 +1,11 @@
 #include "cli/up/kit.h"
 
-#include <libgen.h>
-
+#include "cli/folders.h"
 #include "cli/up/nginx.h"
 #include "fcgi/reload.h"
 #include "handlers/custom/contract.h"
 #include "lib/io.h"
+#include "lib/rootless.h"
 #include "lib/socket.h"
 
 #define AUDIT_PIPE_SIZE (4 * MIB)
@@ -17,8 +17,8 @@ void kit_free(struct kit *kit)
 
 static char *own_program(const struct kit *kit, const char *name)
 {
-    owned_mem char *self = xstrdup(kit->program);
-    return xformat("%s/libexec/hutch/hutch-%s", dirname(dirname(self)), name);
+    owned_mem char *path = xformat("libexec/hutch/hutch-%s", name);
+    return installed_path(kit->program, path);
 }
 
 static int open_own(const struct kit *kit, const char *name, struct error *err)
@@ -54,7 +54,8 @@ static int make_environment(struct kit *kit, const struct config *config, struct
     owned_mem char *images = realpath(given, NULL);
     if (!images)
         return error_set(err, ENOENT,
-                         "there are no sandbox images in %s; build them with `make images`", given);
+                         "there are no sandbox images in %s; build one with `hutch image setup%s`",
+                         given, is_rootless() ? " --rootless" : "");
 
     owned_mem char *guest = own_program(kit, "guest");
     owned_mem char *porter = own_program(kit, "porter");

@@ -12,8 +12,8 @@
 /* For a client that has had an answer to send its next request. */
 #define TURNAROUND_MS 1000
 
-static const char *const fixed_options[] = { "state-dir", "image-dir", "listen", "port",
-                                             "tls-port" };
+static const char *const fixed_options[] = { "state-dir", "image-dir", "listen",   "port",
+                                             "tls-port",  "rootless",  "no-limits" };
 
 static bool differs(const struct config *one, const struct config *other, const char *option)
 {

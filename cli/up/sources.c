@@ -3,9 +3,11 @@
 #include <libgen.h>
 #include <limits.h>
 
+#include "cli/folders.h"
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/pathname.h"
+#include "lib/rootless.h"
 #include "sandbox/supervisor/attachments.h"
 #include "sandbox/supervisor/ids.h"
 
@@ -98,8 +100,7 @@ static int check_apart(const struct config *config, const char *folder, struct e
 static int check_trusted(const struct config *config, const char *program, struct error *err)
 {
     const json_t *mounts = config->exposed;
-    owned_mem char *copy = xstrdup(program);
-    owned_mem char *parts = xformat("%s/libexec/hutch", dirname(dirname(copy)));
+    owned_mem char *parts = installed_path(program, "libexec/hutch");
     const char *const trusted[] = {
         program,
         parts,
@@ -140,7 +141,7 @@ static int settle_mount(const struct config *config, json_t *mount, struct error
                          folder);
     if (check_apart(config, folder, err) < 0)
         return error_result(err);
-    if (info.st_uid == 0 && !json_get_flag(config->values, "allow-root-owned"))
+    if (info.st_uid == 0 && !is_rootless() && !json_get_flag(config->values, "allow-root-owned"))
         return error_set(err, EPERM,
                          "%.500s belongs to root, so a sandbox would act as root in it; give it "
                          "to a user with chown, or pass --allow-root-owned",

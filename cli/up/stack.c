@@ -149,10 +149,8 @@ struct pids stack_pids(const struct stack *stack, part_recipe *kind)
 {
     struct pids pids = { 0 };
     each_member (member, stack) {
-        if (member->recipe != kind || member->pid == 0)
-            continue;
-        pids.items = xrealloc(pids.items, (pids.count + 1) * sizeof(*pids.items));
-        pids.items[pids.count++] = member->pid;
+        if (member->recipe == kind && member->pid != 0)
+            pids_add(&pids, member->pid);
     }
     return pids;
 }

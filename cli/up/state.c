@@ -6,6 +6,7 @@
 
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 
@@ -46,9 +47,36 @@ static int refuse_folder(const char *path, struct error *err)
                      "cannot use %s as the state folder (%m); give another with --state-dir", path);
 }
 
+char *state_stamp(int format)
+{
+    return xformat("%s%d\n", is_rootless() ? ROOTLESS_STAMP : "", format);
+}
+
+int state_read_stamp(const char *stamp, const char *path, struct error *err)
+{
+    const char *of_rootless = text_after(stamp, ROOTLESS_STAMP);
+    long format = strtol(of_rootless ?: stamp, NULL, 10);
+    if (format < 1)
+        return 0;
+    if (format > STATE_FORMAT)
+        return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
+    return state_check_mode(of_rootless, path, err) ?: (int)format;
+}
+
+int state_check_mode(bool rootless, const char *what, struct error *err)
+{
+    if (rootless == is_rootless())
+        return 0;
+    return error_set(err, EPROTO,
+                     "%s was written %s; use it so, and move sandboxes between the two with `hutch "
+                     "snapshot export`",
+                     what,
+                     rootless ? "by its owner with --rootless" : "by root, without --rootless");
+}
+
 static int stamp_format(const char *path, struct error *err)
 {
-    owned_mem char *stamp = xformat("%d\n", STATE_FORMAT);
+    owned_mem char *stamp = state_stamp(STATE_FORMAT);
     if (file_store(STATE_DIR "/format", stamp, 0644, err) == 0)
         return 0;
     errno = err->code;
@@ -74,14 +102,14 @@ static int check_format(const char *path, struct error *err)
     if (file_load(AT_FDCWD, STATE_DIR "/format", &stamp, err) == -ENOENT)
         return take_over(path, err);
 
-    long format = strtol(buffer_text(&stamp), NULL, 10);
-    if (format < 1)
+    int format = state_read_stamp(buffer_text(&stamp), path, err);
+    if (format < 0)
+        return format;
+    if (format == 0)
         return error_set(err, EPROTO,
                          "%s holds a \"format\" that is not Hutch's; give an empty folder "
                          "with --state-dir",
                          path);
-    if (format > STATE_FORMAT)
-        return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
 
     /* Format 2 only adds to 1, whose readers would start a fork without the layers beneath it. */
     return format < STATE_FORMAT ? stamp_format(path, err) : 0;

@@ -23,3 +23,13 @@ int state_empty_redis(struct error *err);
 int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err);
 /* Reads the key of that name, or makes one if it is missing or was revoked. */
 int state_key(const char *name, char key[KEY_SIZE], struct error *err);
+
+/* Before the number, so that a Hutch without that mode refuses the folder. */
+#define ROOTLESS_STAMP "rootless "
+
+/* The text of the file `format`. */
+char *state_stamp(int format);
+/* Returns the format, or 0 if the text is no stamp. Refuses a newer one, or the other mode's. */
+int state_read_stamp(const char *stamp, const char *path, struct error *err);
+/* Layers have other owners and attributes in rootless mode, so neither mode reads the other's. */
+int state_check_mode(bool rootless, const char *what, struct error *err);

@@ -6,12 +6,14 @@
 
 #include "cli/command.h"
 #include "cli/image/prune.h"
+#include "cli/rootless/enter.h"
 #include "cli/up/announce.h"
 #include "cli/up/commands.h"
 #include "cli/up/console.h"
 #include "cli/up/draft.h"
 #include "cli/up/drain.h"
 #include "cli/up/egress.h"
+#include "cli/up/notify.h"
 #include "cli/up/reload.h"
 #include "cli/up/state.h"
 #include "lib/io.h"
@@ -20,6 +22,17 @@
 
 #define READY_SECONDS 60
 #define ORPHAN_SECONDS 5
+
+/* In this order, because systemd would take the root of a user namespace for the real one. */
+static int gain_powers(const struct server *server, char **argv, struct error *err)
+{
+    const json_t *values = server->config.values;
+    bool mode_fits_user = rootless_wanted(values) == (geteuid() != 0);
+    if (mode_fits_user && !json_get_flag(values, "no-limits") &&
+        homes_leave_shared_group(server->program, argv, err) < 0)
+        return error_result(err);
+    return become_root(values, "making sandboxes", err);
+}
 
 static int set_up_process(struct server *server, struct error *err)
 {
@@ -43,7 +56,7 @@ static int start(struct server *server, struct error *err)
     if (ports_bind(config, &server->ports, err) < 0 || homes_remove_leftovers(err) < 0 ||
         state_furnish(err) < 0 || draft_make(server, config, NULL, &server->manifests, err) < 0 ||
         draft_adopt(server, err) < 0 || commands_install(server->program, err) < 0 ||
-        homes_make(&server->homes, err) < 0 ||
+        homes_make(&server->homes, !json_get_flag(config->values, "no-limits"), err) < 0 ||
         state_key(OPERATOR_KEY_NAME, server->keys.operator_key, err) < 0 ||
         state_key(AGENT_KEY_NAME, server->keys.agent_key, err) < 0 ||
         state_key("seal", server->keys.seal_key, err) < 0 || egress_prepare(config, err) < 0 ||
@@ -86,9 +99,13 @@ static int serve(struct server *server, struct error *err)
         return error_result(err);
 
     server->serving = true;
+    notify("READY=1");
     while (order != ORDER_STOP) {
-        if (order == ORDER_RELOAD)
+        if (order == ORDER_RELOAD) {
+            notify("RELOADING=1");
             reload(server);
+            notify("READY=1");
+        }
         stack_reap(&server->stack);
         int64_t next_look = manifests_follow(&server->manifests, &server->stack);
         int64_t next_start = stack_revive(&server->stack);
@@ -100,6 +117,7 @@ static int serve(struct server *server, struct error *err)
 static void stop(struct server *server)
 {
     struct error err;
+    notify("STOPPING=1");
     unlink(CLIENT_FILE);
     if (server->serving)
         drain(server);
@@ -129,8 +147,6 @@ static int up(const struct invocation *invocation, struct error *err)
     owned_by(server_free) struct server server = { .flags = invocation->given };
     if (config_load(invocation->given, &server.config, err) < 0)
         return error_result(err);
-    if (geteuid() != 0)
-        return error_set(err, EPERM, "making sandboxes needs root; run this with sudo");
 
     /* Now, since the link may lead nowhere once we have left this mount namespace. */
     server.program = realpath("/proc/self/exe", NULL);
@@ -138,8 +154,7 @@ static int up(const struct invocation *invocation, struct error *err)
         return error_set(err, errno, "cannot find this program's path (%m); mount /proc");
 
     log_init("hutch", json_get_text(server.config.values, "log-level"));
-    if (homes_leave_shared_group(server.program, invocation->argv, err) < 0 ||
-        set_up_process(&server, err) < 0 ||
+    if (gain_powers(&server, invocation->argv, err) < 0 || set_up_process(&server, err) < 0 ||
         state_open(json_get_text(server.config.values, "state-dir"), &server.state_path, err) < 0)
         return error_result(err);
 

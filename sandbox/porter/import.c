@@ -3,6 +3,7 @@
 #include "lib/gunzip.h"
 #include "lib/layout.h"
 #include "lib/pathname.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 #include "sandbox/porter/contract.h"
 #include "sandbox/porter/entries.h"
@@ -210,8 +211,8 @@ static int unpack_entry(struct unpacking *unpacking, struct error *err)
     owned_mem char *path = inner_path(archive_entry_pathname(entry));
     if (!path || (!*path && !is_folder))
         return error_set(err, EINVAL, "it lies outside " FILES_FOLDER "/");
-    if ((uint64_t)archive_entry_uid(entry) >= ID_RANGE_SIZE ||
-        (uint64_t)archive_entry_gid(entry) >= ID_RANGE_SIZE)
+    if (!id_in_range((uint64_t)archive_entry_uid(entry)) ||
+        !id_in_range((uint64_t)archive_entry_gid(entry)))
         return error_set(err, EINVAL, "its owner is not among a sandbox's %u ids", ID_RANGE_SIZE);
 
     const char *folder = path, *name = is_folder ? NULL : split_name(path, &folder);

@@ -6,6 +6,7 @@
 
 #include "lib/io.h"
 #include "lib/json.h"
+#include "lib/rootless.h"
 #include "lib/syscalls.h"
 #include "lib/text.h"
 #include "sandbox/porter/contract.h"
@@ -79,6 +80,7 @@ static int import(const char *images, struct import_limits limits, const char *c
 
 static int run(int argc, char **argv, struct error *err)
 {
+    is_rootless(); /* while it can still look */
     if (argc == 4 && text_equal(argv[1], PORTER_EXPORT))
         return export(argv[2], argv[3], err);
     if (argc < 6 || !text_equal(argv[1], PORTER_IMPORT))

@@ -6,6 +6,7 @@
 #include "lib/io.h"
 #include "lib/pathname.h"
 #include "lib/random.h"
+#include "lib/rootless.h"
 #include "sandbox/supervisor/hazards.h"
 
 void binds_free(struct binds *binds)
@@ -53,7 +54,8 @@ static int open_folder(const struct bind *bind, bool noexec, const struct id_ran
     return ids_open_folder(folder, &info, range->root, attributes, err);
 }
 
-/* A node of our own, because the host's may be closed to the sandbox's ids. */
+/* A node of our own, because the host's may be closed to the sandbox's ids. Only root can make one.
+ */
 static int open_device(const struct bind *bind, struct error *err)
 {
     struct stat info = { 0 };
@@ -64,11 +66,14 @@ static int open_device(const struct bind *bind, struct error *err)
         return error_set(err, ENODEV, "it is no longer a device on the host; put it back");
 
     owned_mem char *node = xformat("device-%s", bind->name);
-    if (mknod(node, info.st_mode & S_IFMT, info.st_rdev) < 0 || chmod(node, 0666) < 0)
+    if (!is_rootless() &&
+        (mknod(node, info.st_mode & S_IFMT, info.st_rdev) < 0 || chmod(node, 0666) < 0))
         return error_errno(err, "make its node");
 
     struct mount_attr usable = { .attr_set = MOUNT_ATTR_RDONLY, .attr_clr = MOUNT_ATTR_NODEV };
-    owned_fd int tree = open_tree(AT_FDCWD, node, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH;
+    owned_fd int tree =
+        is_rootless() ? open_tree(device, "", flags) : open_tree(AT_FDCWD, node, flags);
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &usable, sizeof(usable)) < 0)
         return error_errno(err, "bind its node");
     return take_fd(&tree);

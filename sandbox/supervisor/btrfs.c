@@ -11,6 +11,7 @@
 
 #include "lib/io.h"
 #include "lib/json.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 
 static int open_folder(const char *path)
@@ -21,7 +22,7 @@ static int open_folder(const char *path)
 bool btrfs_holds(int fd)
 {
     struct statfs info;
-    return fstatfs(fd, &info) == 0 && (uint32_t)info.f_type == BTRFS_SUPER_MAGIC;
+    return !is_rootless() && fstatfs(fd, &info) == 0 && (uint32_t)info.f_type == BTRFS_SUPER_MAGIC;
 }
 
 static bool describe(const char *path, struct btrfs_ioctl_get_subvol_info_args *about)

@@ -9,6 +9,7 @@
 #include "lib/io.h"
 #include "lib/text.h"
 #include "sandbox/supervisor/freezer.h"
+#include "sandbox/supervisor/roster.h"
 
 #define CPU_PERIOD_US 100000
 #define GUEST_MEMORY (512 * MIB)
@@ -29,7 +30,7 @@ void cgroups_free(struct cgroups *cgroups)
 int cgroups_record(const struct cgroups *cgroups, struct error *err)
 {
     owned_buffer struct buffer record = { 0 };
-    buffer_printf(&record, "%s\n", cgroups->unified ? "v2" : "v1");
+    buffer_printf(&record, "%s\n", cgroups->absent ? "none" : cgroups->unified ? "v2" : "v1");
     for (int i = 0; i < CONTROLLER_COUNT; i++)
         buffer_printf(&record, "%s\n", cgroups->home[i]);
     return file_store(CGROUP_RECORD, record.data, 0644, err);
@@ -42,7 +43,9 @@ int cgroups_recall(struct cgroups *cgroups, struct error *err)
         return error_result(err);
 
     char *rest = record.data;
-    cgroups->unified = text_equal(strsep(&rest, "\n"), "v2");
+    const char *kind = strsep(&rest, "\n");
+    cgroups->unified = text_equal(kind, "v2");
+    cgroups->absent = text_equal(kind, "none");
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         const char *home = strsep(&rest, "\n");
         if (i == CONTROLLER_FREEZER && text_equal(home, "")) /* a record of state format 1 */
@@ -182,6 +185,9 @@ static int limit_cpu(const struct cgroups *cgroups, const char *group, uint64_t 
 static int limit_group(const struct cgroups *cgroups, const char *place, const char *group,
                        const struct sandbox_limits *limits, struct error *err)
 {
+    if (cgroups->absent)
+        return 0;
+
     owned_mem char *memory = cgroup_path(cgroups, CONTROLLER_MEMORY, place, group);
     owned_mem char *cpu = cgroup_path(cgroups, CONTROLLER_CPU, place, group);
     owned_mem char *pids = cgroup_path(cgroups, CONTROLLER_PIDS, place, group);
@@ -255,7 +261,7 @@ int cgroup_open_doors(const struct cgroups *cgroups, const char *place, const ch
     /* Moving one thread through "tasks" skips a lock that costs milliseconds. */
     const char *file = cgroups->unified ? "cgroup.procs" : "tasks";
 
-    for (int i = 0; i < CONTROLLER_COUNT; i++) {
+    for (int i = 0; i < CONTROLLER_COUNT && !cgroups->absent; i++) {
         if (repeats_hierarchy(cgroups, i))
             continue;
         owned_mem char *path = xformat("%s/%s/%s/%s", cgroups->home[i], place, group, file);
@@ -282,16 +288,22 @@ int cgroup_enter(const struct cgroup_doors *doors, struct error *err)
     return 0;
 }
 
-/* A listed pid may have been reused by now, so it is pinned first and checked second. */
-static void signal_member(pid_t pid, const char *place, int signal)
+static bool is_member(const struct cgroups *cgroups, pid_t pid, const char *place)
 {
-    owned_fd int process = pidfd_open(pid, 0);
+    if (cgroups->absent)
+        return roster_has(place, pid);
+
     owned_mem char *path = xformat("/proc/%d/cgroup", pid);
     owned_buffer struct buffer groups = { 0 };
-    struct error ignored;
+    file_load(AT_FDCWD, path, &groups, &(struct error){ 0 });
+    return strstr(buffer_text(&groups), place);
+}
 
-    if (process >= 0 && file_load(AT_FDCWD, path, &groups, &ignored) == 0 &&
-        strstr(buffer_text(&groups), place))
+/* A listed pid may have been reused by now, so it is pinned first and checked second. */
+static void signal_member(const struct cgroups *cgroups, pid_t pid, const char *place, int signal)
+{
+    owned_fd int process = pidfd_open(pid, 0);
+    if (process >= 0 && is_member(cgroups, pid, place))
         pidfd_send_signal(process, signal, NULL, 0);
 }
 
@@ -300,7 +312,10 @@ void cgroup_members(const struct cgroups *cgroups, const char *place, const char
 {
     owned_mem char *path =
         xformat("%s/%s/%s/cgroup.procs", cgroups->home[CONTROLLER_MEMORY], place, group);
-    pids_load(into, AT_FDCWD, path);
+    if (cgroups->absent)
+        roster_members(place, group, into);
+    else
+        pids_load(into, AT_FDCWD, path);
 }
 
 int cgroup_signal(const struct cgroups *cgroups, const char *place, const char *group, int signal)
@@ -308,7 +323,7 @@ int cgroup_signal(const struct cgroups *cgroups, const char *place, const char *
     owned_pids struct pids members = { 0 };
     cgroup_members(cgroups, place, group, &members);
     for (size_t i = 0; i < members.count; i++)
-        signal_member(members.items[i], place, signal);
+        signal_member(cgroups, members.items[i], place, signal);
     return (int)members.count;
 }
 
@@ -335,6 +350,8 @@ struct cgroup_usage cgroup_usage(const struct cgroups *cgroups, const char *plac
 static int remove_groups(const struct cgroups *cgroups, const char *place, struct error *err)
 {
     static const char *const groups[] = { "work", "guest", "" };
+    if (cgroups->absent && roster_strike(place, err) < 0)
+        return error_result(err);
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         for (size_t group = 0; group < COUNT_OF(groups); group++) {

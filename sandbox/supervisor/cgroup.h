@@ -30,6 +30,7 @@ extern const char *const controller_names[CONTROLLER_COUNT];
 
 struct cgroups {
     bool unified;
+    bool absent;                  /* the homes are plain folders; see roster.h */
     char *home[CONTROLLER_COUNT]; /* equal where controllers share a hierarchy */
 };
 

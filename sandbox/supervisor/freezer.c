@@ -37,6 +37,9 @@ static int freeze_group(const struct cgroups *cgroups, const char *place, const 
     owned_fd int group = open_group(cgroups, place, name);
     if (group < 0)
         return errno == ENOENT ? 0 : error_errno(err, "open the sandbox's cgroup");
+    if (cgroups->absent)
+        return error_set(err, EBUSY,
+                         "under --no-limits a running sandbox cannot be held still; stop it first");
 
     /* v1 can miss a process that is busy in the kernel, so the order is repeated. */
     int64_t deadline = deadline_in(FREEZE_SECONDS);

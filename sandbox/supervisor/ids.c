@@ -9,6 +9,7 @@
 
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 
 /* A claim is nearly always this close to its first choice. Any other is left to lapse. */
@@ -37,6 +38,10 @@ static uid_t slot_at(const char *cgroup, uid_t step)
 
 int ids_claim(const char *cgroup, struct id_range *range, struct error *err)
 {
+    *range = (struct id_range){ 0 };
+    if (is_rootless())
+        return 0;
+
     owned_fd int lock = lock_claims(err);
     if (lock < 0)
         return lock;
@@ -98,7 +103,10 @@ static int write_maps(pid_t pid, const char *users, const char *groups, struct e
 
 int ids_map(pid_t pid, const struct id_range *range, struct error *err)
 {
-    owned_mem char *map = xformat("0 %u %u", range->root, ID_RANGE_SIZE);
+    const unsigned rest = ID_GAP + ID_GAP_SIZE;
+    owned_mem char *map =
+        is_rootless() ? xformat("0 0 %u\n%u %u %u", ID_GAP, rest, rest, ID_RANGE_SIZE - rest)
+                      : xformat("0 %u %u", range->root, ID_RANGE_SIZE);
     return write_maps(pid, map, map, err);
 }
 
@@ -109,7 +117,7 @@ int ids_mount_layer(int user_namespace, const char *source, const char *target, 
         return error_errno(err, "open the layer %s", source);
 
     struct mount_attr mapping = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = user_namespace };
-    if (mount_setattr(tree, "", AT_EMPTY_PATH, &mapping, sizeof(mapping)) < 0)
+    if (!is_rootless() && mount_setattr(tree, "", AT_EMPTY_PATH, &mapping, sizeof(mapping)) < 0)
         return error_set(err, errno,
                          "an id-mapped mount failed (%m); keep --state-dir and --image-dir on "
                          "ext4, XFS or btrfs, under Linux 6.1 or later");
@@ -144,9 +152,24 @@ static int make_namespace(const char *users, const char *groups, struct error *e
     return user_namespace;
 }
 
+/* A user may not uncover what a mount hides, and so cannot leave the mounts beneath out. */
+static int open_folder_unmapped(int folder, uint64_t attributes, struct error *err)
+{
+    struct mount_attr change = { .attr_set = attributes, .propagation = MS_PRIVATE };
+    owned_fd int tree = open_tree(folder, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change)) < 0)
+        return error_set(
+            err, errno,
+            "it cannot be mounted (%m); in rootless mode, give a folder with no mount beneath it");
+    return take_fd(&tree);
+}
+
 int ids_open_folder(int folder, const struct stat *info, uid_t root, uint64_t attributes,
                     struct error *err)
 {
+    if (is_rootless())
+        return open_folder_unmapped(folder, attributes, err);
+
     owned_mem char *users = xformat("%u %u 1", info->st_uid, root);
     owned_mem char *groups = xformat("%u %u 1", info->st_gid, root);
     owned_fd int user_namespace = make_namespace(users, groups, err);

@@ -1,6 +1,7 @@
 /*
  * Host ids for a sandbox. Layers hold ids relative to the sandbox, so a range is needed only while
- * it runs, and it may get another at its next start.
+ * it runs, and it may get another at its next start. In rootless mode there is one range,
+ * which is our own, so nothing is claimed and no mount is id-mapped.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <iconv.h>
 #include <sys/mman.h>
 
+#include "lib/rootless.h"
 #include "lib/syscalls.h"
 #include "sandbox/supervisor/caps.h"
 
@@ -34,6 +35,7 @@ int jail_enter(struct error *err)
     /* The first use reads the list of character sets, which must be the host's. */
     if (iconv_open("UTF-8", "ASCII") == (iconv_t)-1)
         return error_errno(err, "load the character sets");
+    is_rootless(); /* likewise */
     if (chroot(".") < 0)
         return error_errno(err, "confine the unpacking");
     return caps_set(capabilities, COUNT_OF(capabilities), err) ?: syscalls_confine(add_rules, err);

@@ -17,6 +17,7 @@
 #include "sandbox/supervisor/harden.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/rootfs.h"
+#include "sandbox/supervisor/roster.h"
 
 #define NEW_ROOT STAGING_DIR "/root"
 #define OPEN_FILES_LIMIT 65536
@@ -157,6 +158,9 @@ static int enter_staging(struct error *err)
 static int assist_guest(const struct host *host, const struct launch *launch, pid_t pid,
                         const struct id_range *range, int child, struct error *err)
 {
+    if (host->cgroups.absent && roster_enrol(launch->place, pid, err) < 0)
+        return error_result(err);
+
     owned_fd int user_namespace = ids_map(pid, range, err);
     if (user_namespace < 0 || layers_mount(host->images, launch->request->sandbox, user_namespace,
                                            range, NEW_ROOT, launch->throwaway, err) < 0)

@@ -8,6 +8,7 @@
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/random.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 #include "sandbox/supervisor/btrfs.h"
@@ -30,10 +31,11 @@ int layers_find_build(const char *images, const char *image, char **build, struc
 {
     *build = images_find(images, image);
     if (!*build)
-        return error_set(err, ENOPKG,
-                         "there is no image named \"%s\"; GET /v1/images lists them, and `make "
-                         "images` builds the one named \"default\"",
-                         image);
+        return error_set(
+            err, ENOPKG,
+            "there is no image named \"%s\"; GET /v1/images lists them, and `hutch image "
+            "setup` builds the one named \"default\"",
+            image);
     return 0;
 }
 
@@ -124,10 +126,14 @@ int layers_replace(const char *sandbox, const char *base, const char *lineage, s
 static int mount_overlay(const char *lower, const struct id_range *range, const char *target,
                          bool throwaway, struct error *err)
 {
-    /* Without redirect_dir a lower folder cannot be renamed. The other two keep layers portable. */
+    /*
+     * Without redirect_dir a lower folder cannot be renamed, but only real root may have it. The
+     * other two keep layers portable.
+     */
     owned_mem char *options = xformat("lowerdir=%s,upperdir=own/upper,workdir=own/work,"
-                                      "redirect_dir=on,metacopy=off,index=off%s",
-                                      lower, throwaway ? ",volatile" : "");
+                                      "%s,metacopy=off,index=off%s",
+                                      lower, is_rootless() ? "userxattr" : "redirect_dir=on",
+                                      throwaway ? ",volatile" : "");
 
     /* The overlay makes its own files as the mounter, whom the layer must be able to name. */
     setfsuid(range->root);

@@ -7,6 +7,7 @@
  */
 #include <linux/securebits.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -207,6 +208,17 @@ static void serve_forever(const struct host *host)
     }
 }
 
+/* Through a read-only mount: a sandbox reaches it as /proc/self/exe, and when rootless may own it.
+ */
+static int open_guest(const char *path)
+{
+    struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
+    owned_fd int tree = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &read_only, sizeof(read_only)) < 0)
+        return -1;
+    return take_fd(&tree);
+}
+
 static int set_up(struct host *host, struct error *err)
 {
     const char *guest = getenv("HUTCH_GUEST"), *porter = getenv("HUTCH_PORTER");
@@ -214,7 +226,7 @@ static int set_up(struct host *host, struct error *err)
     if (!guest || !porter || !host->images)
         return error_set(err, EINVAL, "this program is started by `hutch up`");
 
-    host->guest_program = open(guest, O_RDONLY | O_CLOEXEC);
+    host->guest_program = open_guest(guest);
     if (host->guest_program < 0)
         return error_errno(err, "open %s", guest);
     host->porter_program = open(porter, O_RDONLY | O_CLOEXEC);

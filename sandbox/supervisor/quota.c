@@ -10,6 +10,7 @@
 
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 #include "sandbox/supervisor/btrfs.h"
 
@@ -54,6 +55,9 @@ static uint32_t inherited_project(int dir, const char *path)
 /* Projects do not nest, so one that the operator gave the state folder is left in charge. */
 bool quota_available(const char *folder)
 {
+    if (is_rootless())
+        return false;
+
     owned_fd int volume = open(folder, O_PATH | O_CLOEXEC);
     if (btrfs_holds(volume))
         return btrfs_has_quotas(folder);

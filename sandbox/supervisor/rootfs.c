@@ -187,7 +187,8 @@ static int furnish_sys(const struct cgroups *cgroups, const char *place, struct 
             return error_result(err);
     }
 
-    for (int i = 0; i < (cgroups->unified ? 1 : CONTROLLER_COUNT); i++) {
+    int hierarchies = cgroups->absent ? 0 : cgroups->unified ? 1 : CONTROLLER_COUNT;
+    for (int i = 0; i < hierarchies; i++) {
         owned_mem char *source = cgroup_path(cgroups, i, place, "work");
         owned_mem char *target =
             xformat("sys/fs/cgroup/%s", cgroups->unified ? "" : controller_names[i]);

@@ -173,7 +173,7 @@ describe('image import', () => {
       await images.refuses('import busybox -', bytes, message);
 
     await images.refuses('import busybox images', '', /not an OCI layout/);
-    await images.refuses('import default -', layer, /make images/);
+    await images.refuses('import default -', layer, /hutch image setup/);
     await images.refuses('import builds -', layer, /reserved/);
     await images.refuses('import ../x -', layer, /name must be/);
   });
@@ -321,7 +321,7 @@ describe('rebuilding and removing', () => {
     assert.deepEqual(left(), [one]);
 
     await images.refuses('rm app', '', /no image named "app"/);
-    await images.refuses('rm default', '', /make images/);
+    await images.refuses('rm default', '', /hutch image setup/);
   });
 
   it("keeps a snapshot's build and variables when the image is built again", async () => {

@@ -126,7 +126,7 @@ describe('hutch up', () => {
       [['--state-dir', at('project')], /not Hutch's/],
       [['--state-dir', at('newer')], /newer Hutch/],
       [['--config', at('file')], /line 1: unknown key "prot"/],
-      [['--image-dir', at('project')], /make images/],
+      [['--image-dir', at('project')], /hutch image setup/],
       [['--listen', 'nowhere'], /IP address/],
       [['--timezone', 'Mars/Olympus'], /time zone/],
       [['--tls-cert', at('file'), '--tls-key', at('file')], /PEM/],

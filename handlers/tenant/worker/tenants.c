@@ -7,6 +7,7 @@
 #include "handlers/tenant/worker/users.h"
 #include "lib/io.h"
 #include "lib/network.h"
+#include "lib/rootless.h"
 #include "lib/text.h"
 
 worker_handler tenant_create, tenant_list, tenant_get, tenant_update, tenant_delete;
@@ -41,6 +42,11 @@ static int take_arguments(const json_t *arguments, json_t *settings, struct erro
 
 int tenant_create(struct call *call, json_t *result, struct error *err)
 {
+    if (is_rootless())
+        return error_set(err, EPERM,
+                         "a rootless server has one tenant, since its sandboxes share their host "
+                         "ids; add users to that one, or run Hutch as root");
+
     const char *name = json_get_text(call->arguments, "name");
     json_auto_t *settings = json_object();
     if (take_arguments(call->arguments, settings, err) < 0 ||

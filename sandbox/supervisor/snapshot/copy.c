@@ -11,6 +11,8 @@
 
 static bool is_portable(const char *name)
 {
+    if (text_after(name, OVERLAY_PREFIX))
+        return false;
     return text_after(name, "user.") || text_after(name, "system.posix_acl_") ||
            text_equal(name, "security.capability");
 }

@@ -9,10 +9,12 @@
 
 #include "lib/io.h"
 #include "lib/json.h"
+#include "lib/rootless.h"
 #include "sandbox/supervisor/snapshot/chain.h"
 
-#define OVERLAY_OPAQUE "trusted.overlay.opaque"
-#define OVERLAY_REDIRECT "trusted.overlay.redirect"
+#define OVERLAY_PREFIX (is_rootless() ? "user.overlay." : "trusted.overlay.")
+#define OVERLAY_OPAQUE (is_rootless() ? "user.overlay.opaque" : "trusted.overlay.opaque")
+#define OVERLAY_REDIRECT "trusted.overlay.redirect" /* rootless overlays have none */
 
 /* What one path leads to. A zeroed one is nothing. */
 struct node {

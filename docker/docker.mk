@@ -1,0 +1,1 @@
+# Included by the Makefile. The container image and its test.

@@ -1,0 +1,1 @@
+# Included by the Makefile. `make install`, `make deb` and their tests.

@@ -1,0 +1,1 @@
+# Included by the Makefile. The tests in a virtual machine.
