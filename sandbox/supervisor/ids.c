@@ -103,10 +103,11 @@ static int write_maps(pid_t pid, const char *users, const char *groups, struct e
 
 int ids_map(pid_t pid, const struct id_range *range, struct error *err)
 {
+    /* A line may not span two of our own map's. */
     const unsigned rest = ID_GAP + ID_GAP_SIZE;
-    owned_mem char *map =
-        is_rootless() ? xformat("0 0 %u\n%u %u %u", ID_GAP, rest, rest, ID_RANGE_SIZE - rest)
-                      : xformat("0 %u %u", range->root, ID_RANGE_SIZE);
+    owned_mem char *map = is_rootless() ? xformat("0 0 1\n1 1 %u\n%u %u %u", ID_GAP - 1, rest, rest,
+                                                  ID_RANGE_SIZE - rest)
+                                        : xformat("0 %u %u", range->root, ID_RANGE_SIZE);
     return write_maps(pid, map, map, err);
 }
 

@@ -13,6 +13,10 @@ export const hutch = `${build}/bin/hutch`;
 export const imageDir = process.env.HUTCH_IMAGE_DIR ?? '/var/lib/hutch-images';
 export const sanitized = build.endsWith('/sanitized');
 
+// Set by tests/rootless/run.sh, under which every server is that user's.
+export const rootlessUid = Number(process.env.HUTCH_ROOTLESS_UID ?? 0);
+export const asUser = new URL('../../rootless/as-user.sh', import.meta.url).pathname;
+
 // Not /tmp, which may be a tmpfs.
 export const makeFolder = () => fs.mkdtempSync('/var/tmp/hutch-test-');
 // Node's own cannot remove a path longer than PATH_MAX.
@@ -23,11 +27,13 @@ export class Server extends Api {
     super();
     this.dir = makeFolder();
     this.flags = flags;
-    this.wrapper = [];
+    this.wrapper = rootlessUid ? [asUser] : [];
+    fs.chownSync(this.dir, rootlessUid, rootlessUid);
   }
 
   launch(flags = this.flags) {
     const defaults = ['--port', '0', '--tls-port', '0', '--image-dir', imageDir];
+    if (rootlessUid) defaults.push('--rootless');
     const [program, ...words] = [...this.wrapper, hutch, 'up', '--state-dir', this.dir];
     this.log = '';
     this.killed = 0;
