@@ -1,12 +1,16 @@
 # make          build build/bin/hutch
 # make run      install what is missing, build, and serve; ARGS go to `hutch up`
 # make images   build the sandbox images again, with today's packages
+# make install  copy it all to PREFIX (/usr/local), beneath DESTDIR; `make uninstall` undoes that
+# make deb      build a Debian package
 # make test     unit, fuzz and end-to-end tests, also under ASan and UBSan
 # make test-slow      the slowest of those again, on the plain build
 # make test-console   the console, the apps and previews, in real Chromium
 # make test-faults    kills, power cuts, full disks, reloads, backups and a hostile guest
 # make test-limits    each limit of docs/limits.md, just past its edge
 # make test-leaks     100,000 calls and 2,000 sandboxes leave nothing behind
+# make test-install   the package and `make install`, in a minimal Debian root
+# make test-fresh     `make run` and `make test`, in a new Debian root that has only make
 # make bench    speed and size, as ratios to peers in the same run
 # make lint     check formatting, and run the linters; `make format` fixes the former
 # make docs     write docs/api.md from the declarations

@@ -1,1 +1,32 @@
 # Included by the Makefile. `make install`, `make deb` and their tests.
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+VERSION := $(shell sed -n 's/.*HUTCH_VERSION "\(.*\)"/\1/p' lib/version.h)
+
+FROM_HELP = $(BUILD)/packaging/hutch.1 $(BUILD)/packaging/hutch.conf
+PACKAGING = BUILD='$(BUILD)' VERSION='$(VERSION)' CC='$(CC)'
+PLACES = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)'
+
+.PHONY: install uninstall deb
+
+install: all $(FROM_HELP)
+install uninstall:
+	@$(PACKAGING) $(PLACES) packaging/install.sh $@
+
+deb: all $(FROM_HELP)
+	@scripts/install-packages.sh deb
+	@$(PACKAGING) packaging/deb.sh
+
+$(FROM_HELP): $(BUILD)/packaging/%: packaging/%.in packaging/from-help.js $(BUILD)/bin/hutch
+	@echo "HELP $@" && mkdir -p $(@D)
+	@node packaging/from-help.js $* $(BUILD)/bin/hutch >$@.new && mv $@.new $@
+
+# Minimal Debian roots are kept here between runs.
+ROOTS ?= /var/tmp/hutch-roots
+SUITE ?= trixie
+
+.PHONY: test-fresh
+
+test-fresh:
+	@$(SUDO) $(if $(SUDO),--preserve-env) tests/fresh/run.sh $(SUITE) $(ROOTS)
