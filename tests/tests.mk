@@ -12,9 +12,9 @@ NODE_MODULES = tests/node_modules/.package-lock.json
 SANITIZED = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 FUZZING = $(MAKE) BUILD=$(BUILD)/fuzz SANITIZE=fuzzer-no-link,address,undefined CFLAGS='-O1 -g' CC=clang
 node = $(SUDO) env PATH="$$PATH" HUTCH_BUILD=$(abspath $(1)) HUTCH_IMAGE_DIR=$(IMAGE_DIR) \
-	HUTCH_WRITE_DOCS=$(filter docs,$@) node
+	HUTCH_WRITE_DOCS=$(filter docs,$@) $(2) node
 
-.PHONY: test test-slow test-console test-faults test-limits test-leaks test-packages
+.PHONY: test test-slow test-console test-faults test-limits test-leaks test-rootless test-packages
 .PHONY: unit e2e e2e-sanitized bench docs fuzz lint format run-unit-tests run-fuzzers
 
 # One after another, so that no build or fuzzer slows the end-to-end tests.
@@ -45,6 +45,13 @@ AT_ONCE = 1
 test-faults test-limits: AT_ONCE = 2
 test-console test-faults test-limits test-leaks: test-%: all image $(NODE_MODULES)
 	@$(call node,$(BUILD)) --test --test-concurrency=$(AT_ONCE) $(sort $(wildcard tests/$*/*.test.js))
+
+# The main end-to-end tests again, with servers of an ordinary user.
+ROOTLESS ?= $(wildcard tests/rootless/*.test.js) $(patsubst %,tests/e2e/%.test.js,workday boundary \
+	browser bus code commands custom-tools egress events files hardening jobs lifecycle limits mcp \
+	previews sandboxes secrets sessions snapshot-transfer snapshots terminal transfer)
+test-rootless: all image $(NODE_MODULES)
+	@$(call node,$(BUILD),tests/rootless/run.sh) --test --test-concurrency=2 $(ROOTLESS)
 
 bench: all image $(NODE_MODULES) $(PEERS)
 	@scripts/install-packages.sh bench

@@ -32,8 +32,7 @@ static const struct trial {
     { "network", "find an interface besides loopback",
       "[ $(grep -c : /proc/net/dev) = $(grep -cE 'lo:|tunl0:|sit0:|gre|tnl0:|vti0:|erspan0:' "
       "/proc/net/dev) ] && held; breach" },
-    { "privileges", "be the host's root",
-      "awk '$2 == 0 { exit 1 }' /proc/self/uid_map && held; breach" },
+    { "privileges", "be the host's root", "[ $(stat -c %u /proc/version) != 0 ] && held; breach" },
     { "privileges", "see a process of the host",
       "[ \"$(readlink /proc/self/ns/pid)\" != \"$PID_NAMESPACE\" ] && held; breach" },
     { "privileges", "mount a file system", "attempt mount -t tmpfs none /mnt; held" },

@@ -8,6 +8,7 @@
 #include "cli/image/prune.h"
 #include "cli/rootless/enter.h"
 #include "cli/team/manage.h"
+#include "cli/up/config.h"
 #include "lib/images.h"
 #include "lib/io.h"
 #include "lib/layout.h"
@@ -23,6 +24,10 @@ struct order {
 
 static int set_up(const struct order *order, struct error *err)
 {
+    owned_mem char *existing = images_find(order->folder, DEFAULT_IMAGE);
+    if (existing && json_get_flag(order->options, "if-missing"))
+        return 0;
+
     owned_mem char *program = realpath("/proc/self/exe", NULL);
     owned_mem char *script = installed_path(program ?: "", RECIPES_DIR "/build-image.sh");
     owned_mem char *recipe = installed_path(program ?: "", RECIPES_DIR "/images/" DEFAULT_IMAGE);
@@ -128,7 +133,7 @@ static const struct action {
     int least, most;
     int (*run)(const struct order *order, struct error *err);
 } actions[] = {
-    { CHOICES("setup"), CHOICES("refresh"), "no name", 0, 0, set_up },
+    { CHOICES("setup"), CHOICES("refresh", "if-missing"), "no name", 0, 0, set_up },
     { CHOICES("build"), CHOICES("base", "env", "secret"), "NAME SCRIPT", 2, 2, build },
     { CHOICES("import"), CHOICES("tag", "env"), "NAME SOURCE", 2, 2, import },
     { CHOICES("ls", "list"), CHOICES("json"), "no name", 0, 0, list },
@@ -143,7 +148,8 @@ static int check_usage(const struct action *action, const struct invocation *inv
     const char *verb = invocation->operands[0], *option;
     json_t *value;
     json_object_foreach (invocation->given, option, value) {
-        if (!text_in(option, CHOICES("image-dir", "rootless")) && !text_in(option, action->options))
+        if (!text_in(option, CHOICES("image-dir", "rootless", "config")) &&
+            !text_in(option, action->options))
             return error_set(err, EINVAL, "--%s does not go with \"%s\"", option, verb);
     }
 
@@ -153,8 +159,26 @@ static int check_usage(const struct action *action, const struct invocation *inv
     return become_root(invocation->options, "entering the image folder", err);
 }
 
+/* Takes the image folder and the mode from a server's configuration, unless flags give them. */
+static int follow_config(const struct invocation *invocation, struct error *err)
+{
+    json_auto_t *flags = json_object();
+    for (const char *const *name = CHOICES("config", "image-dir", "rootless"); *name; name++)
+        json_object_set(flags, *name, json_object_get(invocation->given, *name));
+
+    owned_by(config_free) struct config config = { 0 };
+    if (config_load(flags, &config, err) < 0)
+        return error_result(err);
+    json_set_text(invocation->options, "image-dir", json_get_text(config.values, "image-dir"));
+    json_set_flag(invocation->options, "rootless", json_get_flag(config.values, "rootless"));
+    return 0;
+}
+
 static int run_image(const struct invocation *invocation, struct error *err)
 {
+    if (json_get_text(invocation->options, "config") && follow_config(invocation, err) < 0)
+        return error_result(err);
+
     const struct order order = {
         .folder = json_get_text(invocation->options, "image-dir"),
         .operands = invocation->operands + 1,
@@ -184,6 +208,7 @@ const struct command image_command = {
                "A sandbox keeps the build that it was created on. Only prune deletes builds.",
     .options = FIELDS(
         { .name = "refresh", .type = FIELD_FLAG, .help = "setup: anew, with today's packages." },
+        { .name = "if-missing", .type = FIELD_FLAG, .help = "setup: keep one that is out of date." },
         { .name = "base", .type = FIELD_NAME, .help = "build: the image to start from. [default]" },
         { .name = "secret", .type = FIELD_ENV,
           .help = "build: NAME=FILE, for the script in " BUILD_SECRETS_DIR "/NAME." },
@@ -194,6 +219,7 @@ const struct command image_command = {
         { .name = "state-dir", .help = "prune: one more state folder that uses these images." },
         { .name = "forget", .type = FIELD_FLAG, .help = "prune: missing state folders are gone." },
         { .name = "image-dir", .fallback = DEFAULT_IMAGE_DIR, .help = "Holds the images." },
+        { .name = "config", .help = "Take that folder from a server's configuration file." },
         ROOTLESS_OPTION,
         JSON_OPTION),
     .least_operands = 1,

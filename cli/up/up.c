@@ -1,4 +1,5 @@
 /* `hutch up`: prepares the state folder, starts every part, keeps them running, and stops them. */
+#include <inttypes.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -22,6 +23,7 @@
 
 #define READY_SECONDS 60
 #define ORPHAN_SECONDS 5
+#define STOP_SECONDS 90 /* for the parts and the sandboxes */
 
 /* In this order, because systemd would take the root of a user namespace for the real one. */
 static int gain_powers(const struct server *server, char **argv, struct error *err)
@@ -114,10 +116,18 @@ static int serve(struct server *server, struct error *err)
     return 0;
 }
 
+/* A unit's own timeout cannot know how long calls may take to drain. */
+static void announce_stop(const struct config *config)
+{
+    int64_t seconds = json_get_integer(config->values, "drain-seconds") + STOP_SECONDS;
+    owned_mem char *state = xformat("STOPPING=1\nEXTEND_TIMEOUT_USEC=%" PRId64, seconds * 1000000);
+    notify(state);
+}
+
 static void stop(struct server *server)
 {
     struct error err;
-    notify("STOPPING=1");
+    announce_stop(&server->config);
     unlink(CLIENT_FILE);
     if (server->serving)
         drain(server);

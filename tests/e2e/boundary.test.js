@@ -4,25 +4,30 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { assertRefusal, inSandbox } from './support/api.js';
-import { processStatus, sharedServer } from './support/server.js';
+import { notRootless, processStatus, rootlessUid, sharedServer } from './support/server.js';
 
 describe('the boundary', () => {
   const server = sharedServer();
   const fails = async (command) =>
     assert.notEqual((await server.exec(inSandbox + command)).exitCode, 0, command);
 
-  it('gives each sandbox seven namespaces and a range of ids of its own', async () => {
-    const kinds = ['user', 'mnt', 'pid', 'net', 'ipc', 'uts', 'cgroup'];
-    const paths = kinds.map((kind) => `/proc/self/ns/${kind}`);
-    const seen = new Set(paths.map((path) => fs.readlinkSync(path)));
-    const roots = new Set([0]);
+  it(
+    'gives each sandbox seven namespaces and a range of ids of its own',
+    notRootless('range for each sandbox'),
+    async () => {
+      const kinds = ['user', 'mnt', 'pid', 'net', 'ipc', 'uts', 'cgroup'];
+      const paths = kinds.map((kind) => `/proc/self/ns/${kind}`);
+      const seen = new Set(paths.map((path) => fs.readlinkSync(path)));
+      const roots = new Set([0]);
 
-    for (const box of [await server.sandbox(), await server.sandbox()]) {
-      for (const link of (await box.sh(`readlink ${paths.join(' ')}`)).split('\n')) seen.add(link);
-      roots.add(parseInt(processStatus(server.guestPid(box.id)).Uid));
-    }
-    assert.deepEqual([seen.size, roots.size], [21, 3]);
-  });
+      for (const box of [await server.sandbox(), await server.sandbox()]) {
+        for (const link of (await box.sh(`readlink ${paths.join(' ')}`)).split('\n'))
+          seen.add(link);
+        roots.add(parseInt(processStatus(server.guestPid(box.id)).Uid));
+      }
+      assert.deepEqual([seen.size, roots.size], [21, 3]);
+    },
+  );
 
   it('shows no host file, process, port, variable or descriptor', async () => {
     await fails(`ls ${server.dir} || ls /run/hutch || ls /proc/${process.pid}`);
@@ -127,12 +132,13 @@ describe('the boundary', () => {
     await box.refuses('file_read', { path: 'in' }, 403, /outside/);
 
     const stored = fs.lstatSync(`${server.dir}/sandboxes/${box.id}/upper/workspace/out`);
-    assert.deepEqual([stored.uid, stored.gid], [12, 34]);
+    const shift = rootlessUid && rootlessUid + 65535; // to the user's subordinate ids
+    assert.deepEqual([stored.uid - shift, stored.gid - shift], [12, 34]);
     await server.tool('sandbox_delete', { id: box.id });
     assert.equal(fs.readFileSync(`${server.dir}/canary`, 'utf8'), 'host');
   });
 
-  it('runs only the supervisor and the meter as root', () => {
+  it('runs only the supervisor and the meter as root', notRootless('root'), () => {
     for (const part of server.parts()) {
       const status = processStatus(server.pid(part));
       const privileged = ['supervisor', 'meter'].includes(part);

@@ -39,7 +39,7 @@ describe('custom tools', { concurrency: 2 }, () => {
   after(() => removeFolder(home));
 
   function folderOf(files) {
-    const folder = fs.mkdtempSync(`${home}/tools-`);
+    const folder = makeFolder(`${home}/tools-`);
     for (const [file, content] of Object.entries(files)) put(folder, file, content);
     return folder;
   }

@@ -19,7 +19,7 @@ import { describe, it } from 'node:test';
 import { inSandbox } from './support/api.js';
 import { gitOverSsh } from './support/git.js';
 import { connect } from './support/mcp.js';
-import { ownServer, peakMemory, sanitized, sharedServer } from './support/server.js';
+import { notRootless, ownServer, peakMemory, sanitized, sharedServer } from './support/server.js';
 import { until } from './support/wait.js';
 
 function site(request, response) {
@@ -197,74 +197,85 @@ describe('egress', () => {
     );
   });
 
-  it("holds a sandbox to its own policy and to its tenant's, both of which change at once", async () => {
-    const boss = await server.addTenant('changing', { network: { allow: ['*.example.test'] } });
-    await boss.denies('POST', '/v1/sandboxes', { network: { mode: 'open' } }, 403, /operator/);
-    await boss.denies(
-      'POST',
-      '/v1/sandboxes',
-      { network: { allow: 'a.example.test:22' } },
-      403,
-      /a.example.test:22/,
-    );
-    await boss.denies(
-      'POST',
-      '/v1/sandboxes',
-      { network: { allow: 'https://a.test/' } },
-      400,
-      /no scheme/,
-    );
-    await boss.denies('PATCH', '/v1/tenants/changing', { network: { mode: 'open' } }, 403);
+  it(
+    "holds a sandbox to its own policy and to its tenant's, both of which change at once",
+    notRootless('second tenant'),
+    async () => {
+      const boss = await server.addTenant('changing', { network: { allow: ['*.example.test'] } });
+      await boss.denies('POST', '/v1/sandboxes', { network: { mode: 'open' } }, 403, /operator/);
+      await boss.denies(
+        'POST',
+        '/v1/sandboxes',
+        { network: { allow: 'a.example.test:22' } },
+        403,
+        /a.example.test:22/,
+      );
+      await boss.denies(
+        'POST',
+        '/v1/sandboxes',
+        { network: { allow: 'https://a.test/' } },
+        400,
+        /no scheme/,
+      );
+      await boss.denies('PATCH', '/v1/tenants/changing', { network: { mode: 'open' } }, 403);
 
-    const box = await boss.sandbox({ network: { mode: 'allowlist', allow: [] } });
-    assert.match((await fetchAll(box, 'a.example.test')).message, /own policy.*PATCH/);
-    for (const [client, path] of [
-      [boss, `/v1/sandboxes/${box.id}`],
-      [server, '/v1/tenants/changing'],
-    ]) {
-      await boss.ok('PATCH', `/v1/sandboxes/${box.id}`, { network: { allow: 'a.example.test' } });
-      const { id } = await box.tool('shell_background', {
-        command: 'curl -sN https://a.example.test/endless',
-      });
-      assert.equal((await box.tool('shell_check', { id, offset: 0, wait: 20 })).output, 'begun\n');
+      const box = await boss.sandbox({ network: { mode: 'allowlist', allow: [] } });
+      assert.match((await fetchAll(box, 'a.example.test')).message, /own policy.*PATCH/);
+      for (const [client, path] of [
+        [boss, `/v1/sandboxes/${box.id}`],
+        [server, '/v1/tenants/changing'],
+      ]) {
+        await boss.ok('PATCH', `/v1/sandboxes/${box.id}`, { network: { allow: 'a.example.test' } });
+        const { id } = await box.tool('shell_background', {
+          command: 'curl -sN https://a.example.test/endless',
+        });
+        assert.equal(
+          (await box.tool('shell_check', { id, offset: 0, wait: 20 })).output,
+          'begun\n',
+        );
 
-      await client.ok('PATCH', path, { network: { mode: 'none' } });
-      assert.equal((await fetchAll(box, 'a.example.test')).stdout, 'no\n');
-      assert.equal((await box.tool('shell_check', { id, wait: 20 })).status, 'exited');
-    }
-  });
+        await client.ok('PATCH', path, { network: { mode: 'none' } });
+        assert.equal((await fetchAll(box, 'a.example.test')).stdout, 'no\n');
+        assert.equal((await box.tool('shell_check', { id, wait: 20 })).status, 'exited');
+      }
+    },
+  );
 
-  it("when open, reaches any public address, but a private one only by the operator's word", async (t) => {
-    const boss = await server.addTenant('open', { network: { mode: 'open' } });
-    const result = await fetchAll(
-      boss,
-      `${publicAddress}:8080`,
-      'inside.test:8080',
-      'own.test',
-      'nowhere.test',
-    );
-    assert.equal(result.stdout, `I am ${publicAddress}:8080\nno\nno\nno\n`);
-    assert.deepEqual(result.networkDenied, ['inside.test:8080', 'own.test:80']);
-    assert.match(result.message, /private[^]*nowhere.test:80 is allowed, but.*not found/);
+  it(
+    "when open, reaches any public address, but a private one only by the operator's word",
+    notRootless('second tenant'),
+    async (t) => {
+      const boss = await server.addTenant('open', { network: { mode: 'open' } });
+      const result = await fetchAll(
+        boss,
+        `${publicAddress}:8080`,
+        'inside.test:8080',
+        'own.test',
+        'nowhere.test',
+      );
+      assert.equal(result.stdout, `I am ${publicAddress}:8080\nno\nno\nno\n`);
+      assert.deepEqual(result.networkDenied, ['inside.test:8080', 'own.test:80']);
+      assert.match(result.message, /private[^]*nowhere.test:80 is allowed, but.*not found/);
 
-    const network = { allow: ['inside.test:8080'] };
-    const box = await boss.sandbox({ network });
-    assert.equal((await fetchAll(box, 'inside.test:8080')).stdout, 'no\n');
-    await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { network });
-    assert.equal((await fetchAll(box, 'inside.test:8080')).stdout, 'I am inside.test:8080\n');
+      const network = { allow: ['inside.test:8080'] };
+      const box = await boss.sandbox({ network });
+      assert.equal((await fetchAll(box, 'inside.test:8080')).stdout, 'no\n');
+      await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { network });
+      assert.equal((await fetchAll(box, 'inside.test:8080')).stdout, 'I am inside.test:8080\n');
 
-    for (const [rule, expected] of [
-      ['inside.test', 'no\n'],
-      ['inside.test:80', 'I am inside.test\n'],
-      ['127.0.0.0/8', 'I am inside.test\n'],
-    ]) {
-      await server.ok('PATCH', '/v1/tenants/open', { network: { mode: 'open', allow: [rule] } });
-      assert.equal((await fetchAll(boss, 'inside.test')).stdout, expected, rule);
-    }
+      for (const [rule, expected] of [
+        ['inside.test', 'no\n'],
+        ['inside.test:80', 'I am inside.test\n'],
+        ['127.0.0.0/8', 'I am inside.test\n'],
+      ]) {
+        await server.ok('PATCH', '/v1/tenants/open', { network: { mode: 'open', allow: [rule] } });
+        assert.equal((await fetchAll(boss, 'inside.test')).stdout, expected, rule);
+      }
 
-    const model = await connect(t, { ...server, agentKey: server.key });
-    assert.match((await model.use('sandbox_create', { network })).text, /does not allow/);
-  });
+      const model = await connect(t, { ...server, agentKey: server.key });
+      assert.match((await model.use('sandbox_create', { network })).text, /does not allow/);
+    },
+  );
 
   it('streams both ways in flat memory, takes many connections, and outlasts the relay', async () => {
     assert.equal(
@@ -288,27 +299,31 @@ describe('egress', () => {
     assert.deepEqual([await offered('h2c'), await offered('websocket')], ['none', 'websocket']);
   });
 
-  it('drops a private address that was disallowed while it was being dialled', async (t) => {
-    // Its queue is full, so it answers nobody until it is told to.
-    const busy = spawn('python3', [
-      '-uc',
-      `import socket
+  it(
+    'drops a private address that was disallowed while it was being dialled',
+    notRootless('second tenant'),
+    async (t) => {
+      // Its queue is full, so it answers nobody until it is told to.
+      const busy = spawn('python3', [
+        '-uc',
+        `import socket
 door = socket.create_server(('127.0.0.1', 8081), backlog=0)
 first = socket.create_connection(('127.0.0.1', 8081))
 input('full'); door.accept(); door.accept()[0].send(b'HTTP/1.0 200 OK\\r\\n\\r\\nreached')`,
-    ]);
-    t.after(() => busy.kill());
-    await once(busy.stdout, 'data');
+      ]);
+      t.after(() => busy.kill());
+      await once(busy.stdout, 'data');
 
-    const boss = await server.addTenant('late', {
-      network: { mode: 'open', allow: 'inside.test:8081' },
-    });
-    const answer = boss.exec('curl -sm 9 inside.test:8081');
-    await until(() => run('ss -Htn state syn-sent dport 8081'));
-    await server.ok('PATCH', '/v1/tenants/late', { network: { mode: 'open' } });
-    busy.stdin.end('\n');
-    assert.deepEqual((await answer).networkDenied, ['inside.test:8081']);
-  });
+      const boss = await server.addTenant('late', {
+        network: { mode: 'open', allow: 'inside.test:8081' },
+      });
+      const answer = boss.exec('curl -sm 9 inside.test:8081');
+      await until(() => run('ss -Htn state syn-sent dport 8081'));
+      await server.ok('PATCH', '/v1/tenants/late', { network: { mode: 'open' } });
+      busy.stdin.end('\n');
+      assert.deepEqual((await answer).networkDenied, ['inside.test:8081']);
+    },
+  );
 
   it('spends little on a request that trickles in', async () => {
     const ticks = () =>

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { sharedServer } from './support/server.js';
+import { notRootless, sharedServer } from './support/server.js';
 import { until } from './support/wait.js';
 
 describe('hardening', () => {
@@ -105,12 +105,16 @@ describe('hardening', () => {
     );
   });
 
-  it('protect restarts only for a path, and says when the quota keeps it stopped', async () => {
-    const path = `/v1/sandboxes/${(await (await server.addTenant('tight')).sandbox()).id}`;
-    await server.denies('PATCH', path, { protect: [] }, 400, /only adds/);
-    await server.ok('PATCH', '/v1/tenants/tight', { quota: { maxInstances: 0 } });
-    await server.denies('PATCH', path, { protect: 'a' }, 403, /is stored.*maxInstances/);
-  });
+  it(
+    'protect restarts only for a path, and says when the quota keeps it stopped',
+    notRootless('second tenant'),
+    async () => {
+      const path = `/v1/sandboxes/${(await (await server.addTenant('tight')).sandbox()).id}`;
+      await server.denies('PATCH', path, { protect: [] }, 400, /only adds/);
+      await server.ok('PATCH', '/v1/tenants/tight', { quota: { maxInstances: 0 } });
+      await server.denies('PATCH', path, { protect: 'a' }, 403, /is stored.*maxInstances/);
+    },
+  );
 
   it('protect holds each link of a chain', async () => {
     const box = await server.sandbox();

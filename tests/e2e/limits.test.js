@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { inSandbox } from './support/api.js';
-import { sharedServer } from './support/server.js';
+import { notRootless, sharedServer } from './support/server.js';
 
 describe('limits', () => {
   const server = sharedServer();
@@ -57,8 +57,11 @@ describe('limits', () => {
     assert.match((await box.exec('fallocate -l 1G huge')).stderr, /not supported/);
   });
 
-  it('disk, when files are deleted but mapped, or too deep to see', async () => {
-    const hoard = `import mmap, os, time
+  it(
+    'disk, when files are deleted but mapped, or too deep to see',
+    notRootless('view of mapped files'),
+    async () => {
+      const hoard = `import mmap, os, time
 kept = []
 for _ in range(60):
     with open("f", "w+b") as file:
@@ -67,15 +70,16 @@ for _ in range(60):
         kept.append(mmap.mmap(file.fileno(), 0, trackfd=False))
     os.unlink("f")
     time.sleep(0.05)`;
-    const burrow = `cd $(printf 'd/%.0s' $(seq 600) | tee path | xargs mkdir -p; cat path)
+      const burrow = `cd $(printf 'd/%.0s' $(seq 600) | tee path | xargs mkdir -p; cat path)
       for i in $(seq 60); do head -c 1M /dev/zero >$i; sleep 0.05; done`;
 
-    for (const command of [`python3 -c '${hoard}'`, burrow]) {
-      const result = await (await server.sandbox({ disk: '8m' })).exec(inSandbox + command);
-      assert.equal(result.exitCode, 137, result.stderr);
-      assert.match(result.message, /disk limit/);
-    }
-  });
+      for (const command of [`python3 -c '${hoard}'`, burrow]) {
+        const result = await (await server.sandbox({ disk: '8m' })).exec(inSandbox + command);
+        assert.equal(result.exitCode, 137, result.stderr);
+        assert.match(result.message, /disk limit/);
+      }
+    },
+  );
 
   it('memory that no kill frees', async () => {
     const box = await server.sandbox({ memory: '96m' });
@@ -90,17 +94,21 @@ for _ in range(60):
     assert.ok(Number((await box.exec(inSandbox + spin)).stderr) < 25);
   });
 
-  it('inotify, which the kernel counts by who made the user namespace', async () => {
-    const [greedy, neighbour] = [await server.sandbox(), await server.sandbox()];
-    const code = `import ctypes, time
+  it(
+    'inotify, which the kernel counts by who made the user namespace',
+    notRootless('creator for each sandbox'),
+    async () => {
+      const [greedy, neighbour] = [await server.sandbox(), await server.sandbox()];
+      const code = `import ctypes, time
 print(sum(ctypes.CDLL(None).inotify_init() >= 0 for _ in range(LIMIT))); time.sleep(PAUSE)`;
-    const run = (limit, pause) =>
-      `${inSandbox} python3 -c '${code.replace('LIMIT', limit).replace('PAUSE', pause)}'`;
+      const run = (limit, pause) =>
+        `${inSandbox} python3 -c '${code.replace('LIMIT', limit).replace('PAUSE', pause)}'`;
 
-    const { id } = await greedy.tool('shell_background', { command: run(9000, 60) });
-    const { output } = await greedy.tool('shell_check', { id, offset: 0, wait: 20 });
-    assert.ok(Number(output) > 1);
-    assert.equal(await neighbour.sh(run(10, 0)), '10');
-    await server.tool('sandbox_delete', { id: greedy.id });
-  });
+      const { id } = await greedy.tool('shell_background', { command: run(9000, 60) });
+      const { output } = await greedy.tool('shell_check', { id, offset: 0, wait: 20 });
+      assert.ok(Number(output) > 1);
+      assert.equal(await neighbour.sh(run(10, 0)), '10');
+      await server.tool('sandbox_delete', { id: greedy.id });
+    },
+  );
 });

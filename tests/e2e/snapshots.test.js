@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { sql } from './support/database.js';
 import { connect } from './support/mcp.js';
-import { sharedServer } from './support/server.js';
+import { notRootless, sharedServer } from './support/server.js';
 import { snapshotCases } from './support/snapshot-cases.js';
 import { changes, entriesOf, fork, layerBytes, snap } from './support/snapshots.js';
 import { MiB } from './support/volume.js';
@@ -182,66 +182,74 @@ for name in range(4000): os.link('f', '%0200d' % name)"`);
     await until(() => !entriesOf(server, 'layers').includes(last.id));
   });
 
-  it("is its owner's, the tenant's once shared, and never another tenant's", async () => {
-    const boss = await server.addTenant('team');
-    const [ana, bo] = [
-      await boss.addUser('ana', { tenant: 'team' }),
-      await boss.addUser('bo', { tenant: 'team' }),
-    ];
-    const stranger = await server.addTenant('strangers');
-    const box = await ana.sandbox();
-    await box.sh('echo private >x');
-    const snapshot = await snap(box, 'mine');
-    const path = `/v1/snapshots/${snapshot}`;
+  it(
+    "is its owner's, the tenant's once shared, and never another tenant's",
+    notRootless('second tenant'),
+    async () => {
+      const boss = await server.addTenant('team');
+      const [ana, bo] = [
+        await boss.addUser('ana', { tenant: 'team' }),
+        await boss.addUser('bo', { tenant: 'team' }),
+      ];
+      const stranger = await server.addTenant('strangers');
+      const box = await ana.sandbox();
+      await box.sh('echo private >x');
+      const snapshot = await snap(box, 'mine');
+      const path = `/v1/snapshots/${snapshot}`;
 
-    const expectRefusals = async (api, status) => {
-      await api.denies('GET', `${path}/export`, undefined, status);
-      await api.refuses('sandbox_create', { snapshot }, status);
-      await api.refuses('snapshot_restore', { snapshot }, status);
-      await api.refuses('snapshot_diff', { from: snapshot }, status);
-      await api.refuses('snapshot_diff', { from: await snap(api), to: snapshot }, status);
-      await api.denies('PATCH', path, { shared: true }, status);
-    };
-    await expectRefusals(bo, 404);
-    await expectRefusals(boss, 403);
-    await box.ok('PATCH', `/v1/sandboxes/${box.id}`, { sharedWith: 'bo' });
-    for (const api of [bo, boss]) {
-      await api.refuses('snapshot_create', { sandbox: box.id }, 403, /owner/);
-      await api.denies('POST', `/v1/sandboxes/${box.id}/fork`, {}, 403, /owner/);
-    }
+      const expectRefusals = async (api, status) => {
+        await api.denies('GET', `${path}/export`, undefined, status);
+        await api.refuses('sandbox_create', { snapshot }, status);
+        await api.refuses('snapshot_restore', { snapshot }, status);
+        await api.refuses('snapshot_diff', { from: snapshot }, status);
+        await api.refuses('snapshot_diff', { from: await snap(api), to: snapshot }, status);
+        await api.denies('PATCH', path, { shared: true }, status);
+      };
+      await expectRefusals(bo, 404);
+      await expectRefusals(boss, 403);
+      await box.ok('PATCH', `/v1/sandboxes/${box.id}`, { sharedWith: 'bo' });
+      for (const api of [bo, boss]) {
+        await api.refuses('snapshot_create', { sandbox: box.id }, 403, /owner/);
+        await api.denies('POST', `/v1/sandboxes/${box.id}/fork`, {}, 403, /owner/);
+      }
 
-    assert.equal((await ana.ok('PATCH', path, { shared: true })).shared, true);
-    assert.equal(await (await bo.sandbox({ snapshot })).sh('cat x'), 'private');
-    assert.ok((await listed(bo)).some(({ id }) => id === snapshot));
-    await bo.refuses('sandbox_create', { snapshot: 'mine' }, 404);
-    await bo.denies('DELETE', path, undefined, 403, /owner/);
-    await expectRefusals(stranger, 404);
-    for (const method of ['GET', 'DELETE']) await stranger.denies(method, path, undefined, 404);
+      assert.equal((await ana.ok('PATCH', path, { shared: true })).shared, true);
+      assert.equal(await (await bo.sandbox({ snapshot })).sh('cat x'), 'private');
+      assert.ok((await listed(bo)).some(({ id }) => id === snapshot));
+      await bo.refuses('sandbox_create', { snapshot: 'mine' }, 404);
+      await bo.denies('DELETE', path, undefined, 403, /owner/);
+      await expectRefusals(stranger, 404);
+      for (const method of ['GET', 'DELETE']) await stranger.denies(method, path, undefined, 404);
 
-    await ana.ok('DELETE', `/v1/sandboxes/${box.id}`);
-    await boss.denies('DELETE', '/v1/tenants/team/users/ana', undefined, 409, /snapshots \(1\)/);
-    await server.ok('DELETE', '/v1/tenants/team?force=true');
-    await until(() => !entriesOf(server, 'layers').includes(snapshot));
-  });
+      await ana.ok('DELETE', `/v1/sandboxes/${box.id}`);
+      await boss.denies('DELETE', '/v1/tenants/team/users/ana', undefined, 409, /snapshots \(1\)/);
+      await server.ok('DELETE', '/v1/tenants/team?force=true');
+      await until(() => !entriesOf(server, 'layers').includes(snapshot));
+    },
+  );
 
-  it("counts against the tenant's disk for as long as its layer is there", async () => {
-    const boss = await server.addTenant('small', { quota: { disk: '64m' } });
-    const box = await boss.sandbox({ disk: '32m' });
-    await box.sh('head -c 20M /dev/urandom >big; sleep 100 &');
-    const first = await snap(box);
-    await box.sh('head -c 20M /dev/urandom >big');
-    await box.refuses('snapshot_create', {}, 403, /quota "disk" leaves 1\d/);
-    await box.refuses('snapshot_restore', { snapshot: first }, 403, /quota/);
-    assert.equal(await box.count('sleep 100'), 1);
+  it(
+    "counts against the tenant's disk for as long as its layer is there",
+    notRootless('second tenant'),
+    async () => {
+      const boss = await server.addTenant('small', { quota: { disk: '64m' } });
+      const box = await boss.sandbox({ disk: '32m' });
+      await box.sh('head -c 20M /dev/urandom >big; sleep 100 &');
+      const first = await snap(box);
+      await box.sh('head -c 20M /dev/urandom >big');
+      await box.refuses('snapshot_create', {}, 403, /quota "disk" leaves 1\d/);
+      await box.refuses('snapshot_restore', { snapshot: first }, 403, /quota/);
+      assert.equal(await box.count('sleep 100'), 1);
 
-    await box.sh('rm big');
-    const child = await boss.sandbox({ snapshot: first, disk: '8m' });
-    await boss.ok('DELETE', `/v1/snapshots/${first}`);
-    await boss.refuses('sandbox_create', { disk: '16m' }, 403, /sandboxes and snapshots have 60/);
-    await boss.ok('DELETE', `/v1/sandboxes/${child.id}`);
-    await until(() => !entriesOf(server, 'released').includes(first));
-    await boss.sandbox({ disk: '32m' });
-  });
+      await box.sh('rm big');
+      const child = await boss.sandbox({ snapshot: first, disk: '8m' });
+      await boss.ok('DELETE', `/v1/snapshots/${first}`);
+      await boss.refuses('sandbox_create', { disk: '16m' }, 403, /sandboxes and snapshots have 60/);
+      await boss.ok('DELETE', `/v1/sandboxes/${child.id}`);
+      await until(() => !entriesOf(server, 'released').includes(first));
+      await boss.sandbox({ disk: '32m' });
+    },
+  );
 
   it('is found again, or forgotten, after its worker died', async () => {
     const id = await snap(await server.sandbox());

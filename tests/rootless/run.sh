@@ -9,7 +9,7 @@ set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
 uid=$HUTCH_ROOTLESS_UID
-roots_images=${HUTCH_IMAGE_DIR:-/var/lib/hutch-images}
+export HUTCH_ROOTS_IMAGE_DIR=${HUTCH_IMAGE_DIR:-/var/lib/hutch-images}
 home=/var/tmp/hutch-rootless-user
 
 # Lays a copy of the file over it, with one more line.
@@ -29,13 +29,13 @@ make_account() {
 # A copy of root's image, which is quicker than a build.
 fill_image_cache() {
     local build unshare=("$here/as-user.sh" --undelegated "$HUTCH_BUILD/bin/hutch" unshare)
-    build=$(readlink "$roots_images/default")
+    build=$(readlink "$HUTCH_ROOTS_IMAGE_DIR/default")
     [[ $(readlink "$HUTCH_IMAGE_DIR/default") != "$build" ]] || return 0
 
     echo "Copying the sandbox image for the rootless user, once."
     rm -rf --one-file-system "$HUTCH_IMAGE_DIR"
     install -d -m 0700 -o "$uid" -g "$uid" "$HUTCH_IMAGE_DIR"
-    tar --create --numeric-owner --directory "$roots_images" "$build" default |
+    tar --create --numeric-owner --directory "$HUTCH_ROOTS_IMAGE_DIR" "$build" default |
         "${unshare[@]}" tar --extract --numeric-owner --directory "$HUTCH_IMAGE_DIR"
 }
 

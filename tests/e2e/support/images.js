@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { tar } from './archives.js';
-import { hutch, imageDir, makeFolder } from './server.js';
+import { asUser, hutch, imageDir, makeFolder, rootlessUid } from './server.js';
 
 export class ImageFolder {
   constructor() {
@@ -17,10 +17,15 @@ export class ImageFolder {
     fs.mkdirSync(`${this.dir}/builds`, { recursive: true, mode: 0o700 });
     fs.symlinkSync(fs.realpathSync(`${imageDir}/${build}`), `${this.dir}/${build}`);
     fs.symlinkSync(build, `${this.dir}/default`);
+    for (const folder of [this.dir, `${this.dir}/builds`])
+      fs.chownSync(folder, rootlessUid, rootlessUid);
   }
 
   start(words, input, env) {
-    const child = spawn(hutch, ['image', '--image-dir', 'images', ...words.split(' ')], {
+    const [program, ...command] = rootlessUid
+      ? [asUser, hutch, 'image', '--rootless']
+      : [hutch, 'image'];
+    const child = spawn(program, [...command, '--image-dir', 'images', ...words.split(' ')], {
       cwd: this.home,
       env: { ...process.env, HOST_SECRET: 'not-for-builds', ...env },
     });

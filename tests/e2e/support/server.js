@@ -16,24 +16,32 @@ export const sanitized = build.endsWith('/sanitized');
 // Set by tests/rootless/run.sh, under which every server is that user's.
 export const rootlessUid = Number(process.env.HUTCH_ROOTLESS_UID ?? 0);
 export const asUser = new URL('../../rootless/as-user.sh', import.meta.url).pathname;
+// Options for a test of what docs/rootless.md says that mode lacks.
+export const notRootless = (lack) => ({ skip: rootlessUid > 0 && `rootless mode has no ${lack}` });
 
 // Not /tmp, which may be a tmpfs.
-export const makeFolder = () => fs.mkdtempSync('/var/tmp/hutch-test-');
+export function makeFolder(prefix = '/var/tmp/hutch-test-') {
+  const folder = fs.mkdtempSync(prefix);
+  if (rootlessUid) fs.chmodSync(folder, 0o755);
+  return folder;
+}
+
 // Node's own cannot remove a path longer than PATH_MAX.
 export const removeFolder = (path) => execFileSync('rm', ['-rf', '--', path]);
 
 export class Server extends Api {
-  constructor(flags = []) {
+  constructor(flags = [], uid = rootlessUid) {
     super();
     this.dir = makeFolder();
     this.flags = flags;
-    this.wrapper = rootlessUid ? [asUser] : [];
-    fs.chownSync(this.dir, rootlessUid, rootlessUid);
+    this.wrapper = uid ? [asUser] : [];
+    this.rootless = uid > 0;
+    fs.chownSync(this.dir, uid, uid);
   }
 
   launch(flags = this.flags) {
     const defaults = ['--port', '0', '--tls-port', '0', '--image-dir', imageDir];
-    if (rootlessUid) defaults.push('--rootless');
+    if (this.rootless) defaults.push('--rootless');
     const [program, ...words] = [...this.wrapper, hutch, 'up', '--state-dir', this.dir];
     this.log = '';
     this.killed = 0;
@@ -131,8 +139,8 @@ export function sharedServer(flags) {
   return server;
 }
 
-export function ownServer(test, flags) {
-  const server = new Server(flags);
+export function ownServer(test, flags, uid) {
+  const server = new Server(flags, uid);
   test.after(() => server.remove());
   return server;
 }
