@@ -14,7 +14,7 @@ rm -rf --one-file-system "$root"
 cp -a "$base" "$root"
 
 mkdir "$root/root/hutch"
-tar --create --exclude=./.git --exclude-from=<(tr -d / <.gitignore) . |
+tar --create --exclude=./.git --exclude-from=<(sed 's|^/|./|; s|/$||' .gitignore) . |
     tar --extract --no-same-owner --directory "$root/root/hutch"
 
 if ! scripts/in-root.sh "$root" /root/hutch/tests/fresh/readme.sh; then
