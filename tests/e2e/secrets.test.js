@@ -7,7 +7,7 @@ import { before, describe, it } from 'node:test';
 import tls from 'node:tls';
 import { inSandbox } from './support/api.js';
 import { serveGit } from './support/git.js';
-import { peakMemory, sanitized, sharedServer } from './support/server.js';
+import { notRootless, peakMemory, sanitized, sharedServer } from './support/server.js';
 
 const value = 'real-Value/4711';
 const received = [];
@@ -151,7 +151,7 @@ r.urlopen(r.Request("https://git.example.test", headers={"X-Key": os.environ["GI
     assert.equal(received.length, before);
   });
 
-  it("serves a user's secret to that user, and a tenant's to all its users", async () => {
+  it("serves a user's secret to that user, and a tenant's to all its users", async (t) => {
     const stolen = `-H "Authorization: ${placeholder} $SHARED"`;
     await ana.denies(
       'PUT',
@@ -169,9 +169,11 @@ r.urlopen(r.Request("https://git.example.test", headers={"X-Key": os.environ["GI
       scope: 'tenant',
     });
     assert.equal(await sent(ana, 'https://git.example.test', stolen), `${value} two`);
-    const stranger = await server.addTenant('other', { network: { mode: 'open' } });
     const flags = `-H "Authorization: ${shared.placeholder}"`;
-    assert.equal(await sent(stranger, 'https://git.example.test', flags), shared.placeholder);
+    await t.test('and to no other tenant', notRootless('second tenant'), async () => {
+      const stranger = await server.addTenant('other', { network: { mode: 'open' } });
+      assert.equal(await sent(stranger, 'https://git.example.test', flags), shared.placeholder);
+    });
 
     await server.ok('DELETE', '/v1/secrets/shared?scope=tenant');
     assert.equal(await sent(ana, 'https://git.example.test', flags), shared.placeholder);

@@ -102,6 +102,7 @@ describe('export and import', () => {
     const outside = makeFolder();
     t.after(() => removeFolder(outside));
     fs.writeFileSync(`${outside}/secret`, 'secret');
+    const { mode } = fs.statSync(outside);
     const door = { name: 'files/door', type: SYMLINK, linkname: outside };
 
     for (const entries of [
@@ -127,7 +128,7 @@ describe('export and import', () => {
     await expectRefusal(bomb, 413, /more than 8 MiB.*\?disk=/, 'disk=8m');
     assert.deepEqual(fs.readdirSync(outside), ['secret']);
     assert.equal(fs.readFileSync(`${outside}/secret`, 'utf8'), 'secret');
-    assert.equal(fs.statSync(outside).mode & 0o777, 0o700);
+    assert.equal(fs.statSync(outside).mode, mode);
   });
 
   it("stops at the server's reserve, however small the archive", async (t) => {
