@@ -9,6 +9,7 @@
 # make test-faults    kills, power cuts, full disks, reloads, backups and a hostile guest
 # make test-limits    each limit of docs/limits.md, just past its edge
 # make test-leaks     100,000 calls and 2,000 sandboxes leave nothing behind
+# make test-rootless  the main end-to-end tests, with servers of an ordinary user
 # make test-install   the package and `make install`, in a minimal Debian root
 # make test-fresh     `make run` and `make test`, in a new Debian root that has only make
 # make bench    speed and size, as ratios to peers in the same run
