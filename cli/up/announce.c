@@ -73,7 +73,7 @@ static void print_banner(const json_t *client, const char *agent_key, const char
 
     /* A service's output is a log, where no key belongs. */
     if (is_service()) {
-        printf("`hutch mcp-config` prints what an MCP client needs.\n");
+        printf("`hutch mcp-config CLIENT` prints what an MCP client needs.\n");
     } else {
         printf("Give this to an MCP client. Its key has only a member's rights.\n\n%s\n\n",
                mcp_text);
