@@ -135,4 +135,4 @@ $(BUILD)/guest/%.o: %.c Makefile | packages
 	$(call compile,-DHUTCH_GUEST)
 
 -include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
-include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk
+include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk tests/deployment/deployment.mk

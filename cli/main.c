@@ -6,11 +6,12 @@
 #define EXIT_USAGE 2
 
 static const struct command *const commands[] = {
-    &up_command,     &exec_command,     &shell_command, &cp_command,      &ls_command,
-    &create_command, &rm_command,       &logs_command,  &forward_command, &mcp_config_command,
-    &mcp_command,    &tenant_command,   &user_command,  &key_command,     &secret_command,
-    &audit_command,  &snapshot_command, &image_command, &backup_command,  &restore_command,
-    &doctor_command, &unshare_command,
+    &up_command,       &exec_command,       &shell_command,        &cp_command,
+    &ls_command,       &create_command,     &rm_command,           &logs_command,
+    &forward_command,  &mcp_config_command, &mcp_command,          &tenant_command,
+    &user_command,     &key_command,        &secret_command,       &audit_command,
+    &snapshot_command, &image_command,      &backup_command,       &restore_command,
+    &doctor_command,   &unshare_command,    &nginx_config_command,
 };
 
 static void print_overview(FILE *to)
@@ -19,7 +20,7 @@ static void print_overview(FILE *to)
           "Isolated Linux workbenches for AI agents, over MCP and REST.\n\nCommands:\n",
           to);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(to, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(to, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`hutch COMMAND --help` describes one; `hutch --version` gives the version.\n", to);
 }
 

@@ -142,7 +142,7 @@ static int find_token_key(const struct token *token, json_t **key, struct error 
 }
 
 /* A user's tokens all act through one key that nobody holds, so links and revoking work as ever. */
-static int check_token(const char *text, struct caller *caller, struct error *err)
+int identity_of_token(const char *text, struct caller *caller, struct error *err)
 {
     owned_by(token_free) struct token token = { 0 };
     json_t *key = NULL;
@@ -160,8 +160,8 @@ int identity_check(const char *authorization, const char *basic_user, struct cal
     const char *basic = text_after_nocase(authorization, "Basic ");
 
     if (bearer)
-        return (strchr(bearer, '.') ? check_token : check_key)(bearer + strspn(bearer, " "), caller,
-                                                               err);
+        return (strchr(bearer, '.') ? identity_of_token : check_key)(bearer + strspn(bearer, " "),
+                                                                     caller, err);
     if (basic)
         return check_basic(basic, basic_user, caller, err);
     return error_set(err, EKEYREJECTED,

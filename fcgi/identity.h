@@ -25,6 +25,7 @@ void caller_free(struct caller *caller);
  */
 int identity_check(const char *authorization, const char *basic_user, struct caller *caller,
                    struct error *err);
+int identity_of_token(const char *text, struct caller *caller, struct error *err);
 /* Proves nothing by itself: a key's id is public. */
 int identity_of_key_id(const char *id, struct caller *caller, struct error *err);
 /* For a call that lasts: whether its key has been revoked, or has expired, since it began. */

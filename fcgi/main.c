@@ -4,7 +4,7 @@
  *
  * With --prepare it instead makes the database ready, once at each start of the server. With
  * --reload it checks and applies new settings. With --check-tools it only reads new manifests, and
- * says what is wrong with them.
+ * says what is wrong with them. With --check-redis it tries a Redis that is not the server's own.
  */
 #include <malloc.h>
 #include <signal.h>
@@ -15,6 +15,7 @@
 #include "fcgi/prepare.h"
 #include "fcgi/reload.h"
 #include "fcgi/settings.h"
+#include "fcgi/store/redis_check.h"
 #include "fcgi/store/sql.h"
 #include "handlers/custom/contract.h"
 #include "handlers/custom/worker/toolbox.h"
@@ -39,6 +40,8 @@ static int run(const char *mode, struct error *err)
 {
     if (text_equal(mode, MANIFESTS_CHECK))
         return toolbox_open(MANIFESTS_DRAFT, err);
+    if (text_equal(mode, REDIS_CHECK_MODE))
+        return redis_check(err);
 
     bool reloading = text_equal(mode, RELOAD_MODE);
     if (toolbox_open(reloading ? MANIFESTS_DRAFT : MANIFESTS_FILE, err) < 0)

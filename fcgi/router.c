@@ -4,6 +4,7 @@
 #include "fcgi/previews.h"
 #include "fcgi/rest.h"
 #include "fcgi/sign_in.h"
+#include "fcgi/sign_on.h"
 #include "fcgi/trail.h"
 #include "fcgi/url.h"
 #include "lib/clock.h"
@@ -54,11 +55,21 @@ static int identify_by_key(struct http *http, struct caller *caller, struct erro
     return status;
 }
 
+/* A key that someone typed into the console counts before their single sign-on. */
 static int identify(struct http *http, struct caller *caller, struct error *err)
 {
-    if (!http_parameter(http, "HTTP_AUTHORIZATION") && sign_in_offered(http))
-        return sign_in_check(http, caller, err);
-    return identify_by_key(http, caller, err);
+    sign_on_announce(http);
+    if (http_parameter(http, "HTTP_AUTHORIZATION"))
+        return identify_by_key(http, caller, err);
+
+    if (sign_in_offered(http)) {
+        int status = sign_in_check(http, caller, err);
+        if (status != -EKEYREJECTED || !sign_on_offered(http))
+            return status;
+        caller_free(caller);
+    }
+    return sign_on_offered(http) ? sign_on_check(http, caller, err)
+                                 : identify_by_key(http, caller, err);
 }
 
 static int serve_rest(struct http *http, struct error *err)

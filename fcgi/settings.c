@@ -14,6 +14,7 @@ int settings_load(struct error *err)
     settings.packages = json_loads(getenv("HUTCH_PACKAGES"), 0, NULL);
     settings.attachments = json_loads(getenv("HUTCH_ATTACHMENTS"), 0, NULL);
     parse_count(getenv("HUTCH_RATE_LIMIT") ?: "", &settings.rate_limit);
+    parse_count(getenv("HUTCH_SIGN_ON_DAYS") ?: "", &settings.sign_on_days);
 
     settings.jwt.public_key = getenv("HUTCH_JWT_PUBLIC_KEY");
     settings.jwt.algorithm = getenv("HUTCH_JWT_ALGORITHM");
@@ -21,5 +22,6 @@ int settings_load(struct error *err)
     settings.jwt.audience = getenv("HUTCH_JWT_AUDIENCE");
     settings.jwt.tenant_claim = getenv("HUTCH_JWT_TENANT_CLAIM");
     settings.jwt.user_claim = getenv("HUTCH_JWT_USER_CLAIM");
+    settings.jwt.tenant = getenv("HUTCH_JWT_TENANT");
     return cgroups_recall(&settings.cgroups, err);
 }

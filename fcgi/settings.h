@@ -13,10 +13,12 @@ struct settings {
     json_t *packages;    /* the rules that @packages stands for */
     json_t *attachments; /* see sandbox/supervisor/attachments.h */
     int64_t rate_limit;
+    int64_t sign_on_days; /* 0 without single sign-on */
     struct cgroups cgroups;
     struct {
         const char *public_key; /* PEM, or NULL when tokens are not taken */
         const char *algorithm, *issuer, *audience, *tenant_claim, *user_claim;
+        const char *tenant; /* of every token, or NULL */
     } jwt;
 };
 

@@ -40,6 +40,12 @@ static struct sha256_text record_of(const struct http *http, const char *secret)
     return sha256_of(text);
 }
 
+/* A key's id is public, so whoever else can write to Redis could make a session with that alone. */
+static char *text_to_sign(const struct sha256_text *record, time_t expires)
+{
+    return xformat("console %s %jd", record->text, (intmax_t)expires);
+}
+
 int sign_in_begin(struct http *http, const struct caller *caller, time_t *expiry, struct error *err)
 {
     /* Or a stolen cookie could renew itself for ever. */
@@ -53,8 +59,11 @@ int sign_in_begin(struct http *http, const struct caller *caller, time_t *expiry
         *expiry = MIN(*expiry, caller->expires);
 
     int seconds = (int)MAX(1, *expiry - time(NULL));
-    owned_mem char *value = xformat("%s %jd", caller->key_id, (intmax_t)caller->expires);
-    if (redis_command(NULL, err, "SET console:%s %s EX %d", record_of(http, secret).text, value,
+    struct sha256_text record = record_of(http, secret);
+    owned_mem char *vouched = text_to_sign(&record, caller->expires);
+    owned_mem char *value = xformat("%s %jd %s", caller->key_id, (intmax_t)caller->expires,
+                                    signature_of(caller->key_secret, vouched).text);
+    if (redis_command(NULL, err, "SET %sconsole:%s %s EX %d", redis_prefix(), record.text, value,
                       seconds) < 0)
         return error_result(err);
 
@@ -69,7 +78,9 @@ int sign_in_end(struct http *http, struct error *err)
     owned_mem char *secret = secret_of(http);
     owned_mem char *name = cookie_name(http);
     http_header(http, "Set-Cookie", "%s=; " COOKIE_ATTRIBUTES "; Max-Age=0", name);
-    return secret ? redis_command(NULL, err, "DEL console:%s", record_of(http, secret).text) : 0;
+    return secret ? redis_command(NULL, err, "DEL %sconsole:%s", redis_prefix(),
+                                  record_of(http, secret).text)
+                  : 0;
 }
 
 bool sign_in_offered(const struct http *http)
@@ -79,7 +90,7 @@ bool sign_in_offered(const struct http *http)
 }
 
 /* nginx has refused any Origin but our own. A browser sends none with a plain GET. */
-static int check_source(const struct http *http, struct error *err)
+int sign_in_check_source(const struct http *http, struct error *err)
 {
     const char *site = http_request_header(http, "Sec-Fetch-Site");
     bool acts = !text_in(http->method, CHOICES("GET", "HEAD")) ||
@@ -92,23 +103,34 @@ static int check_source(const struct http *http, struct error *err)
     return 0;
 }
 
+static int refuse_ended(struct error *err)
+{
+    return error_set(err, EKEYREJECTED, "the session has ended; sign in again");
+}
+
 int sign_in_check(const struct http *http, struct caller *caller, struct error *err)
 {
     owned_mem char *secret = secret_of(http);
-    owned_reply redisReply *record = NULL;
-    if (check_source(http, err) < 0 ||
-        redis_command(&record, err, "GET console:%s", record_of(http, secret ?: "").text) < 0)
+    struct sha256_text record = record_of(http, secret ?: "");
+    owned_reply redisReply *value = NULL;
+    if (sign_in_check_source(http, err) < 0 ||
+        redis_command(&value, err, "GET %sconsole:%s", redis_prefix(), record.text) < 0)
         return error_result(err);
-    if (record->type != REDIS_REPLY_STRING)
-        return error_set(err, EKEYREJECTED, "the session has ended; sign in again");
+    if (value->type != REDIS_REPLY_STRING)
+        return refuse_ended(err);
 
-    char *expiry = record->str;
-    if (identity_of_key_id(strsep(&expiry, " "), caller, err) < 0)
+    char *rest = value->str;
+    if (identity_of_key_id(strsep(&rest, " "), caller, err) < 0)
         return error_result(err);
     caller->signed_in = true;
 
     /* A token's, or the key's. With the session's own, keys made in the console would end with it.
      */
-    caller->expires = (time_t)strtoll(expiry ?: "1", NULL, 10);
+    caller->expires = (time_t)strtoll(strsep(&rest, " ") ?: "1", NULL, 10);
+
+    /* Earlier versions signed none, and had only a Redis of their own. */
+    owned_mem char *vouched = text_to_sign(&record, caller->expires);
+    if (redis_is_shared() && !signature_matches(caller->key_secret, vouched, rest ?: ""))
+        return refuse_ended(err);
     return 0;
 }

@@ -10,5 +10,7 @@ int sign_in_begin(struct http *http, const struct caller *caller, time_t *expiry
 int sign_in_end(struct http *http, struct error *err);
 
 bool sign_in_offered(const struct http *http);
-/* Also refuses a request that a page other than the console may have caused. */
+/* Refuses a request that a page other than the console may have caused. */
+int sign_in_check_source(const struct http *http, struct error *err);
+/* Does that too. */
 int sign_in_check(const struct http *http, struct caller *caller, struct error *err);

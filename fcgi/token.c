@@ -67,7 +67,7 @@ static int take_claims(struct token *token, struct error *err)
 {
     const json_t *claims = token->claims;
     const char *email = json_get_text(claims, "email");
-    token->tenant = json_get_text(claims, settings.jwt.tenant_claim);
+    token->tenant = settings.jwt.tenant ?: json_get_text(claims, settings.jwt.tenant_claim);
     token->user = json_get_text(claims, settings.jwt.user_claim);
     token->email = email && text_is_user_name(email) ? email : NULL;
 

@@ -7,6 +7,7 @@
 #include "cli/folders.h"
 #include "cli/rootless/enter.h"
 #include "cli/up/attachments.h"
+#include "cli/up/redis.h"
 #include "cli/up/tokens.h"
 #include "cli/up/url.h"
 #include "lib/codec.h"
@@ -35,6 +36,23 @@ const struct field config_fields[] = {
     { .name = "tls-client-ca", .help = "HTTPS clients must have a certificate from this CA." },
     { .name = "trusted-proxies", .type = FIELD_WORDS,
       .help = "Addresses or ranges whose X-Forwarded-For counts." },
+    { .name = "front-listen", .type = FIELD_WORDS,
+      .help = "For nginx-config: your nginx's addresses; by default all." },
+    { .name = "front-upstream",
+      .help = "For nginx-config: HOST[:PORT] of Hutch's HTTPS, if it is elsewhere." },
+    { .name = "front-log", .fallback = "/var/log/nginx/hutch.log",
+      .help = "For nginx-config: your nginx's access log." },
+    { .name = "sign-on", .help = "Single sign-on: where your nginx reaches oauth2-proxy." },
+    { .name = "sign-on-days", .type = FIELD_INTEGER, .fallback = "30", .least = 1, .most = 36500,
+      .help = "The longest life of a key or link made after it." },
+    { .name = "redis", .help = "Use this Redis: HOST[:PORT], a socket, or a redis[s]:// URL." },
+    { .name = "redis-user", .help = "Its ACL user." },
+    { .name = "redis-password", .help = "Only in the configuration file. $REDIS_PASSWORD" },
+    { .name = "redis-password-file", .help = "A file that holds the password." },
+    { .name = "redis-database", .type = FIELD_INTEGER, .most = 1000000,
+      .help = "Its database's number." },
+    { .name = "redis-prefix", .most = 128, .help = "Begins every key; by default hutch:INSTANCE:." },
+    { .name = "redis-ca", .help = "The CA of its certificate, if the host does not trust that." },
     { .name = "rate-limit", .type = FIELD_INTEGER, .fallback = "500", .most = 1000000,
       .help = "Requests a second for each key; 0 lifts it." },
     { .name = "tools", .help = "Offer only these tools or families, such as shell,file." },
@@ -55,6 +73,7 @@ const struct field config_fields[] = {
     { .name = "jwt-issuer", .fallback = "hutch", .help = "Their iss. $JWT_ISSUER" },
     { .name = "jwt-audience", .fallback = "hutch", .help = "Their aud. $JWT_AUDIENCE" },
     { .name = "jwt-tenant-claim", .fallback = "tenant", .help = "The claim with the tenant." },
+    { .name = "jwt-tenant", .type = FIELD_NAME, .help = "The tenant of every token, instead." },
     { .name = "jwt-user-claim", .fallback = "sub", .help = "The claim with the user." },
     { .name = "audit-days", .type = FIELD_INTEGER, .fallback = "90", .least = 1, .most = 36500,
       .help = "How long audit entries are kept." },
@@ -98,6 +117,7 @@ static const char *const passed_on[][2] = {
     { "jwt-issuer", "HUTCH_JWT_ISSUER" },
     { "jwt-audience", "HUTCH_JWT_AUDIENCE" },
     { "jwt-tenant-claim", "HUTCH_JWT_TENANT_CLAIM" },
+    { "jwt-tenant", "HUTCH_JWT_TENANT" },
     { "jwt-user-claim", "HUTCH_JWT_USER_CLAIM" },
     { "audit-days", "HUTCH_AUDIT_DAYS" },
     { "audit-entries", "HUTCH_AUDIT_ENTRIES" },
@@ -111,6 +131,7 @@ void config_free(struct config *config)
     json_decref(config->attachments);
     json_decref(config->for_workers);
     json_decref(config->for_relay);
+    json_decref(config->for_forwarder);
     json_decref(config->exposed);
     json_decref(config->egress_ca);
     json_decref(config->for_nginx);
@@ -145,6 +166,8 @@ static int take_setting(json_t *values, const char *name, const char *value, str
     for (char *at = key; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
     const struct field *field = field_find(config_fields, key);
+    if (!field && text_after(key, "redis") && strpbrk(key, " \t"))
+        return error_set(err, EINVAL, "expected \"key = value\""); /* it may hold a password */
     if (!field || text_equal(key, "config"))
         return error_set(err, EINVAL, "unknown key \"%.64s\"; `hutch up --help` lists them", name);
     if (field->type != FIELD_ENV && json_object_get(values, key))
@@ -300,6 +323,29 @@ static int take_trusted_proxies(struct config *config, struct error *err)
                              "--trusted-proxies takes addresses or ranges, such as 10.0.0.0/8,::1");
 }
 
+static int take_sign_on(struct config *config, struct error *err)
+{
+    const json_t *values = config->values;
+    const char *given = json_get_text(values, "sign-on");
+    owned_url struct url url = { 0 };
+    if (!given)
+        return 0;
+    if (!url_parse(given, &url) || url.secure || url.login || !text_equal(url.path, "/"))
+        return error_set(err, EINVAL, "--sign-on must look like http://127.0.0.1:4180");
+    if (!json_get_text(values, "jwt-public-key"))
+        return error_set(err, EINVAL,
+                         "sign-on needs jwt-public-key, jwt-issuer and jwt-audience, by which "
+                         "Hutch checks the identity provider's tokens");
+    if (json_array_size(json_object_get(values, "trusted-proxies")) == 0)
+        return error_set(err, EINVAL,
+                         "sign-on needs trusted-proxies: the address of your nginx, such as "
+                         "127.0.0.1");
+
+    json_object_set_new(config->for_workers, "HUTCH_SIGN_ON_DAYS",
+                        json_sprintf("%d", (int)json_get_integer(values, "sign-on-days")));
+    return 0;
+}
+
 static int pass_on(struct config *config, struct error *err)
 {
     const char *collector = json_get_text(config->values, "otlp-endpoint");
@@ -330,6 +376,9 @@ static int check_timezone(const char *zone, struct error *err)
 
 int config_load(const json_t *flags, struct config *config, struct error *err)
 {
+    if (redis_check_flags(flags, err) < 0)
+        return error_result(err);
+
     json_auto_t *given = json_object();
     json_set_integer(given, "workers", MAX(2, MIN(sysconf(_SC_NPROCESSORS_ONLN), 8)));
     for (size_t i = 0; i < COUNT_OF(from_variables); i++)
@@ -357,10 +406,12 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
 
     config->for_workers = json_object();
     config->for_relay = json_object();
+    config->for_forwarder = json_object();
     config->for_nginx = json_object();
     if (take_public_url(config, err) < 0 || take_preview_domain(config, err) < 0 ||
         take_proxy_server(config, err) < 0 || take_allow(config, err) < 0 ||
         take_trusted_proxies(config, err) < 0 || tokens_configure(config, err) < 0 ||
+        take_sign_on(config, err) < 0 ||
         attachments_parse(config->values, &config->attachments, err) < 0)
         return error_result(err);
     return pass_on(config, err);

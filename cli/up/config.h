@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "handlers/field.h"
 
 extern const struct field config_fields[];
@@ -10,14 +12,15 @@ struct config {
     json_t *values;   /* by the names of config_fields */
     char *public_url; /* "https://host[:port]", or NULL */
     char *public_host;
-    json_t *attachments;             /* see sandbox/supervisor/attachments.h */
-    json_t *for_workers, *for_relay; /* their environment variables */
+    json_t *attachments;                             /* see sandbox/supervisor/attachments.h */
+    json_t *for_workers, *for_relay, *for_forwarder; /* their environment variables */
 
     /* What later steps find in the files that it names. */
     json_t *exposed;   /* its mounts, and earlier ones that a running sandbox may still write to */
     json_t *egress_ca; /* see egress.h */
     json_t *for_nginx; /* the text of each of its files */
-    char *issued_for;  /* all that went into the certificate, if we made it */
+    gid_t forwarder_group;
+    char *issued_for; /* all that went into the certificate, if we made it */
 };
 
 void config_free(struct config *config);

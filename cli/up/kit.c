@@ -2,11 +2,14 @@
 
 #include "cli/folders.h"
 #include "cli/up/nginx.h"
+#include "cli/up/redis.h"
 #include "fcgi/reload.h"
+#include "fcgi/store/redis_check.h"
 #include "handlers/custom/contract.h"
 #include "lib/io.h"
 #include "lib/rootless.h"
 #include "lib/socket.h"
+#include "sandbox/relay/forwarder/forwarder.h"
 
 #define AUDIT_PIPE_SIZE (4 * MIB)
 
@@ -73,13 +76,19 @@ static json_t *environment(const struct kit *kit, const struct config *config)
     return env;
 }
 
+static json_t *with_all(json_t *env, json_t *own)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (own, name, value)
+        set(env, name, json_text(value));
+    return env;
+}
+
 /* What all parts get, the key to secrets, and `own`. */
 static json_t *environment_with(const struct kit *kit, const struct config *config, json_t *own)
 {
-    json_t *env = environment(kit, config), *value;
-    const char *name;
-    json_object_foreach (own, name, value)
-        set(env, name, json_text(value));
+    json_t *env = with_all(environment(kit, config), own);
     set(env, "HUTCH_SEAL_KEY", kit->keys->seal_key);
     return env;
 }
@@ -97,6 +106,14 @@ static int open_audit_pipe(struct error *err)
     return fd;
 }
 
+static int gather_redis(struct kit *kit, const struct config *config, struct error *err)
+{
+    if (redis_is_foreign(config))
+        return kit->forwarder_socket =
+                   socket_listen(REDIS_SOCKET, SOCK_STREAM, 0, BACKEND_GID, err);
+    return kit->redis = open_installed("redis-server", err);
+}
+
 int kit_gather(struct kit *kit, const struct config *config, struct error *err)
 {
     if (make_environment(kit, config, err) < 0 ||
@@ -105,8 +122,7 @@ int kit_gather(struct kit *kit, const struct config *config, struct error *err)
         (kit->relay = open_own(kit, "relay", err)) < 0 ||
         (kit->clerk = open_own(kit, "clerk", err)) < 0 ||
         (kit->audit_pipe = open_audit_pipe(err)) < 0 ||
-        (kit->nginx = open_installed("nginx", err)) < 0 ||
-        (kit->redis = open_installed("redis-server", err)) < 0)
+        (kit->nginx = open_installed("nginx", err)) < 0 || gather_redis(kit, config, err) < 0)
         return error_result(err);
 
     kit->supervisor_socket = socket_listen(SUPERVISOR_SOCKET, SOCK_SEQPACKET, WORKER_UID, 0, err);
@@ -185,6 +201,11 @@ struct part kit_reload(const struct kit *kit, const struct config *config)
     return worker(kit, config, "the check of the settings", RELOAD_MODE);
 }
 
+struct part kit_redis_check(const struct kit *kit, const struct config *config)
+{
+    return worker(kit, config, "the check of Redis", REDIS_CHECK_MODE);
+}
+
 struct part kit_clerk(const struct kit *kit, const struct config *config)
 {
     return (struct part){
@@ -209,6 +230,29 @@ struct part kit_relay(const struct kit *kit, const struct config *config)
         .gid = BACKEND_GID,
         .sockets = { kit->relay_socket, kit->tunnel_socket },
     };
+}
+
+static struct part forwarder(const struct kit *kit, const struct config *config, const char *mode)
+{
+    return (struct part){
+        .name = "forwarder",
+        .program = kit->relay,
+        .argv = json_pack("[ss]", "hutch-relay", mode),
+        .env = with_all(environment(kit, config), config->for_forwarder),
+        .uid = REDIS_UID,
+        .gid = config->forwarder_group,
+        .sockets = { kit->forwarder_socket },
+    };
+}
+
+struct part kit_forwarder(const struct kit *kit, const struct config *config)
+{
+    return forwarder(kit, config, FORWARD_MODE);
+}
+
+struct part kit_forwarder_check(const struct kit *kit, const struct config *config)
+{
+    return forwarder(kit, config, FORWARD_CHECK_MODE);
 }
 
 struct part kit_redis(const struct kit *kit, const struct config *config)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/up/state.h"
+#include "cli/up/template.h"
 #include "handlers/operation.h"
 #include "lib/embed.h"
 #include "lib/io.h"
@@ -59,13 +60,13 @@ static void add_rates(json_t *values, long rate)
                                                  rate * KEYS_PER_ADDRESS * BURST_SECONDS));
 }
 
-static json_t *trusted_proxies(const struct config *config)
+static json_t *trusted_proxies(const struct config *config, const char *before, const char *after)
 {
     owned_buffer struct buffer lines = { 0 };
     size_t index;
     json_t *range;
     json_array_foreach (json_object_get(config->values, "trusted-proxies"), index, range)
-        buffer_printf(&lines, "set_real_ip_from %s; ", json_text(range));
+        buffer_printf(&lines, "%s%s%s;\n", before, json_text(range), after);
     return json_string(buffer_text(&lines));
 }
 
@@ -97,7 +98,8 @@ static json_t *template_values(const struct config *config, const struct ports *
         values, "nginxWorkers",
         json_sprintf("%d", (int)(json_get_integer(config->values, "workers") + 1) / 2));
     json_object_set_new(values, "knownHosts", known_hosts(config));
-    json_object_set_new(values, "trustedProxies", trusted_proxies(config));
+    json_object_set_new(values, "trustedProxies", trusted_proxies(config, "set_real_ip_from ", ""));
+    json_object_set_new(values, "proxyRanges", trusted_proxies(config, "", " 1"));
     json_object_set_new(values, "loginDelay", json_sprintf("%dms", FAILED_LOGIN_DELAY_MS));
     json_set_text(values, "auditPipe", AUDIT_PIPE);
     json_set_text(
@@ -110,27 +112,13 @@ static json_t *template_values(const struct config *config, const struct ports *
     return values;
 }
 
-/* An unknown name stays as it is, for nginx to refuse. */
-static void render(const char *template, const json_t *values, struct buffer *into)
-{
-    for (const char *open; (open = strstr(template, "{{"));) {
-        size_t size = strcspn(open + 2, "}");
-        const char *value = json_text(json_object_getn(values, open + 2, size));
-
-        buffer_add(into, template, (size_t)(open - template));
-        buffer_add_text(into, value ?: "{{");
-        template = open + 2 + (value ? size + 2 : 0);
-    }
-    buffer_add_text(into, template);
-}
-
 void nginx_fill_in(struct config *config, const struct ports *ports)
 {
     json_auto_t *values = template_values(config, ports);
 
     for (size_t i = 0; i < COUNT_OF(templates); i++) {
         owned_buffer struct buffer text = { 0 };
-        render(templates[i].text, values, &text);
+        template_render(templates[i].text, values, &text);
         json_set_text(config->for_nginx, templates[i].name, text.data);
     }
 }

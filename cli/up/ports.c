@@ -60,15 +60,19 @@ static int bind_port(const char *host, const struct config *config, const char *
                      "cannot listen on %s (%m); give --listen an address of this machine", host);
 }
 
+/* Keys must not cross a network in the clear. */
+const char *ports_plain_host(const char *listen)
+{
+    return text_after(listen, "127.") || text_equal(listen, "::1") ? listen : "127.0.0.1";
+}
+
 int ports_bind(const struct config *config, struct ports *ports, struct error *err)
 {
     const char *host = json_get_text(config->values, "listen");
     if (text_equal(host, "localhost"))
         host = "127.0.0.1";
 
-    /* Keys must not cross a network in the clear. */
-    bool loopback = text_after(host, "127.") || text_equal(host, "::1");
-    if (bind_port(loopback ? host : "127.0.0.1", config, "port", &ports->plain, err) < 0)
+    if (bind_port(ports_plain_host(host), config, "port", &ports->plain, err) < 0)
         return error_result(err);
     return bind_port(host, config, "tls-port", &ports->tls, err);
 }

@@ -23,6 +23,8 @@ struct ports {
     struct port plain, tls;
 };
 
+/* Where plain HTTP listens, for that value of --listen. */
+const char *ports_plain_host(const char *listen);
 int ports_bind(const struct config *config, struct ports *ports, struct error *err);
 /* Connections are refused once nginx has closed its copies too. */
 void ports_close(struct ports *ports);

@@ -3,6 +3,7 @@
 #include "cli/up/announce.h"
 #include "cli/up/draft.h"
 #include "cli/up/egress.h"
+#include "cli/up/redis.h"
 #include "fcgi/drain.h"
 #include "lib/io.h"
 #include "lib/log.h"
@@ -12,8 +13,9 @@
 /* For a client that has had an answer to send its next request. */
 #define TURNAROUND_MS 1000
 
-static const char *const fixed_options[] = { "state-dir", "image-dir", "listen",   "port",
-                                             "tls-port",  "rootless",  "no-limits" };
+static const char *const fixed_options[] = { "state-dir",      "image-dir",    "listen",    "port",
+                                             "tls-port",       "rootless",     "no-limits", "redis",
+                                             "redis-database", "redis-prefix", "redis-ca" };
 
 static bool differs(const struct config *one, const struct config *other, const char *option)
 {
@@ -28,6 +30,7 @@ static void keep_what_is_fixed(struct config *next, const struct config *current
         const char *option = fixed_options[i];
         if (differs(next, current, option))
             log_warn("%s stays as it was; to change it, restart the server", option);
+        json_object_del(next->values, option);
         json_object_set(next->values, option, json_object_get(current->values, option));
     }
     json_set_text(next->for_workers, "HUTCH_PACKAGES",
@@ -55,7 +58,9 @@ static int prepare(const struct server *server, struct config *next, struct mani
     /* The last of these stores --allow, so nothing may be refused after it. */
     const struct kit *kit = &server->stack.kit;
     if (draft_make(server, next, &server->config, manifests, err) < 0 ||
-        part_run(kit_nginx_check(kit, next), err) < 0)
+        part_run(kit_nginx_check(kit, next), err) < 0 ||
+        (redis_login_differs(next, &server->config) &&
+         part_run(kit_redis_check(kit, next), err) < 0))
         return error_result(err);
     return part_run(kit_reload(kit, next), err);
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "cli/up/redis.h"
 #include "cli/up/state.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -65,11 +66,23 @@ int stack_add_workers(struct stack *stack, struct error *err)
     return status;
 }
 
+static int add_redis(struct stack *stack, struct error *err)
+{
+    const struct config *config = stack->config;
+    if (!redis_is_foreign(config))
+        return add(stack, "redis", kit_redis, err);
+
+    if (part_run(kit_forwarder_check(&stack->kit, config), err) < 0)
+        return redis_explain_unreachable(config, err);
+    if (add(stack, "forwarder", kit_forwarder, err) < 0)
+        return error_result(err);
+    return part_run(kit_redis_check(&stack->kit, config), err);
+}
+
 int stack_start(struct stack *stack, struct error *err)
 {
     TAILQ_INIT(&stack->members);
-    if (kit_gather(&stack->kit, stack->config, err) < 0 ||
-        add(stack, "redis", kit_redis, err) < 0 ||
+    if (kit_gather(&stack->kit, stack->config, err) < 0 || add_redis(stack, err) < 0 ||
         part_run(kit_probe(&stack->kit, stack->config), err) < 0 ||
         add(stack, "supervisor", kit_supervisor, err) < 0 ||
         add(stack, "meter", kit_meter, err) < 0 ||

@@ -1,7 +1,5 @@
 #include "cli/up/url.h"
 
-#include <curl/curl.h>
-
 #include "lib/text.h"
 
 void url_free(struct url *url)
@@ -11,7 +9,7 @@ void url_free(struct url *url)
     free(url->login);
 }
 
-static char *part_of(CURLU *parsed, CURLUPart part, unsigned flags)
+char *url_part(CURLU *parsed, CURLUPart part, unsigned flags)
 {
     char *text = NULL;
     curl_url_get(parsed, part, &text, flags);
@@ -24,12 +22,12 @@ bool url_parse(const char *text, struct url *url)
 {
     CURLU *parsed = curl_url();
     curl_url_set(parsed, CURLUPART_URL, text, 0);
-    owned_mem char *scheme = part_of(parsed, CURLUPART_SCHEME, 0);
-    owned_mem char *host = part_of(parsed, CURLUPART_HOST, 0);
-    owned_mem char *port = part_of(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
-    owned_mem char *user = part_of(parsed, CURLUPART_USER, CURLU_URLDECODE);
-    owned_mem char *password = part_of(parsed, CURLUPART_PASSWORD, CURLU_URLDECODE);
-    url->path = part_of(parsed, CURLUPART_PATH, 0);
+    owned_mem char *scheme = url_part(parsed, CURLUPART_SCHEME, 0);
+    owned_mem char *host = url_part(parsed, CURLUPART_HOST, 0);
+    owned_mem char *port = url_part(parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+    owned_mem char *user = url_part(parsed, CURLUPART_USER, CURLU_URLDECODE);
+    owned_mem char *password = url_part(parsed, CURLUPART_PASSWORD, CURLU_URLDECODE);
+    url->path = url_part(parsed, CURLUPART_PATH, 0);
     curl_url_cleanup(parsed);
 
     int64_t number = 0;

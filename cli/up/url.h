@@ -1,6 +1,8 @@
 /* The http and https URLs in the operator's settings, by libcurl. */
 #pragma once
 
+#include <curl/curl.h>
+
 #include "lib/address.h"
 #include "lib/memory.h"
 
@@ -15,3 +17,5 @@ void url_free(struct url *url);
 #define owned_url owned_by(url_free)
 
 bool url_parse(const char *text, struct url *url);
+/* For URLs of other schemes. The caller frees it; NULL when there is no such part. */
+char *url_part(CURLU *parsed, CURLUPart part, unsigned flags);

@@ -13,8 +13,8 @@ int session_open(const struct caller *caller, const char *version, char id[SESSI
                  struct error *err)
 {
     random_hex(id, SESSION_ID_SIZE);
-    return redis_command(NULL, err, "SET mcp:%s:%s %s EX %d", caller->user_id, id, version,
-                         SESSION_IDLE_SECONDS);
+    return redis_command(NULL, err, "SET %smcp:%s:%s %s EX %d", redis_prefix(), caller->user_id, id,
+                         version, SESSION_IDLE_SECONDS);
 }
 
 int session_resume(const struct caller *caller, const char *id, struct session_version *version,
@@ -22,9 +22,9 @@ int session_resume(const struct caller *caller, const char *id, struct session_v
 {
     /* On a full disk Redis refuses the first, which is a write. */
     owned_reply redisReply *reply = NULL;
-    if (redis_command(&reply, err, "GETEX mcp:%s:%s EX %d", caller->user_id, id,
+    if (redis_command(&reply, err, "GETEX %smcp:%s:%s EX %d", redis_prefix(), caller->user_id, id,
                       SESSION_IDLE_SECONDS) < 0 &&
-        redis_command(&reply, err, "GET mcp:%s:%s", caller->user_id, id) < 0)
+        redis_command(&reply, err, "GET %smcp:%s:%s", redis_prefix(), caller->user_id, id) < 0)
         return error_result(err);
     if (reply->type != REDIS_REPLY_STRING)
         return error_set(err, ENOENT, "that session has ended; send initialize again");
@@ -35,14 +35,14 @@ int session_resume(const struct caller *caller, const char *id, struct session_v
 
 int session_close(const struct caller *caller, const char *id, struct error *err)
 {
-    return redis_command(NULL, err, "DEL mcp:%s:%s", caller->user_id, id);
+    return redis_command(NULL, err, "DEL %smcp:%s:%s", redis_prefix(), caller->user_id, id);
 }
 
 static char *cancellation_key(const struct caller *caller, const char *session,
                               const json_t *request_id)
 {
     struct buffer key = { 0 };
-    buffer_printf(&key, "cancel:%s:%s:", caller->user_id, session);
+    buffer_printf(&key, "%scancel:%s:%s:", redis_prefix(), caller->user_id, session);
     json_add(&key, request_id);
     return key.data;
 }

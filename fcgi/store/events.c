@@ -30,8 +30,9 @@ int events_append_for(const char *owner, const char *sandbox, const json_t *even
 
     owned_buffer struct buffer text = { 0 };
     json_add(&text, stamped);
-    return redis_command(NULL, err, "EVAL %s 1 events:%s %s %d %d %d", append_script, owner,
-                         text.data, EVENTS_KEPT, EVENTS_KEPT_SECONDS, (int)EVENTS_KEPT_BYTES);
+    return redis_command(NULL, err, "EVAL %s 1 %sevents:%s %s %d %d %d", append_script,
+                         redis_prefix(), owner, text.data, EVENTS_KEPT, EVENTS_KEPT_SECONDS,
+                         (int)EVENTS_KEPT_BYTES);
 }
 
 int events_append(const char *sandbox, const json_t *event, struct error *err)
@@ -51,7 +52,7 @@ bool event_id_valid(const char *id)
 int events_latest(const char *owner, char id[EVENT_ID_SIZE], struct error *err)
 {
     owned_reply redisReply *reply = NULL;
-    if (redis_command(&reply, err, "XREVRANGE events:%s + - COUNT 1", owner) < 0)
+    if (redis_command(&reply, err, "XREVRANGE %sevents:%s + - COUNT 1", redis_prefix(), owner) < 0)
         return error_result(err);
     snprintf(id, EVENT_ID_SIZE, "%s",
              reply->elements ? reply->element[0]->element[0]->str : BEGINNING);
@@ -69,8 +70,8 @@ static json_t *read_entry(const redisReply *entry)
 int events_read(const char *owner, const char *after, json_t **events, struct error *err)
 {
     owned_reply redisReply *reply = NULL;
-    if (redis_command(&reply, err, "XREAD COUNT 500 BLOCK 1000 STREAMS events:%s %s", owner,
-                      after) < 0)
+    if (redis_command(&reply, err, "XREAD COUNT 500 BLOCK 1000 STREAMS %sevents:%s %s",
+                      redis_prefix(), owner, after) < 0)
         return error_result(err);
 
     *events = json_array();
@@ -82,20 +83,23 @@ int events_read(const char *owner, const char *after, json_t **events, struct er
 
     /* The oldest go first, so nothing is missing while the last one seen is still there. */
     owned_reply redisReply *last = NULL;
-    if (redis_command(&last, err, "XRANGE events:%s - %s COUNT 1", owner, after) < 0)
+    const char *prefix = redis_prefix();
+    if (redis_command(&last, err, "XRANGE %sevents:%s - %s COUNT 1", prefix, owner, after) < 0)
         return error_result(err);
     return last->elements == 0 && strcmp(after, BEGINNING) != 0;
 }
 
 int events_note_follower(const char *subject, struct error *err)
 {
-    return redis_command(NULL, err, "SET followed:%s 1 EX %d", subject, FOLLOWER_SECONDS);
+    return redis_command(NULL, err, "SET %sfollowed:%s 1 EX %d", redis_prefix(), subject,
+                         FOLLOWER_SECONDS);
 }
 
 bool events_followed(const char *owner, const char *sandbox)
 {
     owned_reply redisReply *reply = NULL;
     struct error ignored;
-    return redis_command(&reply, &ignored, "EXISTS followed:%s followed:%s", owner, sandbox) == 0 &&
+    return redis_command(&reply, &ignored, "EXISTS %sfollowed:%s %sfollowed:%s", redis_prefix(),
+                         owner, redis_prefix(), sandbox) == 0 &&
            reply->integer > 0;
 }

@@ -46,8 +46,8 @@ int jobs_record(const char *sandbox, const json_t *record, struct error *err)
     json_add(&text, record);
 
     owned_reply redisReply *reply = NULL;
-    if (redis_command(&reply, err, "EVAL %s 1 jobs:%s %s %d %d", store_script, sandbox, text.data,
-                      RECORDS_LIMIT, RECORDS_KEPT_SECONDS) < 0)
+    if (redis_command(&reply, err, "EVAL %s 1 %sjobs:%s %s %d %d", store_script, redis_prefix(),
+                      sandbox, text.data, RECORDS_LIMIT, RECORDS_KEPT_SECONDS) < 0)
         return error_result(err);
     if (reply->integer == 0)
         return 0;
@@ -64,7 +64,7 @@ int jobs_record(const char *sandbox, const json_t *record, struct error *err)
 int jobs_list(const char *sandbox, json_t **records, struct error *err)
 {
     owned_reply redisReply *reply = NULL;
-    if (redis_command(&reply, err, "EVAL %s 1 jobs:%s", list_script, sandbox) < 0)
+    if (redis_command(&reply, err, "EVAL %s 1 %sjobs:%s", list_script, redis_prefix(), sandbox) < 0)
         return error_result(err);
     if (json_parse(reply->str, reply->len, records, err) < 0)
         return error_internal(err, "job records");
@@ -73,5 +73,5 @@ int jobs_list(const char *sandbox, json_t **records, struct error *err)
 
 int jobs_forget(const char *sandbox, struct error *err)
 {
-    return redis_command(NULL, err, "DEL jobs:%s", sandbox);
+    return redis_command(NULL, err, "DEL %sjobs:%s", redis_prefix(), sandbox);
 }

@@ -2,10 +2,12 @@
 
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/redis_watch.h"
 #include "lib/text.h"
 #include "lib/thread.h"
 
 #define REPLY_SECONDS 10
+#define FOREIGN_REPLY_SECONDS 4
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static redisContext *idle[8];
@@ -15,6 +17,16 @@ static double patience = 3;
 void redis_set_patience(double seconds)
 {
     patience = seconds;
+}
+
+const char *redis_prefix(void)
+{
+    return getenv(REDIS_PREFIX_VARIABLE) ?: "";
+}
+
+bool redis_is_shared(void)
+{
+    return *redis_prefix();
 }
 
 static redisContext *take_idle(void)
@@ -38,31 +50,81 @@ static void put_back(redisContext *connection)
         redisFree(connection);
 }
 
+/* ENOTCONN when no answer came, and EAGAIN when Redis is still starting. */
+static int check_answer(const redisContext *connection, const redisReply *answer, struct error *err)
+{
+    if (!answer && redis_is_shared()) {
+        redis_watch_begin();
+        return error_set(err, ENOTCONN, "it does not answer");
+    }
+    if (!answer)
+        return error_set(err, ENOTCONN, "%s", connection->errstr);
+    if (answer->type != REDIS_REPLY_ERROR)
+        return 0;
+
+    /* Redis repeats the arguments of a command that it does not know, and one may be a secret. */
+    const char *arguments = strstr(answer->str, ", with args") ?: strchr(answer->str, '\0');
+    return error_set(err, text_after(answer->str, "LOADING") ? EAGAIN : EIO, "%.*s",
+                     (int)(arguments - answer->str), answer->str);
+}
+
+static int greet_with(redisContext *connection, struct error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    owned_reply redisReply *answer = redisvCommand(connection, format, args);
+    va_end(args);
+
+    int status = check_answer(connection, answer, err);
+    return status == -ENOTCONN ? -EAGAIN : status;
+}
+
+/* The forwarder accepts whether or not Redis is there, so something must be asked first. */
+static int greet(redisContext *connection, struct error *err)
+{
+    const char *user = getenv(REDIS_USER_VARIABLE), *password = getenv(REDIS_PASSWORD_VARIABLE);
+    const char *database = getenv(REDIS_DATABASE_VARIABLE);
+
+    int status = user       ? greet_with(connection, err, "AUTH %s %s", user, password ?: "")
+                 : password ? greet_with(connection, err, "AUTH %s", password)
+                            : greet_with(connection, err, "PING");
+    return status == 0 && database ? greet_with(connection, err, "SELECT %s", database) : status;
+}
+
+static int dial(redisContext **connection, struct error *err)
+{
+    redisContext *made = redisConnectUnix(REDIS_SOCKET);
+    int status = made && !made->err ? 0 : error_set(err, EAGAIN, "it is not running");
+    if (status == 0) {
+        int seconds = redis_is_shared() ? FOREIGN_REPLY_SECONDS : REPLY_SECONDS;
+        redisSetTimeout(made, (struct timeval){ .tv_sec = seconds });
+        status = redis_is_shared() ? greet(made, err) : 0;
+    }
+
+    if (status < 0)
+        redisFree(made);
+    else
+        *connection = made;
+    return status;
+}
+
 /* EAGAIN means that the command was not run. */
 static int try_command(redisReply **reply, const char *format, va_list args, struct error *err)
 {
+    if (redis_watch_says_away())
+        return error_set(err, EAGAIN, "it does not answer");
+
     redisContext *connection = take_idle();
-    if (!connection) {
-        connection = redisConnectUnix(REDIS_SOCKET);
-        if (!connection || connection->err) {
-            redisFree(connection);
-            return error_set(err, EAGAIN, "it is not running");
-        }
-        redisSetTimeout(connection, (struct timeval){ .tv_sec = REPLY_SECONDS });
-    }
+    int status = connection ? 0 : dial(&connection, err);
+    if (status < 0)
+        return status;
 
     owned_reply redisReply *answer = redisvCommand(connection, format, args);
-    if (!answer)
-        error_format(err, EIO, "%s", connection->errstr);
+    status = check_answer(connection, answer, err);
     put_back(connection);
-    if (!answer)
-        return error_result(err);
-    if (answer->type == REDIS_REPLY_ERROR)
-        return error_set(err, text_after(answer->str, "LOADING") ? EAGAIN : EIO, "%s", answer->str);
-
-    if (reply)
+    if (status == 0 && reply)
         *reply = take_ptr(answer);
-    return 0;
+    return status;
 }
 
 int redis_command(redisReply **reply, struct error *err, const char *format, ...)

@@ -5,6 +5,12 @@
 
 #include "lib/error.h"
 
+/* Set only for a Redis that is not the server's own, which always has a prefix. */
+#define REDIS_PREFIX_VARIABLE "HUTCH_REDIS_PREFIX"
+#define REDIS_USER_VARIABLE "HUTCH_REDIS_USER"
+#define REDIS_PASSWORD_VARIABLE "HUTCH_REDIS_PASSWORD"
+#define REDIS_DATABASE_VARIABLE "HUTCH_REDIS_DATABASE"
+
 static inline void drop_reply(redisReply **reply)
 {
     if (*reply)
@@ -15,8 +21,13 @@ static inline void drop_reply(redisReply **reply)
 /* How long a command waits for a Redis that is restarting. The default is a few seconds. */
 void redis_set_patience(double seconds);
 
+/* Whether it is not the server's own, so that others may read and write there. */
+bool redis_is_shared(void);
+/* What every key must begin with. */
+const char *redis_prefix(void);
+
 /*
- * Sends one command; hiredis keeps each %s a single argument. `reply` may be NULL. Any failure,
+ * Sends one command; hiredis keeps each %s within its argument. `reply` may be NULL. Any failure,
  * an error reply included, is EHOSTDOWN.
  */
 int redis_command(redisReply **reply, struct error *err, const char *format, ...);

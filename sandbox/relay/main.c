@@ -1,5 +1,5 @@
 /* The relay: every stream that lasts, and the proxy, on one event loop. It has no capabilities and
- * no state. */
+ * no state. The same program is also the forwarder. */
 #include <event2/listener.h>
 #include <signal.h>
 
@@ -9,7 +9,9 @@
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/syscalls.h"
+#include "lib/text.h"
 #include "sandbox/relay/briefs.h"
+#include "sandbox/relay/forwarder/forwarder.h"
 #include "sandbox/relay/guests.h"
 #include "sandbox/relay/proxy/passage.h"
 #include "sandbox/relay/sockets.h"
@@ -59,15 +61,23 @@ static int serve(struct error *err)
     return error_set(err, EIO, "the event loop failed");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    log_init("relay", getenv("HUTCH_LOG_LEVEL"));
+    const char *mode = argc > 1 ? argv[1] : NULL;
+    log_init(mode ? "forwarder" : "relay", getenv("HUTCH_LOG_LEVEL"));
     signal(SIGPIPE, SIG_IGN);
     event_set_log_callback(on_library_log);
     redis_set_patience(0);
 
     struct error err;
-    serve(&err);
+    if (text_equal(mode, FORWARD_CHECK_MODE)) {
+        if (forwarder_check(&err) == 0)
+            return EXIT_SUCCESS;
+        fprintf(stderr, "%s\n", err.text);
+        return EXIT_FAILURE;
+    }
+
+    (text_equal(mode, FORWARD_MODE) ? forwarder_serve : serve)(&err);
     log_error("%s", err.text);
     return EXIT_FAILURE;
 }

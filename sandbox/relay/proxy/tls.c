@@ -44,6 +44,16 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     return context;
 }
 
+int tls_trust(const char *path, struct error *err)
+{
+    to_servers = new_context(TLS_client_method());
+    SSL_CTX_set_verify(to_servers, SSL_VERIFY_PEER, NULL);
+    if (path ? SSL_CTX_load_verify_file(to_servers, path)
+             : SSL_CTX_set_default_verify_paths(to_servers))
+        return 0;
+    return error_set(err, EINVAL, "the CA's certificate is damaged");
+}
+
 static int prepare(struct error *err)
 {
     if (to_servers)

@@ -6,6 +6,9 @@
 #include "lib/address.h"
 #include "lib/error.h"
 
+/* For a process that only connects: trusts the CAs in that file, or with NULL the system's. */
+int tls_trust(const char *path, struct error *err);
+
 /*
  * Each replaces a connected stream that has nothing waiting by one whose handshake has begun.
  * `endpoint` is borrowed for as long as that lives.

@@ -16,6 +16,11 @@ export class ApiError extends Error {
 /** Undefined until the server has been asked, and null when signed out. */
 export const session = new Store<Session | null | undefined>(undefined);
 
+/** Whether the server has single sign-on, which its answers say. */
+export const hasSignOn = new Store(false);
+/** Why it refused the person who signed on. */
+export const signOnRefusal = new Store<Error | undefined>(undefined);
+
 export function url(path: string, query: Query = {}): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== '');
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
@@ -35,11 +40,15 @@ export async function request(path: string, init?: RequestInit): Promise<Respons
   const response = await fetch(path, init).catch(() => {
     throw new ApiError(0, 'The server cannot be reached.');
   });
+  const signOn = response.headers.get('X-Hutch-Sign-On');
+  if (signOn) hasSignOn.set(true);
   if (response.ok) return response;
 
   if (response.status === 401) session.set(null);
-  const failure: { message?: string } = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, failure.message ?? `The server answered ${response.status}.`);
+  const { message }: { message?: string } = await response.json().catch(() => ({}));
+  const error = new ApiError(response.status, message ?? `The server answered ${response.status}.`);
+  if (response.status === 401) signOnRefusal.set(signOn === 'tried' ? error : undefined);
+  throw error;
 }
 
 export async function get<T>(path: string, query?: Query): Promise<T> {

@@ -1,5 +1,5 @@
 import { useStore } from '../lib/store';
-import { ApiError, get, remove, request, session } from './client';
+import { ApiError, get, request, session } from './client';
 import type { Role, Session } from './types';
 
 const ROLES: Role[] = ['member', 'admin', 'operator'];
@@ -22,8 +22,9 @@ export async function signIn(key: string): Promise<void> {
 }
 
 export async function signOut(): Promise<void> {
-  await remove('/v1/session');
-  session.set(null);
+  const { headers } = await request('/v1/session', { method: 'DELETE' });
+  if (headers.get('X-Hutch-Sign-On') === 'tried') location.assign('/oauth2/sign_out?rd=/sign-in');
+  else session.set(null);
 }
 
 export function useSession(): Session {

@@ -1,0 +1,65 @@
+/* `hutch nginx-config`. */
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+#include "cli/command.h"
+#include "cli/front/site.h"
+
+static bool covers(X509 *certificate, const char *host)
+{
+    return X509_check_host(certificate, host, 0, 0, NULL) == 1 ||
+           X509_check_ip_asc(certificate, host, 0) == 1;
+}
+
+static int check_names(X509 *certificate, const struct config *config, struct error *err)
+{
+    const char *domain = json_get_text(config->values, "preview-domain");
+    owned_mem char *preview = domain ? xformat("80-any.%s", domain) : NULL;
+    if (!covers(certificate, config->public_host))
+        return error_set(err, EINVAL, "tls-cert is not for %s; get one that is",
+                         config->public_host);
+    if (preview && !covers(certificate, preview))
+        return error_set(err, EINVAL, "tls-cert is not for *.%s; get one that has both names",
+                         domain);
+    return 0;
+}
+
+/* One that we cannot read may be root's, or on nginx's machine. `nginx -t` looks at it there. */
+static int check_certificate(const struct config *config, struct error *err)
+{
+    owned_file FILE *file = fopen(json_get_text(config->values, "tls-cert"), "re");
+    if (!file)
+        return 0;
+
+    X509 *certificate = PEM_read_X509(file, NULL, NULL, NULL);
+    int status = certificate
+                     ? check_names(certificate, config, err)
+                     : error_set(err, EINVAL, "tls-cert must be a certificate in PEM format");
+    X509_free(certificate);
+    return status;
+}
+
+static int print_site(const struct invocation *invocation, struct error *err)
+{
+    owned_by(config_free) struct config config = { 0 };
+    owned_buffer struct buffer text = { 0 };
+    if (config_load(invocation->given, &config, err) < 0 || site_write(&config, &text, err) < 0 ||
+        check_certificate(&config, err) < 0)
+        return error_result(err);
+
+    if (!json_get_text(config.values, "preview-domain"))
+        complain("without preview-domain, previews and apps will not work through nginx");
+    if (fputs(text.data, stdout) == EOF || fflush(stdout) == EOF)
+        return error_errno(err, "write the configuration");
+    return 0;
+}
+
+const struct command nginx_config_command = {
+    .name = "nginx-config",
+    .summary = "Print the server blocks that put Hutch behind your own nginx.",
+    .details =
+        "Give it the options of `hutch up`, best by the same --config. It needs public-url,\n"
+        "tls-cert, tls-key and trusted-proxies; sign-on adds single sign-on.",
+    .options = config_fields,
+    .run = print_site,
+};

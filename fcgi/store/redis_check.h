@@ -1,0 +1,10 @@
+/* Whether a Redis that is not the server's own will do. */
+#pragma once
+
+#include "lib/error.h"
+
+/* The worker's mode for that. */
+#define REDIS_CHECK_MODE "--check-redis"
+
+/* Tries each command that Hutch uses, on a key that it then deletes. The error has the remedy. */
+int redis_check(struct error *err);
