@@ -10,11 +10,14 @@ PLACES = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)'
 
 .PHONY: install uninstall deb
 
-install: all $(FROM_HELP)
+# With the rest, so that `sudo make install` leaves nothing of root's in a finished build.
+all: $(FROM_HELP)
+
+install: all
 install uninstall:
 	@$(PACKAGING) $(PLACES) packaging/install.sh $@
 
-deb: all $(FROM_HELP)
+deb: all
 	@scripts/install-packages.sh deb
 	@$(PACKAGING) packaging/deb.sh
 
@@ -26,7 +29,13 @@ $(FROM_HELP): $(BUILD)/packaging/%: packaging/%.in packaging/from-help.js $(BUIL
 ROOTS ?= /var/tmp/hutch-roots
 SUITE ?= trixie
 
-.PHONY: test-fresh
+.PHONY: test-install test-fresh
 
 test-fresh:
 	@$(SUDO) $(if $(SUDO),--preserve-env) tests/fresh/run.sh $(SUITE) $(ROOTS)
+
+INSTALL_TESTS ?= $(sort $(wildcard tests/install/*.test.js))
+
+test-install: deb image $(NODE_MODULES)
+	@scripts/install-packages.sh install
+	@$(call node,$(BUILD),HUTCH_ROOTS=$(ROOTS)) --test --test-concurrency=1 $(INSTALL_TESTS)

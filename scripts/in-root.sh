@@ -61,7 +61,7 @@ hand_in_settings() {
     if [[ -f $path ]]; then
         cp "$path" "$root/run/ca.crt"
         echo 'Acquire::https::CaInfo "/run/ca.crt";' >>"$root/run/apt.conf"
-        variables+=({SSL_CERT_FILE,NODE_EXTRA_CA_CERTS,npm_config_cafile}=/run/ca.crt)
+        variables+=({SSL_CERT_FILE,NODE_EXTRA_CA_CERTS,npm_config_cafile}"=/run/ca.crt")
     fi
     if registry=$(npm config get registry 2>/dev/null); then
         variables+=("npm_config_registry=$registry")
