@@ -37,6 +37,7 @@ services:
     tmpfs:
       - /run
       - /tmp
+      - /var/tmp
 
     cap_drop: [ALL]
     cap_add:

@@ -86,6 +86,9 @@ static int targets_make(struct targets *targets, json_t *env, struct error *err)
 
     char pid_namespace[64] = "";
     targets->file = mkostemp(targets->canary, O_CLOEXEC);
+    if (targets->file < 0)
+        return error_errno(err, "make a file in /var/tmp");
+
     targets->port = listen_at(&port, sizeof(port));
     targets->unix_socket =
         listen_at(&abstract, offsetof(struct sockaddr_un, sun_path) + sizeof(targets->mark));

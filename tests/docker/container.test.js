@@ -12,20 +12,20 @@ import { snap } from '../e2e/support/snapshots.js';
 import { connectSocket } from '../e2e/support/streams.js';
 import { sleep, until } from '../e2e/support/wait.js';
 import { doWorkday } from '../e2e/support/workday.js';
-import { Container, folder, ownContainer, podman, tryPodman } from './support/container.js';
+import { BENEATH_OWN_CGROUP, Container, folder, ownContainer, podman, tryPodman } from './support/container.js';
 
 const IMAGE = 'docker.io/library/hutch';
 const GATEWAY = '10.88.0.1';
 
 // Another container on the same network.
 const asNeighbour = (...command) =>
-  tryPodman('run', '--rm', '--cgroups=disabled', '--entrypoint=', IMAGE, ...command);
+  tryPodman('run', '--rm', BENEATH_OWN_CGROUP, '--entrypoint=', IMAGE, ...command);
 
 async function runOverMcp(t, { url, headers }, command) {
   const client = new Client({ name: 'hutch-tests', version: '1' });
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }));
   t.after(() => client.close());
-  return (await client.callTool({ name: 'shell_exec', arguments: { command } })).content[0].text;
+  return (await client.callTool({ name: 'shell_exec', arguments: { command } })).content[0].text.trim();
 }
 
 describe('a container with no variable set', () => {
@@ -52,10 +52,10 @@ describe('a container with no variable set', () => {
 
   it('runs the browser', async () => {
     const box = await server.sandbox();
-    await box.tool('file_write', { path: 'page.html', content: '<h1>In a container</h1>' });
+    const browser = browserOf(box);
     await serveSite(box);
-    const page = await browserOf(box).call('navigate', { url: 'http://localhost:8000/page.html' });
-    assert.match(JSON.stringify(page), /In a container/);
+    await browser.open('<h1>In a container</h1>');
+    assert.equal(await browser.text('h1'), 'In a container');
     await server.tool('sandbox_delete', { id: box.id });
   });
 
@@ -110,7 +110,8 @@ describe('a container with no variable set', () => {
 
   it('finishes a call and a slow download when it is stopped', async () => {
     await server.sh('head -c 30M /dev/urandom >large');
-    const download = await server.open('GET', '/v1/files/workspace/large');
+    const download = await server.open('GET', '/v1/files/large');
+    assert.equal(download.statusCode, 200);
     // Longer than an engine's own grace period.
     const call = server.sh(`${inSandbox} touch begun; sleep 12; echo finished`);
     await until(async () => (await server.exec('test -e begun')).exitCode === 0);
@@ -197,8 +198,7 @@ describe('a container with each variable set', () => {
     headers.cookie = entrance.headers['set-cookie'][0].split(';')[0];
     assert.equal((await server.request('GET', '/page.html', { headers })).text, 'previewed');
 
-    const { id } = await box.ok('POST', '/v1/terminals', {});
-    const terminal = await connectSocket(t, box, `/v1/terminals/${id}/attach`);
+    const terminal = await connectSocket(t, server, `/term?sandbox=${box.id}`);
     terminal.type('echo $((6 * 7))th\n');
     await terminal.shows(/42th/);
   });

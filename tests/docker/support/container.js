@@ -11,6 +11,7 @@ import { podmanArguments, readService } from './compose.js';
 
 assert.ok(process.env.HUTCH_CGROUP, 'run this through isolate.sh, as `make test-docker` does');
 
+export const BENEATH_OWN_CGROUP = `--cgroup-parent=${process.env.HUTCH_CGROUP}`;
 export const folder = makeFolder();
 process.on('exit', () => removeFolder(folder));
 after(() => podman('rm', '--all', '--force', '--time=0'));
@@ -44,7 +45,9 @@ export class Container extends Api {
     this.service = readService(variables, { volumes: this.volumes, ...override });
     edit?.(this.service);
     await this.down();
-    const own = [`--name=${this.name}`, `--cgroup-parent=${process.env.HUTCH_CGROUP}`];
+    const own = [`--name=${this.name}`, BENEATH_OWN_CGROUP];
+    // No resolver is within reach, and this one says so at once.
+    if (this.service.network_mode !== 'none') own.push('--dns=127.0.0.1');
     await podman('run', '--detach', ...own, ...podmanArguments(this.service, this.name));
   }
 
