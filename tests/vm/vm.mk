@@ -1,1 +1,21 @@
 # Included by the Makefile. The tests in a virtual machine.
+#
+# make test-vm STAGES=rootless   runs only those of tests/vm/stages/
+# make vm                        boots the machine and leaves it up, for tests/vm/vm.sh
+
+STAGES ?= service login limits rootless power quotas docker
+HUTCH_VM_DIR ?= /var/cache/hutch-vm
+HUTCH_PATIENCE ?= 20
+for_vm = $(SUDO) env PATH="$$PATH" HUTCH_VM_DIR=$(HUTCH_VM_DIR) HUTCH_PATIENCE=$(HUTCH_PATIENCE)
+
+.PHONY: test-vm vm vm-disks
+
+test-vm: vm-disks
+	@$(for_vm) tests/vm/test.sh $(STAGES)
+
+vm: vm-disks
+	@$(for_vm) tests/vm/vm.sh start
+
+vm-disks: image $(NODE_MODULES)
+	@scripts/install-packages.sh vm
+	@$(for_vm) tests/vm/prepare.sh $(IMAGE_DIR)

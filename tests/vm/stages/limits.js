@@ -1,0 +1,8 @@
+// Limits, the boundary and the freezer, on cgroup v2.
+import { runInside } from '../support/inside.js';
+
+await runInside(
+  'tests/e2e/limits.test.js',
+  'tests/e2e/boundary.test.js',
+  'tests/e2e/lifecycle.test.js',
+);
