@@ -12,7 +12,14 @@ import { snap } from '../e2e/support/snapshots.js';
 import { connectSocket } from '../e2e/support/streams.js';
 import { sleep, until } from '../e2e/support/wait.js';
 import { doWorkday } from '../e2e/support/workday.js';
-import { BENEATH_OWN_CGROUP, Container, folder, ownContainer, podman, tryPodman } from './support/container.js';
+import {
+  BENEATH_OWN_CGROUP,
+  Container,
+  folder,
+  ownContainer,
+  podman,
+  tryPodman,
+} from './support/container.js';
 
 const IMAGE = 'docker.io/library/hutch';
 const GATEWAY = '10.88.0.1';
@@ -23,9 +30,13 @@ const asNeighbour = (...command) =>
 
 async function runOverMcp(t, { url, headers }, command) {
   const client = new Client({ name: 'hutch-tests', version: '1' });
-  await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }));
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }),
+  );
   t.after(() => client.close());
-  return (await client.callTool({ name: 'shell_exec', arguments: { command } })).content[0].text.trim();
+  return (
+    await client.callTool({ name: 'shell_exec', arguments: { command } })
+  ).content[0].text.trim();
 }
 
 describe('a container with no variable set', () => {
@@ -75,11 +86,17 @@ describe('a container with no variable set', () => {
     assert.equal(secure.stdout, 'ok');
 
     for (const port of [8080, 8443])
-      await assert.rejects(fetch(`http://${GATEWAY}:${port}/healthz`), ({ cause }) => cause.code === 'ECONNREFUSED');
+      await assert.rejects(
+        fetch(`http://${GATEWAY}:${port}/healthz`),
+        ({ cause }) => cause.code === 'ECONNREFUSED',
+      );
   });
 
   it("keeps the engine's masks, and the image read-only", async () => {
-    assert.equal(await server.inside('stat', '--format=%F', '/proc/keys'), 'character special file');
+    assert.equal(
+      await server.inside('stat', '--format=%F', '/proc/keys'),
+      'character special file',
+    );
     for (const path of ['/proc/sys', '/sys', '/'])
       assert.match(await server.inside('findmnt', '-no', 'OPTIONS', path), /^ro,/);
     assert.equal(await server.inside('stat', '--format=%a %U', '/run/uncovered'), '700 root');
@@ -171,7 +188,10 @@ describe('a container with each variable set', () => {
   after(() => server.down().then(() => proxy.close()));
 
   it('serves at HOST_PORT and TLS_PORT', async () => {
-    assert.deepEqual([server.url, server.tlsUrl], ['http://127.0.0.1:9000', 'https://127.0.0.1:9443']);
+    assert.deepEqual(
+      [server.url, server.tlsUrl],
+      ['http://127.0.0.1:9000', 'https://127.0.0.1:9443'],
+    );
     assert.match((await server.request('GET', '/')).text, /<title>Hutch/);
     const curl = ['--silent', '--cacert', server.caFile, `${server.tlsUrl}/healthz`];
     assert.equal(execFileSync('curl', curl).toString(), 'ok');
@@ -181,7 +201,10 @@ describe('a container with each variable set', () => {
 
   it('checks Host and Origin there', async () => {
     const ask = (headers) => server.request('GET', '/v1/tools', { headers });
-    assert.equal((await ask({ host: 'localhost:9000', origin: 'http://localhost:9000' })).status, 200);
+    assert.equal(
+      (await ask({ host: 'localhost:9000', origin: 'http://localhost:9000' })).status,
+      200,
+    );
     assertRefusal(await ask({ host: 'elsewhere.test:9000' }), 403, /host name/);
     assertRefusal(await ask({ origin: 'http://127.0.0.1:8080' }), 403, /origin/);
   });
@@ -215,16 +238,27 @@ describe('a container with each variable set', () => {
 
   it('sends traffic through PROXY_SERVER', async () => {
     await server.inside('hutch', 'tenant', 'allow', 'default', 'site.test');
-    assert.equal(await server.sh('curl -s http://site.test/a'), 'http://site.test/a for ana:secret');
+    assert.equal(
+      await server.sh('curl -s http://site.test/a'),
+      'http://site.test/a for ana:secret',
+    );
   });
 
   it('takes tokens that JWT_PUBLIC_KEY signs', async () => {
-    const claims = { iss: 'hutch', aud: 'hutch', tenant: 'default', sub: 'bo', exp: Date.now() / 1000 + 60 };
+    const claims = {
+      iss: 'hutch',
+      aud: 'hutch',
+      tenant: 'default',
+      sub: 'bo',
+      exp: Date.now() / 1000 + 60,
+    };
     const text = [{ alg: 'RS256' }, claims]
       .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
       .join('.');
     const signed = (words) =>
-      server.withKey(`${text}.${crypto.sign('sha256', Buffer.from(words), privateKey).toString('base64url')}`);
+      server.withKey(
+        `${text}.${crypto.sign('sha256', Buffer.from(words), privateKey).toString('base64url')}`,
+      );
     assert.equal((await signed(text).ok('GET', '/v1/system/env')).user, 'bo');
     await signed('other').denies('GET', '/v1/system/env', undefined, 401);
   });
@@ -233,8 +267,19 @@ describe('a container with each variable set', () => {
 it('serves other machines over TLS, with flags from an override', async (t) => {
   const override = { command: ['--public-url', 'https://hutch.example.test:8443'] };
   const server = await ownContainer(t).up({ TLS_ADDRESS: '0.0.0.0' }, { override });
-  const ask = ['--silent', '--cacert', server.caFile, '--resolve', `hutch.example.test:8443:${GATEWAY}`];
-  const answer = execFileSync('curl', [...ask, '--oauth2-bearer', server.key, `${server.tlsUrl}/v1/system/env`]);
+  const ask = [
+    '--silent',
+    '--cacert',
+    server.caFile,
+    '--resolve',
+    `hutch.example.test:8443:${GATEWAY}`,
+  ];
+  const answer = execFileSync('curl', [
+    ...ask,
+    '--oauth2-bearer',
+    server.key,
+    `${server.tlsUrl}/v1/system/env`,
+  ]);
   assert.equal(JSON.parse(answer).user, 'operator');
 });
 
@@ -246,10 +291,16 @@ it('starts with no network, once it has an image', async (t) => {
 });
 
 it("opens no plain port beyond loopback on the host's own network", async (t) => {
-  execFileSync('sh', ['-ec', 'ip link add lan up type bridge; ip address add 10.99.0.2/24 dev lan; ip route add default via 10.99.0.1']);
+  execFileSync('sh', [
+    '-ec',
+    'ip link add lan up type bridge; ip address add 10.99.0.2/24 dev lan; ip route add default via 10.99.0.1',
+  ]);
   t.after(() => execFileSync('ip', ['link', 'delete', 'lan']));
   const edit = (service) => Object.assign(service, { network_mode: 'host', ports: [] });
   const server = await ownContainer(t).up({}, { edit });
   assert.equal(await server.sh('echo here'), 'here');
-  assert.match(execFileSync('ss', ['-Hltn', 'sport = 8080']).toString(), /^LISTEN .* 127\.0\.0\.1:8080 .*\n$/);
+  assert.match(
+    execFileSync('ss', ['-Hltn', 'sport = 8080']).toString(),
+    /^LISTEN .* 127\.0\.0\.1:8080 .*\n$/,
+  );
 });

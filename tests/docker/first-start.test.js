@@ -12,7 +12,9 @@ const pathOf = (file) => new URL(file, import.meta.url).pathname;
 // The one way out of the test's network, which leads to the host's Debian archive alone.
 async function startProxy(t) {
   const sources = execFileSync(pathOf('../../scripts/host-settings.sh'), ['sources', 'trixie']);
-  const hosts = (sources.toString().match(/\S+:\/\/\S+/g) ?? []).map((url) => new URL(url).hostname);
+  const hosts = (sources.toString().match(/\S+:\/\/\S+/g) ?? []).map(
+    (url) => new URL(url).hostname,
+  );
   assert.ok(hosts.length > 0, "this test needs a Debian archive among the host's apt sources");
 
   const listener = net.createServer();
@@ -37,7 +39,11 @@ it('builds the sandbox image into the volume, through PROXY_SERVER', async (t) =
     await server.launch(variables);
     await until(async () => /Building the sandbox image|hutch: /.test(await server.log()), 120);
     for (let checks = 0; checks < 4; checks++)
-      assert.deepEqual(await server.health(), { status: 'starting', passed: false }, await server.log());
+      assert.deepEqual(
+        await server.health(),
+        { status: 'starting', passed: false },
+        await server.log(),
+      );
     assert.equal(await server.stop(), 128 + 15);
   });
 

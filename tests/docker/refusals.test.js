@@ -15,7 +15,10 @@ describe('a container that lacks a privilege', () => {
   for (const capability of capabilities) {
     it(`names ${capability}`, async () => {
       const edit = without(capability);
-      assert.match(await container.refusal({}, { edit }), new RegExp(`"cap_add: \\[${capability}]"`));
+      assert.match(
+        await container.refusal({}, { edit }),
+        new RegExp(`"cap_add: \\[${capability}]"`),
+      );
     });
   }
 
@@ -42,7 +45,8 @@ describe('a container that lacks a privilege', () => {
     const syscalls = [{ names: ['pivot_root'], action: 'SCMP_ACT_ERRNO' }];
     const profile = `${folder}/no-pivot.json`;
     fs.writeFileSync(profile, JSON.stringify({ defaultAction: 'SCMP_ACT_ALLOW', syscalls }));
-    const edit = (service) => (service.security_opt = ['apparmor=unconfined', `seccomp=${profile}`]);
+    const edit = (service) =>
+      (service.security_opt = ['apparmor=unconfined', `seccomp=${profile}`]);
     assert.match(await container.refusal({}, { edit }), /pivot_root.*seccomp=seccomp\.json/);
   });
 

@@ -16,6 +16,7 @@ test-vm: vm-disks
 vm: vm-disks
 	@$(for_vm) tests/vm/vm.sh start
 
-vm-disks: image $(NODE_MODULES)
+vm-disks: DOCKER_ARCHIVE = $(HUTCH_VM_DIR)/share/hutch-docker.tar
+vm-disks: image $(NODE_MODULES) $(if $(filter docker,$(STAGES)),docker-archive)
 	@scripts/install-packages.sh vm
 	@$(for_vm) tests/vm/prepare.sh $(IMAGE_DIR)

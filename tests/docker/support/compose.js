@@ -37,7 +37,8 @@ const translations = {
   environment: (values) => Object.entries(values).map((pair) => `--env=${pair.join('=')}`),
   network_mode: (mode) => [`--network=${mode}`],
   pids_limit: (limit) => [`--pids-limit=${limit}`],
-  ports: (ports) => ports.map((port) => `--publish=${port.host_ip}:${port.published}:${port.target}`),
+  ports: (ports) =>
+    ports.map((port) => `--publish=${port.host_ip}:${port.published}:${port.target}`),
   read_only: (on) => [`--read-only=${on}`, '--read-only-tmpfs=false'],
   security_opt: (options) => each('--security-opt', options.map(securityOption)),
   stop_grace_period: (duration) => [`--stop-timeout=${seconds(duration)}`],
