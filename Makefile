@@ -11,6 +11,9 @@
 # make test-leaks     100,000 calls and 2,000 sandboxes leave nothing behind
 # make test-rootless  the main end-to-end tests, with servers of an ordinary user
 # make test-install   the package and `make install`, in a minimal Debian root
+# make test-deployment  behind a team's nginx, with its Redis and single sign-on
+# make test-docker    the container, under podman
+# make test-vm        the package and Docker on Debian 13, with systemd and cgroup v2, under QEMU
 # make test-fresh     `make run` and `make test`, in a new Debian root that has only make
 # make bench    speed and size, as ratios to peers in the same run
 # make lint     check formatting, and run the linters; `make format` fixes the former

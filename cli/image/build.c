@@ -152,7 +152,7 @@ static int run_on_stage(const struct recipe *recipe, const char *base,
         mount("tmpfs", stage, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0)
         return error_set(err, errno,
                          "cannot make a mount namespace (%m); run this on the host or in a "
-                         "privileged container");
+                         "container with the privileges of docs/docker.md");
 
     int status = chdir(stage) < 0 ? error_errno(err, "enter %s", stage)
                                   : run_script(recipe, base, draft->path, &range, err);

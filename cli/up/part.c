@@ -122,7 +122,8 @@ void part_ended(pid_t pid)
 
 void part_stop(pid_t pid)
 {
-    kill(pid, SIGTERM);
+    if (kill(pid, SIGTERM) < 0)
+        return;
     for (int64_t deadline = deadline_in(STOP_SECONDS); waitpid(pid, NULL, WNOHANG) == 0;
          sleep_ms(2)) {
         if (clock_ms() > deadline)

@@ -125,7 +125,7 @@ int state_bind(const char *path, struct error *err)
         mount(path, STATE_DIR, NULL, MS_BIND | MS_REC, NULL) < 0)
         return error_set(err, errno,
                          "cannot make a mount namespace (%m); run Hutch on the host or in "
-                         "a privileged container");
+                         "a container with the privileges of docs/docker.md");
     return 0;
 }
 

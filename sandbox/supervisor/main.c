@@ -239,7 +239,7 @@ static int set_up(struct host *host, struct error *err)
         caps_keep(capabilities, COUNT_OF(capabilities), err) < 0)
         return error_set(err, EPERM,
                          "root lacks capabilities that sandboxes need; run Hutch on "
-                         "the host or in a privileged container");
+                         "the host, or give its container those of docs/docker.md");
     return 0;
 }
 

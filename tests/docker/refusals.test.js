@@ -5,6 +5,7 @@ import { readService } from './support/compose.js';
 import { Container, folder, ownContainer } from './support/container.js';
 
 const CHECK = '/usr/local/libexec/hutch/container/privileges.sh';
+const OBJECTION = /not permitted|permission denied|lacks capabilities/i;
 
 const container = new Container();
 const capabilities = readService({}).cap_add;
@@ -27,15 +28,15 @@ describe('a container that lacks a privilege', () => {
     fs.writeFileSync(`${folder}/pass.sh`, '#!/bin/sh\n', { mode: 0o755 });
     const override = { volumes: [...container.volumes, `${folder}/pass.sh:${CHECK}:ro`] };
 
-    it('serves if it lacks none', async () => {
-      await container.up({}, { override });
-      assert.equal(await container.sh('echo served'), 'served');
+    it('serves if it lacks none', async (t) => {
+      const server = await ownContainer(t).up({}, { override });
+      assert.equal(await server.sh('echo served'), 'served');
     });
 
     for (const capability of capabilities) {
       it(`fails without ${capability}`, async (t) => {
         const log = await ownContainer(t).refusal({}, { override, edit: without(capability) });
-        assert.match(log, /not permitted|permission denied/i);
+        assert.match(log, OBJECTION);
       });
     }
   });

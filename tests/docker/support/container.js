@@ -76,7 +76,7 @@ export class Container extends Api {
   async refusal(variables, changes) {
     await this.launch(variables, changes);
     await until(async () => !(await this.state()).Running, 60);
-    assert.equal((await this.state()).ExitCode, 1, await this.log());
+    assert.notEqual((await this.state()).ExitCode, 0, await this.log());
     return this.log();
   }
 

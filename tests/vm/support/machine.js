@@ -57,6 +57,7 @@ class Account {
     };
     terminal.interrupt = async () => {
       child.stdin.write('\x03');
+      await until(() => child.exitCode !== null);
       const [status] = await closed;
       assert.equal(status, 0, terminal.screen);
     };
@@ -64,7 +65,8 @@ class Account {
       if (child.exitCode === null) await terminal.interrupt();
     });
 
-    child.stdin.write(`${command}; exit\n`);
+    // ssh has no terminal here to copy the modes from, and would leave Ctrl-C without effect.
+    child.stdin.write(`stty sane; ${command}; exit\n`);
     return terminal;
   }
 }
