@@ -1,13 +1,10 @@
 #!/bin/bash
-# Makes the container's cgroups, /proc and /sys fit for sandboxes, and gives a process a cgroup of
-# its own. All of it stays within the container's namespaces.
-#
-#   kernel.sh PID
+# Makes the container's cgroups, /proc and /sys fit for sandboxes. All of it stays within the
+# container's namespaces.
 set -euo pipefail
 # shellcheck source=docker/container/common.sh
 source "$(dirname "$0")/common.sh"
 
-readonly server=${1:?give the process that will be the server}
 readonly top=/sys/fs/cgroup
 
 # The kernel lets a sandbox mount these only where one of each is mounted with nothing covered.
@@ -30,8 +27,7 @@ make_cgroups_writable() {
 vacate_top_cgroup() {
     local controllers pid
     read -ra controllers <$top/cgroup.controllers
-    mkdir -p $top/init $top/server
-    echo "$server" >$top/server/cgroup.procs
+    mkdir -p $top/init
 
     for _ in {1..50}; do
         for pid in $(<$top/cgroup.procs); do

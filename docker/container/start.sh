@@ -30,9 +30,16 @@ build_sandbox_image() (
     hutch image setup
 )
 
+# On v2 the server must be alone in its group, so this comes after all that leaves a process behind.
+enter_own_cgroup() {
+    [[ -e /sys/fs/cgroup/cgroup.controllers ]] || return 0
+    mkdir -p /sys/fs/cgroup/server
+    echo $$ >/sys/fs/cgroup/server/cgroup.procs
+}
+
 check_variables
 "$scripts/privileges.sh"
-"$scripts/kernel.sh" $$
+"$scripts/kernel.sh"
 
 mkdir -p /data/apt /data/images /data/state
 [[ -e /data/images/default ]] || build_sandbox_image
@@ -42,4 +49,5 @@ flags+=(--log-level "$log_level" --allow @packages)
 [[ ! -d /workspace ]] || flags+=(--workspace /workspace)
 
 "$scripts/plain-port.sh" "$port"
+enter_own_cgroup
 exec hutch up "${flags[@]}" "$@"

@@ -54,7 +54,7 @@ it('comes back by itself with every acknowledged row, snapshot and synced file',
     crowd.forgetUnsynced();
     await vm('restart');
     assert.notEqual(await bootId(), firstBoot);
-    assert.match(await root.sh('cat /run/initramfs/fsck.log; dmesg'), /recover/);
+    assert.match(await root.sh('dmesg'), /\(vda\): recovery complete/);
     assert.deepEqual(await unitProperties('hutch', 'ActiveState', 'NRestarts'), {
       ActiveState: 'active',
       NRestarts: '0',
