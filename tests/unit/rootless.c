@@ -35,3 +35,11 @@ TEST(each_restriction_on_user_namespaces_has_its_remedy)
 
     assert_int_equal(tree_remove(AT_FDCWD, sysctls), 0);
 }
+
+int main(void)
+{
+    const struct CMUnitTest rootless[] = {
+        cmocka_unit_test(each_restriction_on_user_namespaces_has_its_remedy),
+    };
+    return cmocka_run_group_tests(rootless, NULL, NULL);
+}
