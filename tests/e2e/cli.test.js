@@ -264,9 +264,11 @@ describe('the hutch command', () => {
     const commands = [...(await sh('hutch --help')).matchAll(/^ {2}([a-z-]+) /gm)].map(
       (match) => match[1],
     );
-    assert.equal(commands.length, 21);
-    for (const command of commands)
-      assert.match(await sh(`hutch ${command} --help`), /^Usage: [^]*--state-dir/);
+    assert.equal(commands.length, 23);
+    for (const command of commands) {
+      const help = await sh(`hutch ${command} --help`);
+      assert.match(help, command === 'unshare' ? /^Usage: / : /^Usage: [^]*--state-dir/);
+    }
     assert.equal((await run('hutch ls --colour')).status, 2);
   });
 });

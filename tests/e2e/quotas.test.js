@@ -88,9 +88,10 @@ describe('quotas', () => {
     const greedy = await shared.addTenant('greedy', { quota, sandboxDefaults: { pids: 40 } });
     const quiet = await shared.addTenant('quiet');
 
+    // The write's status names the disk limit even if other tests' deletions hide it from the meter.
     const load = `${inSandbox} for i in 1 2 3; do timeout 6 sh -c 'while :; do :; done' & done
-      head -c 64M /dev/zero >big; python3 -c 'x = b"x" * (256 << 20)'
-      perl -e 'for (1..60) { (fork // next) or sleep(2), exit }'; wait`;
+      head -c 64M /dev/zero >big; written=$?; python3 -c 'x = b"x" * (256 << 20)'
+      perl -e 'for (1..60) { (fork // next) or sleep(2), exit }'; wait; exit $written`;
     let strain;
     const straining = greedy.exec(load, { timeout: 60 }).then((result) => (strain = result));
     const flood = [];

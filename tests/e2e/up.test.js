@@ -35,7 +35,8 @@ describe('hutch up', () => {
     const processes = descendants(server.process.pid);
     const cgroups = server.cgroups();
     assert.ok(processes.length > 8 && cgroups.every(fs.existsSync));
-    assert.doesNotMatch(fs.readFileSync('/proc/self/mountinfo', 'utf8'), /hutch-test|run\/hutch/);
+    // Not /run/hutch itself, which scripts/in-root.sh shares with the host.
+    assert.doesNotMatch(fs.readFileSync('/proc/self/mountinfo', 'utf8'), /hutch-test|run\/hutch\//);
 
     await server.stop('SIGINT');
     assert.deepEqual(
