@@ -9,7 +9,7 @@
 
 /* For a request that nginx has begun to read, to reach a worker. */
 #define ARRIVAL_MS 250
-/* nginx has no more to send when two looks this far apart say so. */
+/* There is no more to send when two looks this far apart say so. */
 #define LOOK_MS 100
 
 struct wait {
@@ -24,22 +24,23 @@ static bool any_left(const struct server *server, part_recipe *kind)
 }
 
 /* Calls in flight need the other parts, so those are kept running. */
+static void await_signal(struct wait *wait, int64_t deadline)
+{
+    struct server *server = wait->server;
+    int64_t next_start = stack_revive(&server->stack);
+    if (signals_wait(&server->signals, MIN(deadline, next_start)) == ORDER_STOP)
+        wait->deadline = clock_ms();
+}
+
 static bool ends_by(struct wait *wait, part_recipe *kind, const int64_t *deadline)
 {
     struct server *server = wait->server;
     for (stack_reap(&server->stack); any_left(server, kind); stack_reap(&server->stack)) {
         if (clock_ms() >= *deadline)
             return false;
-        int64_t next_start = stack_revive(&server->stack);
-        if (signals_wait(&server->signals, MIN(*deadline, next_start)) == ORDER_STOP)
-            wait->deadline = clock_ms();
+        await_signal(wait, *deadline);
     }
     return true;
-}
-
-static bool ends_within(struct wait *wait, part_recipe *kind, int64_t duration_ms)
-{
-    return ends_by(wait, kind, &(int64_t){ clock_ms() + duration_ms });
 }
 
 static void finish_calls(struct wait *wait)
@@ -54,13 +55,23 @@ static void finish_calls(struct wait *wait)
     stack_dismiss(stack, kit_worker, SIGKILL);
 }
 
-/* nginx would also wait for a connection on which no request ever comes. */
+/*
+ * nginx's own end is no guide. It would wait for a connection on which no request ever comes, and
+ * not for what it has left with the kernel, which is lost if a container's network ends with us.
+ */
 static void finish_answers(struct wait *wait)
 {
-    for (int quiet_looks = 0; quiet_looks < 2 && !ends_within(wait, kit_nginx, LOOK_MS);) {
-        bool sending =
-            clock_ms() < wait->deadline && ports_connections(&wait->server->ports).sending > 0;
+    for (int quiet_looks = 0; quiet_looks < 2;) {
+        int64_t next_look = clock_ms() + LOOK_MS;
+        bool nginx_ended = ends_by(wait, kit_nginx, &next_look);
+        struct connections left = ports_connections(&wait->server->ports);
+        if (nginx_ended && left.open == 0 && left.sending == 0)
+            return;
+
+        bool sending = left.sending > 0 && clock_ms() < wait->deadline;
         quiet_looks = sending ? 0 : quiet_looks + 1;
+        while (clock_ms() < next_look)
+            await_signal(wait, next_look);
     }
 }
 
@@ -74,7 +85,7 @@ void drain(struct server *server)
     struct wait wait = { server, deadline_in((double)seconds + DRAIN_GRACE_SECONDS + 1) };
     ports_close(&server->ports);
     stack_dismiss(&server->stack, kit_nginx, SIGQUIT);
-    ends_within(&wait, kit_nginx, ARRIVAL_MS);
+    ends_by(&wait, kit_nginx, &(int64_t){ clock_ms() + ARRIVAL_MS });
     finish_calls(&wait);
 
     /* Only now, because a call may be using the proxy. WebSockets and tunnels end with it. */

@@ -89,11 +89,15 @@ static void count_in(const char *path, const struct ports *ports, struct connect
     for (char line[256]; table && fgets(line, sizeof(line), table);) {
         unsigned port, state, unsent;
         /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-        if (sscanf(line, "%*s %*[^:]:%x %*s %x %x", &port, &state, &unsent) == 3 &&
-            (port == ports->plain.number || port == ports->tls.number) &&
-            (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT)) {
+        if (sscanf(line, "%*s %*[^:]:%x %*s %x %x", &port, &state, &unsent) != 3 ||
+            (port != ports->plain.number && port != ports->tls.number))
+            continue;
+
+        if (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT) {
             found->open++;
             found->sending += unsent > 0;
+        } else if (state == TCP_FIN_WAIT1 || state == TCP_CLOSING || state == TCP_LAST_ACK) {
+            found->sending += unsent > 1; /* the FIN counts as a byte */
         }
     }
 }

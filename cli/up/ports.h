@@ -31,7 +31,7 @@ void ports_close(struct ports *ports);
 
 struct connections {
     size_t open;
-    size_t sending; /* of those, with bytes that the client has not yet taken */
+    size_t sending; /* open or closed, with bytes that the client has not yet taken */
 };
 
 struct connections ports_connections(const struct ports *ports);

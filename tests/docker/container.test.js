@@ -125,7 +125,7 @@ describe('a container with no variable set', () => {
     await until(async () => (await server.health()).passed);
   });
 
-  it('finishes a call and a slow download when it is stopped', async () => {
+  it('finishes a call and a slow download when it is stopped', { timeout: 120000 }, async () => {
     await server.sh('head -c 30M /dev/urandom >large');
     const download = await server.open('GET', '/v1/files/large');
     assert.equal(download.statusCode, 200);
@@ -138,7 +138,8 @@ describe('a container with no variable set', () => {
     let size = 0;
     for await (const chunk of download) {
       size += chunk.length;
-      await sleep(5);
+      // The container's network ends with it, and the last megabytes are then still in its buffers.
+      await sleep(size > 20 * 2 ** 20 ? 25 : 5);
     }
     assert.equal(size, 30 * 2 ** 20);
     assert.equal(await stopped, 0);

@@ -11,7 +11,7 @@ import { assertRefusal } from '../e2e/support/api.js';
 import { connect } from '../e2e/support/mcp.js';
 import { ownServer } from '../e2e/support/server.js';
 import { connectSocket, follow } from '../e2e/support/streams.js';
-import { times, until } from '../e2e/support/wait.js';
+import { sleep, times, until } from '../e2e/support/wait.js';
 import { heldCall, isRunning } from './support/signals.js';
 
 // So long that a test would time out before it, if it waited.
@@ -87,6 +87,22 @@ describe('a server that is told to stop', () => {
       ['ok', 'ok', 'ok'],
     );
     assert.ok(bytes.equals((await server.request('GET', '/v1/files/sent/file')).bytes));
+  });
+
+  it('waits for an answer that nginx has left with the kernel', { timeout }, async (t) => {
+    const server = await ownServer(t, patient).start();
+    // More than a client takes unasked, and less than a socket holds.
+    const bytes = randomBytes(MIB);
+    await server.ok('PUT', '/v1/files/small', bytes);
+    const download = await server.open('GET', '/v1/files/small');
+    const [hutch, nginx] = [server.pid('hutch'), server.pid('nginx')];
+
+    const { stopped } = await beginStop(server);
+    await until(() => !isRunning(nginx));
+    await sleep(2000);
+    assert.ok(isRunning(hutch));
+    assert.ok(bytes.equals(await buffer(download)));
+    await stopped;
   });
 
   it(
