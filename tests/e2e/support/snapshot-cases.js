@@ -97,10 +97,10 @@ for turn in range(1, 100000):
 
   async 'is charged for all the disk that it keeps'(server) {
     const box = await server.sandbox();
-    await box.sh(
-      'dd if=/dev/urandom of=big bs=8M count=1 iflag=fullblock conv=fsync; truncate -s 8192 big; sync big',
-    );
-    const pinned = (await box.sh('stat -f -c %c /')) === '0' ? 8 * 2 ** 20 : 8192; // on btrfs
+    // btrfs may split the file anywhere, so a block stays in each part that it could make.
+    await box.sh(`dd if=/dev/urandom of=big bs=8M count=1 iflag=fullblock conv=fsync
+      for part in $(seq 0 127); do fallocate -p -o $((part * 64 + 4))k -l 60k big; done; sync big`);
+    const pinned = (await box.sh('stat -f -c %c /')) === '0' ? 7 * 2 ** 20 : 2 ** 19; // on btrfs
     const { size } = await box.tool('snapshot_create');
     assert.ok(size >= pinned, `${size}`);
   },
