@@ -94,6 +94,12 @@ int lifecycle_create(const struct exchange *exchange, struct error *err)
                ?: start(exchange, false, err);
 }
 
+int lifecycle_lay(const struct exchange *exchange, struct error *err)
+{
+    return layers_create(exchange->host->images, exchange->request, err)
+               ?: layers_sync(exchange->request->sandbox, err);
+}
+
 int lifecycle_adjust(const struct exchange *exchange, struct error *err)
 {
     const struct supervisor_request *request = exchange->request;

@@ -4,7 +4,8 @@
 #include "sandbox/supervisor/exchange.h"
 
 request_handler lifecycle_create, lifecycle_start, lifecycle_stop, lifecycle_destroy,
-    lifecycle_adjust, lifecycle_measure, lifecycle_pause, lifecycle_resume, lifecycle_thaw;
+    lifecycle_adjust, lifecycle_measure, lifecycle_pause, lifecycle_resume, lifecycle_thaw,
+    lifecycle_lay;
 /* Ends every process, with no grace. */
 request_handler lifecycle_kill;
 

@@ -91,6 +91,8 @@ static const struct service {
     [SUPERVISOR_IMAGES] = { send_images },
     [SUPERVISOR_FOLDERS] = { send_folders },
     [SUPERVISOR_THAW] = { lifecycle_thaw, .outlives_peer = true },
+    [SUPERVISOR_LAY] = { lifecycle_lay },
+    [SUPERVISOR_KEEP] = { snapshot_keep, .makes_layer = true },
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)

@@ -24,6 +24,8 @@ static const unsigned needs_of[SUPERVISOR_OP_COUNT] = {
     [SUPERVISOR_WEIGH] = NEEDS_ID,
     [SUPERVISOR_RELEASE] = NEEDS_ID,
     [SUPERVISOR_THAW] = NEEDS_SANDBOX,
+    [SUPERVISOR_LAY] = NEEDS_SANDBOX | NEEDS_BASE,
+    [SUPERVISOR_KEEP] = NEEDS_ID,
 };
 
 static bool id_valid(const char *id, const char *prefix)

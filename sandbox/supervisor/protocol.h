@@ -52,6 +52,8 @@ enum supervisor_op {
     SUPERVISOR_IMAGES,  /* streams JSON: the images */
     SUPERVISOR_FOLDERS, /* streams JSON: when each sandbox's and layer's folder was made, by id */
     SUPERVISOR_THAW,    /* undoes a brief freeze, once the sandbox's lock is free */
+    SUPERVISOR_LAY,     /* makes the files on `base`, and starts nothing */
+    SUPERVISOR_KEEP,    /* undoes a release of `id`; or ENOPKG */
     SUPERVISOR_OP_COUNT,
 };
 

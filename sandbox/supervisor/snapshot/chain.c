@@ -100,6 +100,18 @@ int layer_release(const char *id, struct error *err)
     return 0;
 }
 
+int layer_keep(const char *id, struct error *err)
+{
+    owned_fd int lock = lock_collection(err);
+    owned_mem char *marker = xformat(RELEASED_DIR "/%s", id);
+    owned_mem char *folder = layer_folder(id);
+    if (lock < 0)
+        return lock;
+    if (unlink(marker) == 0 ? sync_folder(RELEASED_DIR) < 0 : errno != ENOENT)
+        return error_errno(err, "keep the layer %s", id);
+    return access(folder, F_OK) < 0 ? refuse_folder(folder, err) : 0;
+}
+
 static bool is_held(const char *id)
 {
     owned_mem char *folder = layer_folder(id);

@@ -31,5 +31,7 @@ char *layer_folder(const char *id);
 int layer_hold(const char *id, struct error *err);
 /* From now on it stays only while something is built on it. */
 int layer_release(const char *id, struct error *err);
+/* Undoes that. ENOPKG when it has gone. */
+int layer_keep(const char *id, struct error *err);
 /* Moves the released layers that nothing needs to the trash. */
 void layers_collect(void);

@@ -137,6 +137,11 @@ int snapshot_release(const struct exchange *exchange, struct error *err)
     return 0;
 }
 
+int snapshot_keep(const struct exchange *exchange, struct error *err)
+{
+    return layer_keep(exchange->request->snapshot.id, err);
+}
+
 void snapshots_thaw_leftovers(const struct cgroups *cgroups)
 {
     json_auto_t *places = cgroup_places(cgroups, CONTROLLER_FREEZER);
