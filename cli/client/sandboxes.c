@@ -81,8 +81,9 @@ static json_t *names_between_commas(const char *text)
 static int run_create(const struct invocation *invocation, struct error *err)
 {
     json_auto_t *settings = json_pack("{ss?}", "name", invocation->operands[0]);
-    const char *const passed[] = { "image", "cpus",   "memory",  "pids",     "disk",       "env",
-                                   "ttl",   "noexec", "protect", "snapshot", "checkpoints" };
+    const char *const passed[] = { "image",   "cpus",     "memory",      "pids",
+                                   "disk",    "env",      "ttl",         "noexec",
+                                   "protect", "snapshot", "checkpoints", "runtime" };
     for (size_t i = 0; i < COUNT_OF(passed); i++)
         json_object_set(settings, passed[i], json_object_get(invocation->options, passed[i]));
     json_object_set(settings, "readOnlyRoot",
@@ -156,6 +157,7 @@ const struct command create_command = {
         { .name = "image", .help = "Its base image." },
         { .name = "snapshot", .help = "Or a snapshot to start from." },
         { .name = "fork", .type = FIELD_NAME, .help = "Or a sandbox to copy as it is now." },
+        { .name = "runtime", .help = "native, or gvisor for a kernel of its own." },
         { .name = "cpus", .type = FIELD_NUMBER, .help = "CPU limit; may be a fraction." },
         { .name = "memory", .help = "Memory limit, such as 512m." },
         { .name = "pids", .type = FIELD_INTEGER, .help = "Most processes and threads." },

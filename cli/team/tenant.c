@@ -39,6 +39,7 @@ static int gather(const struct management *management, const json_t *quota, json
     }
     json_object_set_new(into, "quota", changed);
     json_object_set(into, "sandboxDefaults", json_object_get(options, "defaults"));
+    json_object_set(into, "requiredRuntime", json_object_get(options, "required-runtime"));
     json_object_set(into, "isolationLevel", json_object_get(options, "isolation-level"));
 
     json_t *policy = NULL;
@@ -88,9 +89,9 @@ static int edit_network(const struct management *management, bool adding, json_t
         json_array_append_new(typed, json_lossy(*word, strlen(*word)));
     if (json_array_size(typed) == 0)
         return error_set(err, EINVAL, "name the hosts after the tenant");
-    json_auto_t *others =
-        options_named(management->options, CHOICES("cpus", "memory", "disk", "max-instances",
-                                                   "allow", "defaults", "isolation-level"));
+    json_auto_t *others = options_named(management->options,
+                                        CHOICES("cpus", "memory", "disk", "max-instances", "allow",
+                                                "defaults", "required-runtime", "isolation-level"));
     if (json_object_size(others) > 0)
         return error_set(err, EINVAL, "--%s goes with `hutch tenant set`",
                          json_object_iter_key(json_object_iter(others)));
@@ -163,6 +164,7 @@ const struct command tenant_command = {
         { .name = "allow", .type = FIELD_WORDS, .verbatim = true,
           .help = "Its whole list: hosts, open or none." },
         { .name = "defaults", .type = FIELD_OBJECT, .help = "Its sandboxDefaults, as JSON." },
+        { .name = "required-runtime", .help = "gvisor for all its sandboxes, or none." },
         { .name = "isolation-level", .help = "standard, enhanced or maximum." },
         { .name = "force", .type = FIELD_FLAG, .help = "Delete it with all its sandboxes." },
         JSON_OPTION,

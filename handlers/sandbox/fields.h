@@ -6,6 +6,8 @@
 
 #define SNAPSHOT_NAME_LIMIT 200
 #define CHECKPOINTS_KEPT 50
+#define NATIVE "native"
+#define GVISOR "gvisor"
 
 extern const struct field sandbox_fields[];
 
@@ -19,6 +21,9 @@ extern const struct field sandbox_fields[];
     { .name = "allow", .type = FIELD_WORDS, .help = "host, host:port, *.domain or @packages." })
 #define NETWORK_ARGUMENT(text)                                                                     \
     { .name = "network", .type = FIELD_OBJECT, .fields = NETWORK_FIELDS, .help = (text) }
+
+#define RUNTIME_ARGUMENT(text)                                                                     \
+    { .name = "runtime", .choices = CHOICES(NATIVE, GVISOR), .help = (text) }
 
 /* These have no defaults of their own, because a tenant may. See worker/settings.c. */
 #define LIMIT_ARGUMENTS                                                                            \
@@ -41,6 +46,7 @@ extern const struct field sandbox_fields[];
 
 #define SETTING_ARGUMENTS                                                                          \
     { .name = "image", .type = FIELD_NAME, .help = "Its base image." },                            \
+    RUNTIME_ARGUMENT("gvisor has a kernel of its own: safer, and slower."),                        \
     LIMIT_ARGUMENTS,                                                                               \
     { .name = "shmSize", .type = FIELD_SIZE, .least = SANDBOX_SHM_MIN,                             \
       .most = SANDBOX_MEMORY_MAX, .help = "Size of /dev/shm. Default: half of memory." },          \

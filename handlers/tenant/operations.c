@@ -33,6 +33,8 @@ worker_handler key_create, key_list, key_revoke;
     NETWORK_ARGUMENT("The default and the ceiling for its sandboxes."),                            \
     { .name = "sandboxDefaults", .type = FIELD_OBJECT, .fields = FIELDS(SETTING_ARGUMENTS),        \
       .help = "Arguments of sandbox_create, but for name and network." },                          \
+    { .name = "requiredRuntime", .choices = CHOICES(GVISOR, "none"),                               \
+      .help = "gvisor stops its native sandboxes and changes their runtime. none lifts that." },   \
     { .name = "isolationLevel", .choices = ISOLATION_LEVELS,                                       \
       .help = "Recorded only: one machine treats all alike." }
 
@@ -42,6 +44,7 @@ static const struct field tenant_fields[] = {
     { .name = "used", .type = FIELD_OBJECT, .help = "What counts against the quota." },
     { .name = "network", .type = FIELD_OBJECT, .fields = NETWORK_FIELDS },
     { .name = "sandboxDefaults", .type = FIELD_OBJECT },
+    { .name = "requiredRuntime", .choices = CHOICES(GVISOR) },
     { .name = "isolationLevel", .choices = ISOLATION_LEVELS },
     { .name = "createdAt" },
     { 0 },

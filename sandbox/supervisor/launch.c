@@ -185,6 +185,8 @@ int launch_guest(const struct host *host, const struct launch *launch, struct er
     owned_binds struct binds binds = { 0 };
     struct id_range range;
 
+    if (launch->request->runtime != RUNTIME_NATIVE)
+        return error_set(err, ENOPKG, "this supervisor has only the native runtime");
     if (cgroup_create(cgroups, launch->place, &launch->request->limits, err) < 0 ||
         cgroup_open_doors(cgroups, launch->place, "work", &doors.work, err) < 0 ||
         cgroup_open_doors(cgroups, launch->place, "guest", &doors.guest, err) < 0 ||

@@ -93,6 +93,8 @@ int supervisor_request_check(const struct supervisor_request *request, struct er
         return error_set(err, EPROTO, "malformed list of paths");
     if (!IS_NAME(request->image, text_is_name, request->op == SUPERVISOR_CREATE))
         return error_set(err, EPROTO, "malformed image name");
+    if (request->runtime >= RUNTIME_COUNT)
+        return error_set(err, EPROTO, "unknown runtime");
     if ((needs & NEEDS_LIMITS) && !limits_valid(request))
         return error_set(err, EPROTO, "limits out of range");
     return attachments_check(&request->attachments, err);

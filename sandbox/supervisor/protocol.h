@@ -23,6 +23,7 @@
 #define SANDBOX_CPUS_MAX 1024
 #define SANDBOX_MEMORY_MIN (16 * MIB)
 #define SANDBOX_MEMORY_MAX (16384 * GIB)
+#define GVISOR_MEMORY_MIN (64 * MIB)
 #define SANDBOX_PIDS_MIN 8
 #define SANDBOX_PIDS_MAX 65536
 #define SANDBOX_SHM_MIN (64 * KIB)
@@ -56,6 +57,8 @@ enum supervisor_op {
     SUPERVISOR_KEEP,    /* undoes a release of `id`; or ENOPKG */
     SUPERVISOR_OP_COUNT,
 };
+
+enum sandbox_runtime { RUNTIME_NATIVE, RUNTIME_GVISOR, RUNTIME_COUNT };
 
 struct sandbox_limits {
     uint64_t memory, shm, disk; /* bytes */
@@ -91,12 +94,13 @@ struct supervisor_request {
     char image[IMAGE_NAME_SIZE];
     struct snapshot_request snapshot;
     /* The rest is for CREATE, START and ADJUST. */
+    uint64_t runtime;
     struct sandbox_limits limits;
     struct tenant_limits tenant_limits;
     struct hardening hardening;
     struct attachments attachments;
 };
-_Static_assert(sizeof(struct supervisor_request) == 2280 + sizeof(struct attachments),
+_Static_assert(sizeof(struct supervisor_request) == 2288 + sizeof(struct attachments),
                "no padding crosses the boundary");
 
 /* Each message after the request begins with one of these. */

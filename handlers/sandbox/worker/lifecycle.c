@@ -6,6 +6,7 @@
 #include "fcgi/store/snapshots.h"
 #include "handlers/event/worker/stream.h"
 #include "handlers/sandbox/worker/quota.h"
+#include "handlers/sandbox/worker/runtime.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
 #include "lib/log.h"
@@ -19,6 +20,7 @@ struct transition {
 };
 
 #define ASKED "it was stopped on request"
+#define EVICTED "its tenant came to require the gvisor runtime"
 
 /* An event with no row here changes nothing. */
 static const struct transition transitions[] = {
@@ -35,6 +37,8 @@ static const struct transition transitions[] = {
     { SANDBOX_FAILED, SANDBOX_INSPECT, SUPERVISOR_STOP, SANDBOX_FAILED, SANDBOX_FAILED, NULL },
     { SANDBOX_RUNNING, SANDBOX_IDLE, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED,
       "it was idle for its idleTimeout" },
+    { SANDBOX_RUNNING, SANDBOX_EVICT, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, EVICTED },
+    { SANDBOX_PAUSED, SANDBOX_EVICT, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, EVICTED },
 
     /* The row says "paused" for as long as anything may be frozen. */
     { SANDBOX_RUNNING, SANDBOX_PAUSE, 0, SANDBOX_PAUSED, SANDBOX_PAUSED, NULL },
@@ -76,7 +80,8 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
 static int act(enum supervisor_op action, const struct sandbox *sandbox, struct error *err)
 {
     bool starts = action == SUPERVISOR_CREATE || action == SUPERVISOR_START;
-    if (starts && briefs_publish_sandbox(sandbox, err) < 0)
+    if (starts &&
+        (runtime_check_start(sandbox, err) < 0 || briefs_publish_sandbox(sandbox, err) < 0))
         return error_result(err);
     return action ? supervisor_ask(action, sandbox, err) : 0;
 }
@@ -169,6 +174,8 @@ static int apply(struct sandbox *sandbox, enum sandbox_event event, struct error
 {
     if (event == SANDBOX_START && lifecycle_refuse_paused(sandbox, err) < 0)
         return error_result(err);
+    if (event == SANDBOX_EVICT && !runtime_is_forbidden(sandbox))
+        return 0;
     if (event == SANDBOX_RESUME && sandbox->state != SANDBOX_PAUSED)
         event = SANDBOX_START;
     if (event == SANDBOX_PAUSE && !sandbox_has_processes(sandbox))

@@ -22,7 +22,8 @@
 enum sandbox_event {
     SANDBOX_START,
     SANDBOX_STOP,
-    SANDBOX_IDLE, /* stops it too */
+    SANDBOX_IDLE,  /* stops it too */
+    SANDBOX_EVICT, /* stops it if its tenant forbids its runtime */
     SANDBOX_PAUSE,
     SANDBOX_RESUME,
     SANDBOX_DELETE,

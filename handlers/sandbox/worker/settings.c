@@ -5,6 +5,8 @@
 #include "fcgi/briefs.h"
 #include "fcgi/store/tenants.h"
 #include "handlers/project/worker/project.h"
+#include "handlers/sandbox/fields.h"
+#include "handlers/sandbox/worker/runtime.h"
 #include "lib/clock.h"
 #include "lib/network.h"
 #include "lib/text.h"
@@ -84,7 +86,7 @@ static int settle(json_t *settings, struct error *err)
     json_object_del(settings, "idempotencyKey");
     if (json_get_integer(settings, "ttl") == 0)
         json_object_del(settings, "ttl");
-    return settle_protection(settings, err);
+    return runtime_check_settings(settings, err) ?: settle_protection(settings, err);
 }
 
 static bool is_by_operator(const struct call *call)
@@ -127,7 +129,8 @@ int sandbox_settings(const struct call *call, const json_t *arguments, json_t **
     json_object_update(chosen, defaults);
     json_object_update_recursive(chosen, (json_t *)arguments);
 
-    if (project_settle(call, arguments, chosen, err) < 0 || settle(chosen, err) < 0 ||
+    if (runtime_apply_policy(stored, arguments, chosen, err) < 0 ||
+        project_settle(call, arguments, chosen, err) < 0 || settle(chosen, err) < 0 ||
         (json_object_get(arguments, "network") &&
          settle_network(call, call->caller->tenant, json_object_get(stored, "network"), chosen,
                         err) < 0))
@@ -172,6 +175,17 @@ static int check_ttl(const struct call *call, struct error *err)
                      (intmax_t)age);
 }
 
+static int check_runtime_change(const struct sandbox *sandbox, const json_t *chosen,
+                                struct error *err)
+{
+    if (runtime_of(chosen) == runtime_of(sandbox->settings) || !sandbox_has_processes(sandbox))
+        return 0;
+    return error_set(err, EBUSY,
+                     "only a stopped sandbox can change its \"runtime\"; POST "
+                     "/v1/sandboxes/%s/stop first",
+                     sandbox->id);
+}
+
 /* Lays the call's arguments over a copy of its sandbox's settings. */
 static int take_changes(const struct call *call, json_t *chosen, struct error *err)
 {
@@ -188,7 +202,7 @@ static int take_changes(const struct call *call, json_t *chosen, struct error *e
             MIN(json_get_integer(chosen, "shmSize"), json_get_integer(chosen, "memory") / 2));
 
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
-    if (settle(chosen, err) < 0)
+    if (runtime_apply_policy(tenant, call->arguments, chosen, err) < 0 || settle(chosen, err) < 0)
         return error_result(err);
     return json_object_get(call->arguments, "network")
                ? settle_network(call, sandbox->tenant, json_object_get(tenant, "network"), chosen,
@@ -205,6 +219,7 @@ int sandbox_changed_settings(const struct call *call, json_t **settings, struct 
 
     json_auto_t *chosen = json_deep_copy(sandbox->settings);
     if (check_ttl(call, err) < 0 || take_changes(call, chosen, err) < 0 ||
+        check_runtime_change(sandbox, chosen, err) < 0 ||
         (shares && settle_sharing(sandbox, chosen, err) < 0))
         return error_result(err);
     *settings = json_incref(chosen);
@@ -236,6 +251,7 @@ int sandbox_check_name(const char *name, struct error *err)
 static void describe_settings(const struct sandbox *sandbox, json_t *into)
 {
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
+    json_set_text(into, "runtime", NATIVE);
     json_object_update(into, sandbox->settings);
     json_object_del(into, "env"); /* it may hold secrets */
     json_object_del(into, "networkByOperator");

@@ -4,6 +4,7 @@
 
 #include "fcgi/settings.h"
 #include "handlers/project/worker/project.h"
+#include "handlers/sandbox/worker/runtime.h"
 #include "lib/io.h"
 #include "lib/socket.h"
 #include "lib/text.h"
@@ -149,6 +150,7 @@ struct supervisor_request supervisor_request(enum supervisor_op op, const struct
     const json_t *chosen = sandbox->settings, *quota = json_object_get(tenant, "quota");
     struct supervisor_request request = {
         .op = op,
+        .runtime = runtime_of(chosen),
         .limits = {
             .memory = (uint64_t)json_get_integer(chosen, "memory"),
             .shm = (uint64_t)json_get_integer(chosen, "shmSize"),

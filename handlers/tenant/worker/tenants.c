@@ -1,6 +1,7 @@
 #include "fcgi/store/tenants.h"
 #include "fcgi/briefs.h"
 #include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/runtime.h"
 #include "handlers/sandbox/worker/settings.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "handlers/tenant/worker/scope.h"
@@ -34,6 +35,8 @@ static int take_arguments(const json_t *arguments, json_t *settings, struct erro
     json_object_update(settings, (json_t *)arguments);
     json_object_del(settings, "name");
     json_object_del(settings, "tenant");
+    if (text_equal(json_get_text(settings, "requiredRuntime"), "none"))
+        json_object_del(settings, "requiredRuntime");
     if (sandbox_check_defaults(json_object_get(settings, "sandboxDefaults"), err) < 0 ||
         policy_normalize(json_object_get(settings, "network"), &policy, err) < 0)
         return error_result(err);
@@ -108,6 +111,7 @@ int tenant_update(struct call *call, json_t *result, struct error *err)
     json_t *settings = json_object_get(tenant, "settings");
     if (take_arguments(call->arguments, settings, err) < 0 ||
         tenants_update(id, settings, err) < 0 || briefs_publish_tenant(id, err) < 0 ||
+        (json_object_get(settings, "requiredRuntime") && runtime_enforce(id, err) < 0) ||
         (json_object_get(call->arguments, "quota") && adjust_cgroup(id, err) < 0))
         return error_result(err);
     return describe(json_get_text(tenant, "name"), result, err);
