@@ -56,7 +56,8 @@ DECLARATIONS := $(wildcard handlers/*.c handlers/*/*.c)
 CLI := $(call sources,cli) $(FIELDS) $(addprefix sandbox/supervisor/,\
 	btrfs.c caps.c cgroup.c filter.c filter_host.c freezer.c ids.c jail.c layers.c protocol.c quota.c roster.c) \
 	$(patsubst %,sandbox/supervisor/snapshot/%.c,allowance capture chain copy delta origins twins view) \
-	$(addprefix sandbox/porter/,entries.c folders.c) $(addprefix fcgi/store/,sql.c snapshots.c)
+	$(addprefix sandbox/porter/,entries.c folders.c) $(addprefix fcgi/store/,sql.c sqlite.c snapshots.c) \
+	$(call sources,fcgi/store/postgres)
 WORKER := $(filter-out fcgi/clerk/%,$(call sources,fcgi)) $(DECLARATIONS) \
 	$(wildcard handlers/*/worker/*.c) $(addprefix sandbox/supervisor/,cgroup.c freezer.c protocol.c roster.c)
 CLERK := $(call sources,fcgi/clerk) $(filter-out fcgi/main.c,$(WORKER))
@@ -136,6 +137,9 @@ $(BUILD)/host/%.o: %.c Makefile | packages
 
 $(BUILD)/guest/%.o: %.c Makefile | packages
 	$(call compile,-DHUTCH_GUEST)
+
+# That list may name a migration that has moved since.
+sql/%.sql: ;
 
 -include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
 include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk tests/deployment/deployment.mk

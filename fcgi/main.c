@@ -28,7 +28,7 @@
 static int serve(struct error *err)
 {
     drain_prepare();
-    if (sql_open(DATABASE, false, err) < 0 || audit_open(err) < 0 ||
+    if (sql_open(false, err) < 0 || audit_open(err) < 0 ||
         syscalls_confine_service(UNIX_SOCKETS_ONLY, err) < 0 || pool_start(LISTEN_FD, err) < 0)
         return error_result(err);
 

@@ -41,8 +41,7 @@ static int publish_tenants(struct error *err)
 int prepare_server(struct error *err)
 {
     if (tools_check_selection(settings.tools, err) < 0 || recovery_check_database(err) < 0 ||
-        sql_open(DATABASE, true, err) < 0 || tenants_insert_first(err) < 0 ||
-        reload_allow_flag(err) < 0 ||
+        sql_open(true, err) < 0 || tenants_insert_first(err) < 0 || reload_allow_flag(err) < 0 ||
         put_operator_key(OPERATOR_KEY_NAME, "operator", getenv("HUTCH_OPERATOR_KEY"), err) < 0 ||
         put_operator_key(AGENT_KEY_NAME, "member", getenv("HUTCH_AGENT_KEY"), err) < 0 ||
         keys_publish_all(err) < 0 || publish_tenants(err) < 0 || recovery_reconcile(err) < 0)

@@ -5,7 +5,6 @@
 #include "fcgi/store/sql.h"
 #include "fcgi/store/tenants.h"
 #include "fcgi/tools.h"
-#include "lib/layout.h"
 
 int reload_allow_flag(struct error *err)
 {
@@ -24,7 +23,7 @@ int reload_allow_flag(struct error *err)
 
 int reload_server(struct error *err)
 {
-    if (tools_check_selection(settings.tools, err) < 0 || sql_open(DATABASE, false, err) < 0 ||
+    if (tools_check_selection(settings.tools, err) < 0 || sql_open(false, err) < 0 ||
         reload_allow_flag(err) < 0 || briefs_publish_tenant(FIRST_TENANT_ID, err) < 0)
         return error_result(err);
     sql_close();

@@ -19,6 +19,8 @@
 
 #define DATABASE_DIR STATE_DIR "/db"
 #define DATABASE DATABASE_DIR "/hutch.db"
+/* There in its place when the rows are in PostgreSQL. */
+#define POSTGRES_MARK DATABASE_DIR "/in-postgresql"
 /* By this file a worker asks `hutch up` for a new key of that name at the next start. */
 #define REVOKED_KEY_FORMAT DATABASE_DIR "/%s.revoked"
 #define REDIS_DIR STATE_DIR "/redis"
@@ -49,6 +51,7 @@
 #define REDIS_RUN_DIR RUN_DIR "/redis"
 #define REDIS_MEMORY_DIR REDIS_RUN_DIR "/memory" /* a full disk has no room for a socket */
 #define REDIS_SOCKET REDIS_MEMORY_DIR "/redis.sock"
+#define POSTGRES_SOCKET RUN_DIR "/.s.PGSQL.5432" /* a forwarder's, named as libpq wants it */
 #define FASTCGI_SOCKET RUN_DIR "/fastcgi.sock"
 #define SUPERVISOR_SOCKET RUN_DIR "/supervisor.sock"
 #define RELAY_SOCKET RUN_DIR "/relay.sock"
@@ -80,6 +83,7 @@
 #define WORKER_UID (ID_BLOCK + 1)
 #define RELAY_UID (ID_BLOCK + 2)
 #define REDIS_UID (ID_BLOCK + 3)
-#define NOBODY_UID (ID_BLOCK + 4) /* owns nothing */
+#define NOBODY_UID (ID_BLOCK + 4)   /* owns nothing */
+#define POSTGRES_UID (ID_BLOCK + 5) /* the forwarder to it */
 #define NGINX_GID (ID_BLOCK + 0)
 #define BACKEND_GID (ID_BLOCK + 1) /* workers, relay and Redis */

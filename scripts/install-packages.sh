@@ -30,6 +30,14 @@ as_root=(env DEBIAN_FRONTEND=noninteractive)
 
 echo "Installing ${missing[*]}"
 "${as_root[@]}" apt-get update -qq
+
+# Or the package would make a system-wide cluster, and start it.
+if [[ " ${missing[*]} " == *" postgresql "* ]]; then
+    setting=/etc/postgresql-common/createcluster.d/hutch-tests.conf
+    "${as_root[@]}" mkdir -p "${setting%/*}"
+    echo 'create_main_cluster = false' | "${as_root[@]}" tee "$setting" >/dev/null
+    trap '"${as_root[@]}" rm "$setting"' EXIT
+fi
 "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
 
 # Hutch and its tests run their own servers. System-wide ones that nobody asked for should not listen.

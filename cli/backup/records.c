@@ -55,7 +55,7 @@ static int attach_original(struct error *err)
 
 int records_open(const struct instance *instance, const char *path, struct error *err)
 {
-    if (copy_database(path, err) < 0 || sql_open(path, true, err) < 0 ||
+    if (copy_database(path, err) < 0 || sql_open_file(path, true, err) < 0 ||
         sql_change(err, "PRAGMA synchronous = OFF", "[]") < 0 ||
         sql_change(err, "DELETE FROM snapshots WHERE state = 'creating'", "[]") < 0 ||
         (instance->live && attach_original(err) < 0))

@@ -84,7 +84,7 @@ static int check_database(struct error *err)
 {
     if (access(DATABASE, F_OK) < 0)
         return error_set(err, EINVAL, "the backup has no database");
-    int status = sql_open(DATABASE, true, err);
+    int status = sql_open_file(DATABASE, true, err);
     sql_close();
     return status;
 }

@@ -7,6 +7,7 @@
 #include "cli/folders.h"
 #include "cli/rootless/enter.h"
 #include "cli/up/attachments.h"
+#include "cli/up/database.h"
 #include "cli/up/redis.h"
 #include "cli/up/tokens.h"
 #include "cli/up/url.h"
@@ -45,6 +46,7 @@ const struct field config_fields[] = {
     { .name = "sign-on", .help = "Single sign-on: where your nginx reaches oauth2-proxy." },
     { .name = "sign-on-days", .type = FIELD_INTEGER, .fallback = "30", .least = 1, .most = 36500,
       .help = "The longest life of a key or link made after it." },
+    DATABASE_OPTIONS,
     { .name = "redis", .help = "Use this Redis: HOST[:PORT], a socket, or a redis[s]:// URL." },
     { .name = "redis-user", .help = "Its ACL user." },
     { .name = "redis-password", .help = "Only in the configuration file. $REDIS_PASSWORD" },
@@ -132,6 +134,7 @@ void config_free(struct config *config)
     json_decref(config->for_workers);
     json_decref(config->for_relay);
     json_decref(config->for_forwarder);
+    json_decref(config->for_database);
     json_decref(config->exposed);
     json_decref(config->egress_ca);
     json_decref(config->for_nginx);
@@ -166,7 +169,7 @@ static int take_setting(json_t *values, const char *name, const char *value, str
     for (char *at = key; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
     const struct field *field = field_find(config_fields, key);
-    if (!field && text_after(key, "redis") && strpbrk(key, " \t"))
+    if (!field && (text_after(key, "redis") || text_after(key, "database")) && strpbrk(key, " \t"))
         return error_set(err, EINVAL, "expected \"key = value\""); /* it may hold a password */
     if (!field || text_equal(key, "config"))
         return error_set(err, EINVAL, "unknown key \"%.64s\"; `hutch up --help` lists them", name);
@@ -376,7 +379,7 @@ static int check_timezone(const char *zone, struct error *err)
 
 int config_load(const json_t *flags, struct config *config, struct error *err)
 {
-    if (redis_check_flags(flags, err) < 0)
+    if (redis_check_flags(flags, err) < 0 || database_check_flags(flags, err) < 0)
         return error_result(err);
 
     json_auto_t *given = json_object();
@@ -407,6 +410,7 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
     config->for_workers = json_object();
     config->for_relay = json_object();
     config->for_forwarder = json_object();
+    config->for_database = json_object();
     config->for_nginx = json_object();
     if (take_public_url(config, err) < 0 || take_preview_domain(config, err) < 0 ||
         take_proxy_server(config, err) < 0 || take_allow(config, err) < 0 ||

@@ -14,6 +14,7 @@ struct config {
     char *public_host;
     json_t *attachments;                             /* see sandbox/supervisor/attachments.h */
     json_t *for_workers, *for_relay, *for_forwarder; /* their environment variables */
+    json_t *for_database;                            /* and those of the forwarder to PostgreSQL */
 
     /* What later steps find in the files that it names. */
     json_t *exposed;   /* its mounts, and earlier ones that a running sandbox may still write to */

@@ -1,6 +1,7 @@
 #include "cli/up/kit.h"
 
 #include "cli/folders.h"
+#include "cli/up/database.h"
 #include "cli/up/nginx.h"
 #include "cli/up/redis.h"
 #include "fcgi/reload.h"
@@ -114,6 +115,13 @@ static int gather_redis(struct kit *kit, const struct config *config, struct err
     return kit->redis = open_installed("redis-server", err);
 }
 
+static int gather_database(struct kit *kit, const struct config *config, struct error *err)
+{
+    if (!database_is_postgres(config))
+        return 0;
+    return kit->database_socket = socket_listen(POSTGRES_SOCKET, SOCK_STREAM, WORKER_UID, 0, err);
+}
+
 int kit_gather(struct kit *kit, const struct config *config, struct error *err)
 {
     if (make_environment(kit, config, err) < 0 ||
@@ -122,7 +130,8 @@ int kit_gather(struct kit *kit, const struct config *config, struct error *err)
         (kit->relay = open_own(kit, "relay", err)) < 0 ||
         (kit->clerk = open_own(kit, "clerk", err)) < 0 ||
         (kit->audit_pipe = open_audit_pipe(err)) < 0 ||
-        (kit->nginx = open_installed("nginx", err)) < 0 || gather_redis(kit, config, err) < 0)
+        (kit->nginx = open_installed("nginx", err)) < 0 || gather_redis(kit, config, err) < 0 ||
+        gather_database(kit, config, err) < 0)
         return error_result(err);
 
     kit->supervisor_socket = socket_listen(SUPERVISOR_SOCKET, SOCK_SEQPACKET, WORKER_UID, 0, err);
@@ -253,6 +262,30 @@ struct part kit_forwarder(const struct kit *kit, const struct config *config)
 struct part kit_forwarder_check(const struct kit *kit, const struct config *config)
 {
     return forwarder(kit, config, FORWARD_CHECK_MODE);
+}
+
+static struct part database_forwarder(const struct kit *kit, const struct config *config,
+                                      const char *mode)
+{
+    return (struct part){
+        .name = "the forwarder to PostgreSQL",
+        .program = kit->relay,
+        .argv = json_pack("[ss]", "hutch-relay", mode),
+        .env = with_all(environment(kit, config), config->for_database),
+        .uid = POSTGRES_UID,
+        .gid = POSTGRES_UID, /* no file has it */
+        .sockets = { kit->database_socket },
+    };
+}
+
+struct part kit_database_forwarder(const struct kit *kit, const struct config *config)
+{
+    return database_forwarder(kit, config, FORWARD_MODE);
+}
+
+struct part kit_database_check(const struct kit *kit, const struct config *config)
+{
+    return database_forwarder(kit, config, FORWARD_CHECK_MODE);
 }
 
 struct part kit_redis(const struct kit *kit, const struct config *config)

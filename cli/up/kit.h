@@ -19,6 +19,7 @@ struct kit {
     int supervisor, worker, clerk, relay, nginx, redis;
     int supervisor_socket, worker_socket, clerk_socket, relay_socket, tunnel_socket, audit_pipe;
     int forwarder_socket; /* where Redis's would be, when it is not our own */
+    int database_socket;
     json_t *env;
 };
 
@@ -30,6 +31,7 @@ typedef struct part part_recipe(const struct kit *kit, const struct config *conf
 /* Those that stay. */
 part_recipe kit_redis, kit_forwarder, kit_supervisor, kit_meter, kit_clerk, kit_relay, kit_nginx,
     kit_worker;
+part_recipe kit_database_forwarder;
 /* Those that run once. */
 part_recipe kit_probe, kit_preparation, kit_tools_check, kit_nginx_check, kit_reload;
-part_recipe kit_forwarder_check, kit_redis_check;
+part_recipe kit_forwarder_check, kit_redis_check, kit_database_check;

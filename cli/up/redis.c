@@ -2,7 +2,7 @@
 
 #include <curl/curl.h>
 
-#include "cli/up/state.h"
+#include "cli/up/login.h"
 #include "cli/up/url.h"
 #include "fcgi/store/redis.h"
 #include "lib/io.h"
@@ -138,22 +138,9 @@ int redis_parse_options(struct config *config, struct error *err)
 
 static int read_password(struct config *config, struct error *err)
 {
-    const char *path = json_get_text(config->values, "redis-password-file");
-    owned_buffer struct buffer saved = { 0 };
-    if (!path)
-        return 0;
-    if (file_load(AT_FDCWD, path, &saved, err) < 0)
-        return error_prefix(err, "--redis-password-file");
-    if (strlen(buffer_text(&saved)) < saved.size ||
-        utf8_valid_prefix(buffer_text(&saved), saved.size) < saved.size)
-        return error_set(err, EILSEQ, "--redis-password-file is not plain text; save it as UTF-8");
-
-    owned_mem char *password = text_as_unix(buffer_text(&saved));
-    char *end = password + strcspn(password, "\r\n");
-    if (end == password || end[strspn(end, " \t\r\n")])
-        return error_set(err, EINVAL,
-                         "--redis-password-file must hold one line, with the password alone");
-    *end = '\0';
+    owned_mem char *password = NULL;
+    if (login_read_password(config, "redis-password-file", &password, err) < 0)
+        return error_result(err);
     set(config, REDIS_PASSWORD_VARIABLE, password);
     return 0;
 }
@@ -178,20 +165,12 @@ static int set_own_prefix(struct config *config, struct error *err)
     return 0;
 }
 
-/* The forwarder may have no right to read the file where it is. */
 static int copy_ca(struct config *config, struct error *err)
 {
-    const char *path = json_get_text(config->values, "redis-ca");
-    owned_buffer struct buffer pem = { 0 };
-    if (!path)
+    if (!json_get_text(config->values, "redis-ca"))
         return 0;
-    if (file_load(AT_FDCWD, path, &pem, err) < 0)
-        return error_prefix(err, "--redis-ca");
-    if (!strstr(buffer_text(&pem), "-----BEGIN CERTIFICATE-----"))
-        return error_set(err, EINVAL, "--redis-ca must be a certificate in PEM format");
-
     json_set_text(config->for_forwarder, FORWARD_TLS, CA_COPY);
-    return state_hand_over(CA_COPY, pem.data, REDIS_UID, err);
+    return login_copy_ca(config, "redis-ca", CA_COPY, REDIS_UID, err);
 }
 
 /* A socket's group is how Redis lets others in. The real root's would open much else. */

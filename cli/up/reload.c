@@ -13,9 +13,11 @@
 /* For a client that has had an answer to send its next request. */
 #define TURNAROUND_MS 1000
 
-static const char *const fixed_options[] = { "state-dir",      "image-dir",    "listen",    "port",
-                                             "tls-port",       "rootless",     "no-limits", "redis",
-                                             "redis-database", "redis-prefix", "redis-ca" };
+static const char *const fixed_options[] = { "state-dir",    "image-dir", "listen",
+                                             "port",         "tls-port",  "rootless",
+                                             "no-limits",    "redis",     "redis-database",
+                                             "redis-prefix", "redis-ca",  "database",
+                                             "database-ca" };
 
 static bool differs(const struct config *one, const struct config *other, const char *option)
 {

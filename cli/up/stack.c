@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "cli/up/database.h"
 #include "cli/up/redis.h"
 #include "cli/up/state.h"
 #include "lib/clock.h"
@@ -79,14 +80,24 @@ static int add_redis(struct stack *stack, struct error *err)
     return part_run(kit_redis_check(&stack->kit, config), err);
 }
 
+static int add_database(struct stack *stack, struct error *err)
+{
+    if (!database_is_postgres(stack->config))
+        return 0;
+    if (part_run(kit_database_check(&stack->kit, stack->config), err) < 0)
+        return database_explain_unreachable(err);
+    return add(stack, "db-forwarder", kit_database_forwarder, err);
+}
+
 int stack_start(struct stack *stack, struct error *err)
 {
     TAILQ_INIT(&stack->members);
     if (kit_gather(&stack->kit, stack->config, err) < 0 || add_redis(stack, err) < 0 ||
-        part_run(kit_probe(&stack->kit, stack->config), err) < 0 ||
+        add_database(stack, err) < 0 || part_run(kit_probe(&stack->kit, stack->config), err) < 0 ||
         add(stack, "supervisor", kit_supervisor, err) < 0 ||
         add(stack, "meter", kit_meter, err) < 0 ||
         part_run(kit_preparation(&stack->kit, stack->config), err) < 0 ||
+        (database_is_postgres(stack->config) && database_mark_folder(err) < 0) ||
         add(stack, "clerk", kit_clerk, err) < 0 || add(stack, "relay", kit_relay, err) < 0 ||
         stack_add_workers(stack, err) < 0)
         return error_result(err);

@@ -99,7 +99,7 @@ int main(void)
 
     const char *collector = getenv("HUTCH_OTLP_ENDPOINT");
     struct error err;
-    if (settings_load(&err) < 0 || sql_open(DATABASE, false, &err) < 0 ||
+    if (settings_load(&err) < 0 || sql_open(false, &err) < 0 ||
         syscalls_confine_service(collector ? NETWORK_TOO : UNIX_SOCKETS_ONLY, &err) < 0 ||
         (collector && spans_start(collector, &err) < 0) || janitor_start(&err) < 0) {
         log_error("%s", err.text);

@@ -118,13 +118,15 @@ int sandboxes_perhaps_idle(json_t **rows, struct error *err)
 int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err)
 {
     return sql_find(sums, err,
-                    "SELECT COALESCE(SUM(settings ->> 'cpus') FILTER (WHERE live), 0) AS cpus, "
-                    "COALESCE(SUM(settings ->> 'memory') FILTER (WHERE live), 0) AS memory, "
-                    "COALESCE(SUM(settings ->> 'disk'), 0) + "
+                    "SELECT COALESCE(SUM(CAST(settings ->> 'cpus' AS NUMERIC)) "
+                    "FILTER (WHERE live), 0) AS cpus, "
+                    "COALESCE(SUM(CAST(settings ->> 'memory' AS BIGINT)) "
+                    "FILTER (WHERE live), 0) AS memory, "
+                    "COALESCE(SUM(CAST(settings ->> 'disk' AS BIGINT)), 0) + "
                     "(SELECT COALESCE(SUM(size), 0) FROM snapshots WHERE tenant_id = $1) AS disk, "
                     "COUNT(*) FILTER (WHERE live) AS \"maxInstances\" "
                     "FROM (SELECT settings, state NOT IN ('stopped', 'failed') AS live "
-                    "FROM owned_sandboxes WHERE tenant_id = $1)",
+                    "FROM owned_sandboxes WHERE tenant_id = $1) AS owned",
                     "[s]", tenant_id);
 }
 

@@ -25,7 +25,7 @@ int snapshots_select_named(const char *owner, const char *name, json_t **rows, s
     return sql_select(rows, err,
                       SELECT_READY
                       "AND number IN (SELECT MAX(number) FROM snapshots WHERE user_id = $1 "
-                      "AND name = $2 AND state = 'ready' GROUP BY sandbox_id)",
+                      "AND name = $2 AND state = 'ready' GROUP BY sandbox_id) ORDER BY number",
                       "[ss]", owner, name);
 }
 
@@ -40,9 +40,9 @@ int snapshots_select(const struct snapshot_filter *filter, json_t **rows, struct
 {
     return sql_search(rows, err,
                       "SELECT * FROM (" SELECT_READY "AND snapshots.tenant_id = $1 "
-                      "AND ($2 IS NULL OR user_id = $2 OR shared) "
-                      "AND ($3 IS NULL OR sandbox_id = $3) "
-                      "ORDER BY number DESC LIMIT $4) ORDER BY number",
+                      "AND (user_id = $2 OR $2 IS NULL OR shared <> 0) "
+                      "AND (sandbox_id = $3 OR $3 IS NULL) "
+                      "ORDER BY number DESC LIMIT $4) AS newest ORDER BY number",
                       "[s s? s? I]", filter->tenant_id, filter->viewer, filter->sandbox,
                       (json_int_t)filter->limit);
 }
@@ -62,7 +62,7 @@ int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, 
 {
     return sql_select(rows, err,
                       "SELECT id, previous FROM snapshots "
-                      "WHERE state = $1 AND ($2 IS NULL OR tenant_id = $2)",
+                      "WHERE state = $1 AND (tenant_id = $2 OR $2 IS NULL)",
                       "[s s?]", state, tenant_id);
 }
 
@@ -129,7 +129,7 @@ int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct err
     return sql_change(err,
                       DROP_READY "AND number IN (SELECT number FROM snapshots WHERE tied_to = $1 "
                                  "AND kind = 'checkpoint' AND +state = 'ready' "
-                                 "ORDER BY number DESC LIMIT -1 OFFSET $2)",
+                                 "ORDER BY number DESC LIMIT 2147483647 OFFSET $2)",
                       "[sI]", sandbox, (json_int_t)kept);
 }
 

@@ -1,218 +1,63 @@
 #include "fcgi/store/sql.h"
 
-#include <sqlite3.h>
+#include "fcgi/store/postgres/postgres.h"
+#include "fcgi/store/sqlite.h"
+#include "lib/layout.h"
 
-#include "lib/embed.h"
-#include "lib/thread.h"
+static enum { CLOSED, ON_SQLITE, ON_POSTGRES } store;
 
-EMBED(migration_1, "sql/001_initial.sql");
-EMBED(migration_2, "sql/002_teams.sql");
-EMBED(migration_3, "sql/003_snapshots.sql");
-
-/* The database's user_version counts those applied. One that has been released never changes. */
-static const char *const migrations[] = { migration_1, migration_2, migration_3 };
-
-#define BUSY_TIMEOUT_MS 10000
-#define REMEMBERED_LIMIT 256
-
-struct connection {
-    pthread_mutex_t mutex;
-    sqlite3 *database;
-    struct {
-        const char *text;
-        sqlite3_stmt *prepared;
-    } statements[128];
-};
-
-/* Three, so that no quick read waits for a write to reach the disk, or for a long search. */
-static struct connection reader = { .mutex = PTHREAD_MUTEX_INITIALIZER };
-static struct connection searcher = { .mutex = PTHREAD_MUTEX_INITIALIZER };
-static struct connection writer = { .mutex = PTHREAD_MUTEX_INITIALIZER };
-static json_t *remembered; /* by sql_recall(), under the reader's mutex */
-
-static int fail(sqlite3 *database, struct error *err)
+bool sql_is_postgres(void)
 {
-    int cause = sqlite3_extended_errcode(database);
-    if (cause == SQLITE_CONSTRAINT_UNIQUE || cause == SQLITE_CONSTRAINT_PRIMARYKEY)
-        return error_set(err, EEXIST, "that exists already");
-    if (cause == SQLITE_CONSTRAINT_FOREIGNKEY)
-        return error_set(err, EBUSY, "another call changed that meanwhile; try again");
-    if (cause == SQLITE_FULL)
-        return error_set(err, ENOSPC, "the server's disk is full; its operator must make room");
-    return error_set(err, EIO, "database: %s", sqlite3_errmsg(database));
+    return store == CLOSED ? getenv(POSTGRES_DATABASE_VARIABLE) != NULL : store == ON_POSTGRES;
 }
 
-static int execute(sqlite3 *database, const char *script, struct error *err)
+int sql_open_file(const char *path, bool migrate, struct error *err)
 {
-    return sqlite3_exec(database, script, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(database, err);
+    store = ON_SQLITE;
+    return sqlite_open(path, migrate, err);
 }
 
-static int connect_to(struct connection *connection, const char *path, int flags, struct error *err)
+int sql_open(bool migrate, struct error *err)
 {
-    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(path, &connection->database, flags, NULL) != SQLITE_OK)
-        return fail(connection->database, err);
-
-    sqlite3_busy_timeout(connection->database, BUSY_TIMEOUT_MS);
-    return execute(connection->database,
-                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                   "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
-                   err);
-}
-
-static int migrate_database(struct error *err)
-{
-    json_auto_t *rows = NULL;
-    if (sql_select(&rows, err, "PRAGMA user_version", "[]") < 0)
-        return error_result(err);
-
-    size_t version = (size_t)json_get_integer(json_array_get(rows, 0), "user_version");
-    if (version > COUNT_OF(migrations))
-        return error_set(err, EPROTO,
-                         "the database was written by a newer Hutch; upgrade this one");
-
-    for (; version < COUNT_OF(migrations); version++) {
-        owned_mem char *script = xformat("BEGIN; %s; PRAGMA user_version = %zu; COMMIT",
-                                         migrations[version], version + 1);
-        if (execute(writer.database, script, err) < 0)
-            return error_prefix(err, "migration %zu", version + 1);
-    }
-    return 0;
-}
-
-int sql_open(const char *path, bool migrate, struct error *err)
-{
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, false); /* it takes a lock for each allocation */
-    remembered = json_object();
-    if (connect_to(&writer, path, migrate ? SQLITE_OPEN_CREATE : 0, err) < 0 ||
-        connect_to(&reader, path, 0, err) < 0 || connect_to(&searcher, path, 0, err) < 0)
-        return error_result(err);
-    return migrate ? migrate_database(err) : 0;
-}
-
-static void disconnect(struct connection *connection)
-{
-    hold_mutex(&connection->mutex);
-    for (size_t i = 0; i < COUNT_OF(connection->statements); i++) {
-        sqlite3_finalize(take_ptr(connection->statements[i].prepared));
-        connection->statements[i].text = NULL;
-    }
-    sqlite3_close(take_ptr(connection->database));
+    if (!sql_is_postgres())
+        return sql_open_file(DATABASE, migrate, err);
+    store = ON_POSTGRES;
+    return postgres_open(migrate, err);
 }
 
 void sql_close(void)
 {
-    disconnect(&reader);
-    disconnect(&searcher);
-    disconnect(&writer);
-    json_decref(take_ptr(remembered));
+    if (sql_is_postgres())
+        postgres_close();
+    else
+        sqlite_close();
+    store = CLOSED;
 }
 
-static sqlite3_stmt *prepare(struct connection *connection, const char *text)
-{
-    size_t slot = 0;
-    while (connection->statements[slot].text && connection->statements[slot].text != text &&
-           slot + 1 < COUNT_OF(connection->statements))
-        slot++;
-
-    typeof(connection->statements[0]) *cached = &connection->statements[slot];
-    if (cached->text != text || !cached->prepared) {
-        sqlite3_finalize(cached->prepared);
-        sqlite3_prepare_v2(connection->database, text, -1, &cached->prepared, NULL);
-        cached->text = text;
-    }
-    return cached->prepared;
-}
-
-static void bind(sqlite3_stmt *statement, const json_t *parameters)
-{
-    for (int place = 1; place <= sqlite3_bind_parameter_count(statement); place++) {
-        const char *name = sqlite3_bind_parameter_name(statement, place) + 1;
-        const json_t *value = json_is_object(parameters)
-                                  ? json_object_get(parameters, name)
-                                  : json_array_get(parameters, strtoul(name, NULL, 10) - 1);
-
-        if (json_is_integer(value))
-            sqlite3_bind_int64(statement, place, json_integer_value(value));
-        else if (json_is_object(value) || json_is_array(value))
-            sqlite3_bind_text(statement, place, json_dumps(value, JSON_COMPACT), -1, free);
-        else
-            sqlite3_bind_text(statement, place, json_string_value(value), -1, SQLITE_STATIC);
-    }
-}
-
-static json_t *read_row(sqlite3_stmt *statement)
-{
-    json_t *row = json_object();
-    for (int column = 0; column < sqlite3_column_count(statement); column++) {
-        const char *name = sqlite3_column_name(statement, column);
-        int type = sqlite3_column_type(statement, column);
-
-        if (type == SQLITE_INTEGER)
-            json_set_integer(row, name, sqlite3_column_int64(statement, column));
-        else if (type == SQLITE_FLOAT)
-            json_object_set_new(row, name, json_real(sqlite3_column_double(statement, column)));
-        else if (type != SQLITE_NULL)
-            json_set_text(row, name, (const char *)sqlite3_column_text(statement, column));
-    }
-    return row;
-}
-
-/* The caller holds the connection's mutex. */
-static int run_held(struct connection *connection, const char *text, const json_t *parameters,
-                    json_t *rows, struct error *err)
-{
-    sqlite3_stmt *statement = prepare(connection, text);
-    if (!statement)
-        return fail(connection->database, err);
-    bind(statement, parameters);
-
-    int step;
-    while ((step = sqlite3_step(statement)) == SQLITE_ROW)
-        json_array_append_new(rows, read_row(statement));
-
-    int status = step == SQLITE_DONE ? sqlite3_changes(connection->database)
-                                     : fail(connection->database, err);
-    sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
-    return status;
-}
-
-static json_t *pack(const char *format, va_list args, struct error *err)
+/* With NULL for `rows`, any are dropped. */
+static int run(enum sql_purpose purpose, const char *statement, const char *format, va_list args,
+               json_t **rows, struct error *err)
 {
     json_error_t problem;
-    json_t *parameters = json_vpack_ex(&problem, 0, format, args);
+    json_auto_t *parameters = json_vpack_ex(&problem, 0, format, args);
     if (!parameters)
-        error_format(err, EIO, "database parameters: %s", problem.text);
-    return parameters;
-}
+        return error_set(err, EIO, "database parameters: %s", problem.text);
 
-static int run(struct connection *connection, const char *text, const char *format, va_list args,
-               json_t *rows, struct error *err)
-{
-    json_auto_t *parameters = pack(format, args, err);
-    if (!parameters)
-        return error_result(err);
-
-    hold_mutex(&connection->mutex);
-    return run_held(connection, text, parameters, rows, err);
-}
-
-static int collect(struct connection *connection, const char *statement, const char *format,
-                   va_list args, json_t **rows, struct error *err)
-{
-    json_auto_t *found = json_array();
-    if (run(connection, statement, format, args, found, err) < 0)
-        return error_result(err);
-    *rows = json_incref(found);
-    return 0;
+    json_auto_t *found = rows ? json_array() : NULL;
+    int count =
+        (sql_is_postgres() ? postgres_run : sqlite_run)(purpose, statement, parameters, found, err);
+    if (count < 0)
+        return count;
+    if (rows)
+        *rows = json_incref(found);
+    return purpose == SQL_READ || purpose == SQL_SEARCH ? 0 : count;
 }
 
 int sql_select(json_t **rows, struct error *err, const char *statement, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    int status = collect(&reader, statement, format, args, rows, err);
+    int status = run(SQL_READ, statement, format, args, rows, err);
     va_end(args);
     return status;
 }
@@ -221,7 +66,7 @@ int sql_search(json_t **rows, struct error *err, const char *statement, const ch
 {
     va_list args;
     va_start(args, format);
-    int status = collect(&searcher, statement, format, args, rows, err);
+    int status = run(SQL_SEARCH, statement, format, args, rows, err);
     va_end(args);
     return status;
 }
@@ -237,45 +82,19 @@ int sql_find(json_t **row, struct error *err, const char *statement, const char 
     json_auto_t *rows = NULL;
     va_list args;
     va_start(args, format);
-    int status = collect(&reader, statement, format, args, &rows, err);
+    int status = run(SQL_READ, statement, format, args, &rows, err);
     va_end(args);
     return status ?: take_first(rows, row, err);
-}
-
-/* Whether any other connection has committed since the reader last asked. */
-static bool has_changed(void)
-{
-    static int64_t known;
-    sqlite3_stmt *statement = prepare(&reader, "PRAGMA data_version");
-    bool answered = sqlite3_step(statement) == SQLITE_ROW;
-    int64_t before = known;
-    known = answered ? sqlite3_column_int64(statement, 0) : -1;
-    sqlite3_reset(statement);
-    return !answered || known != before;
 }
 
 int sql_recall_all(json_t **rows, struct error *err, const char *statement, const char *first,
                    const char *second)
 {
-    owned_buffer struct buffer question = { 0 };
-    buffer_add(&question, &statement, sizeof(statement));
-    buffer_add(&question, first, strlen(first) + 1);
-    buffer_add_text(&question, second ?: "");
-
-    hold_mutex(&reader.mutex);
-    if (has_changed() || json_object_size(remembered) == REMEMBERED_LIMIT)
-        json_object_clear(remembered);
-    *rows = json_incref(json_object_getn(remembered, question.data, question.size));
-    if (*rows)
-        return 0;
-
-    json_auto_t *parameters = json_pack("[s s?]", first, second);
-    json_auto_t *found = json_array();
-    if (run_held(&reader, statement, parameters, found, err) < 0)
-        return error_result(err);
-    json_object_setn_nocheck(remembered, question.data, question.size, found);
-    *rows = json_incref(found);
-    return 0;
+    /* To ask PostgreSQL whether anything has changed would cost as much as to ask for the rows. */
+    if (sql_is_postgres())
+        return sql_select(rows, err, statement, "[oo?]", json_lossy(first, strlen(first)),
+                          second ? json_lossy(second, strlen(second)) : NULL);
+    return sqlite_recall(statement, first, second, rows, err);
 }
 
 int sql_recall(json_t **row, struct error *err, const char *statement, const char *first,
@@ -289,7 +108,17 @@ int sql_change(struct error *err, const char *statement, const char *format, ...
 {
     va_list args;
     va_start(args, format);
-    int status = run(&writer, statement, format, args, NULL, err);
+    int status = run(SQL_CHANGE, statement, format, args, NULL, err);
+    va_end(args);
+    return status;
+}
+
+int sql_change_returning(json_t **rows, struct error *err, const char *statement,
+                         const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int status = run(SQL_CHANGE, statement, format, args, rows, err);
     va_end(args);
     return status;
 }
@@ -298,30 +127,38 @@ int sql_draft(struct error *err, const char *statement, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    json_auto_t *parameters = pack(format, args, err);
+    int status = run(SQL_DRAFT, statement, format, args, NULL, err);
     va_end(args);
-
-    hold_mutex(&writer.mutex);
-    if (!parameters || execute(writer.database, "PRAGMA synchronous = NORMAL", err) < 0)
-        return error_result(err);
-    int status = run_held(&writer, statement, parameters, NULL, err);
-    return execute(writer.database, "PRAGMA synchronous = FULL", err) ?: status;
+    return status;
 }
 
 int sql_change_each(struct error *err, const char *statement, const json_t *rows)
 {
-    hold_mutex(&writer.mutex);
-    int status = execute(writer.database, "BEGIN IMMEDIATE", err);
-    for (size_t i = 0; i < json_array_size(rows) && status >= 0; i++)
-        status = run_held(&writer, statement, json_array_get(rows, i), NULL, err);
-    if (status >= 0 && execute(writer.database, "COMMIT", err) == 0)
-        return 0;
+    return (sql_is_postgres() ? postgres_run_each : sqlite_run_each)(statement, rows, err);
+}
 
-    execute(writer.database, "ROLLBACK", &(struct error){ 0 });
-    return error_result(err);
+int sql_begin(struct error *err)
+{
+    return sql_is_postgres() ? postgres_begin(err)
+                             : error_set(err, EIO, "database: a transaction needs PostgreSQL");
+}
+
+int sql_lock(const char *key, struct error *err)
+{
+    return postgres_lock(key, err);
+}
+
+int sql_commit(struct error *err)
+{
+    return postgres_commit(err);
+}
+
+void sql_rollback(void)
+{
+    postgres_rollback();
 }
 
 const char *sql_library_version(void)
 {
-    return sqlite3_libversion();
+    return sqlite_version();
 }

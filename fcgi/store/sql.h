@@ -1,15 +1,30 @@
 /*
- * The SQL store. Statements are string constants with $1, $2, ... for their parameters, which
- * `format` and what follows it give as json_pack() would: "[ss]", id, name. An object or array
- * goes in as JSON text. Safe from any thread.
+ * The SQL store, on SQLite or PostgreSQL. Statements are string constants that both understand,
+ * with $1, $2, ... for their parameters, which `format` and what follows it give as json_pack()
+ * would: "[ss]", id, name. An object or array goes in as JSON text. Safe from any thread.
+ *
+ * PostgreSQL takes the type of a text or NULL from its first use, so `$1 IS NULL` must come later.
+ * While it cannot be reached, every call fails with EHOSTDOWN; a change may then have been made.
  */
 #pragma once
 
 #include "lib/json.h"
 
-/* With `migrate`, creates the database or brings it up to date; only one process may do that. */
-int sql_open(const char *path, bool migrate, struct error *err);
+/* Set by `hutch up` for PostgreSQL, which is at POSTGRES_SOCKET. */
+#define POSTGRES_DATABASE_VARIABLE "HUTCH_POSTGRES_DATABASE"
+#define POSTGRES_USER_VARIABLE "HUTCH_POSTGRES_USER"
+#define POSTGRES_PASSWORD_VARIABLE "HUTCH_POSTGRES_PASSWORD"
+
+/*
+ * Opens the server's store, which may load a library: call it before a seccomp filter. With
+ * `migrate`, creates the tables or brings them up to date; on SQLite only one process may do that.
+ */
+int sql_open(bool migrate, struct error *err);
+/* The same for a file of SQLite's. */
+int sql_open_file(const char *path, bool migrate, struct error *err);
 void sql_close(void);
+/* It may be asked before sql_open(). */
+bool sql_is_postgres(void);
 
 /* `rows` becomes an array of objects, keyed by column name. */
 int sql_select(json_t **rows, struct error *err, const char *statement, const char *format, ...);
@@ -18,9 +33,9 @@ int sql_search(json_t **rows, struct error *err, const char *statement, const ch
 /* The first row, or ENOENT. */
 int sql_find(json_t **row, struct error *err, const char *statement, const char *format, ...);
 /*
- * Like sql_select() and sql_find(), by one or two texts, for what every call asks. The answer is
- * remembered until the database next changes, in any process, and is shared: it must not be
- * altered.
+ * Like sql_select() and sql_find(), by one or two texts, for what every call asks. On SQLite the
+ * answer is remembered until the database next changes, in any process, and is shared: it must not
+ * be altered.
  */
 int sql_recall_all(json_t **rows, struct error *err, const char *statement, const char *first,
                    const char *second);
@@ -28,9 +43,27 @@ int sql_recall(json_t **row, struct error *err, const char *statement, const cha
                const char *second);
 /* Durable on return. Gives the number of rows changed; EEXIST when a uniqueness rule refused. */
 int sql_change(struct error *err, const char *statement, const char *format, ...);
-/* The same without waiting for the disk. A power cut may undo it, until the next durable change. */
+/* The same for a statement with RETURNING, whose `rows` are as for sql_select(). */
+int sql_change_returning(json_t **rows, struct error *err, const char *statement,
+                         const char *format, ...);
+/* A change that does not wait for the disk. A power cut may undo it, until the next durable change.
+ */
 int sql_draft(struct error *err, const char *statement, const char *format, ...);
 /* In one transaction, once for each of `rows`: objects, whose members are the :name parameters. */
 int sql_change_each(struct error *err, const char *statement, const json_t *rows);
+
+/*
+ * On PostgreSQL only. From sql_begin() on, all that this thread asks is one READ COMMITTED
+ * transaction; they do not nest. A change that is refused undoes only itself. A pause of
+ * SQL_PAUSE_SECONDS ends the transaction, and all fails until sql_commit() or sql_rollback().
+ */
+#define SQL_PAUSE_SECONDS 10
+int sql_begin(struct error *err);
+/* Waits for a lock that all servers share, and holds it until the transaction ends. */
+int sql_lock(const char *key, struct error *err);
+/* Ends the transaction, even when it fails. */
+int sql_commit(struct error *err);
+/* Does nothing outside a transaction. */
+void sql_rollback(void);
 
 const char *sql_library_version(void);

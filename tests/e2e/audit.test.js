@@ -160,7 +160,7 @@ describe('audit, metrics and traces', () => {
     await other.start(['--audit-entries', '5']);
     await until(
       () =>
-        sql(other, 'SELECT group_concat(id) FROM (SELECT id FROM audit ORDER BY id)') ===
+        sql(other, 'SELECT id FROM audit ORDER BY id').replaceAll('\n', ',') ===
         '2,3,17,18,19,20,21',
     );
   });

@@ -5,7 +5,7 @@ import { it } from 'node:test';
 import { sql } from './support/database.js';
 import { ownServer } from './support/server.js';
 
-const migrations = new URL('../../sql/', import.meta.url);
+const migrations = new URL('../../sql/sqlite/', import.meta.url);
 
 // Moves the rows into a database that has had only the first `version` migrations.
 function ageDatabase(server, version) {

@@ -9,33 +9,47 @@
 
 worker_handler audit_list, audit_export;
 
-/* $1 and $5 say whose entries the caller may see, and $2 filters. Each statement has its index. */
+/* Its parameters are the call's filters, and the four of select_page(). Each has its index. */
 #define SELECT_ENTRIES(visible)                                                                    \
     "SELECT id, time, request_id AS \"requestId\", address, tenant_name AS tenant, "               \
     "user_name AS user, key_name AS key, sandbox, operation, detail, outcome, "                    \
     "exit_code AS \"exitCode\", duration_ms AS \"durationMs\", count, checkpoint FROM audit "      \
-    "WHERE " visible " AND id < $3 "                                                               \
-    "AND ($2 ->> 'tenant' IS NULL OR tenant_name = $2 ->> 'tenant') "                              \
-    "AND ($2 ->> 'user' IS NULL OR '/' || user_name GLOB '*/' || ($2 ->> 'user')) "                \
-    "AND ($2 ->> 'sandbox' IS NULL OR sandbox = $2 ->> 'sandbox') "                                \
-    "AND ($2 ->> 'operation' IS NULL OR operation = $2 ->> 'operation') "                          \
-    "AND ($2 ->> 'outcome' IS NULL OR outcome = $2 ->> 'outcome') "                                \
-    "AND ($2 ->> 'requestId' IS NULL OR request_id = $2 ->> 'requestId') "                         \
-    "AND ($2 ->> 'since' IS NULL OR time >= $2 ->> 'since') "                                      \
-    "AND ($2 ->> 'until' IS NULL OR time < $2 ->> 'until') "                                       \
-    "ORDER BY id DESC LIMIT $4"
+    "WHERE " visible "id < :before AND (tenant_name = :tenant OR :tenant IS NULL) "                \
+    "AND (user_name = :user OR :user IS NULL "                                                     \
+    "OR substr(user_name, length(user_name) - length(:user)) = '/' || :user) "                     \
+    "AND (sandbox = :sandbox OR :sandbox IS NULL) "                                                \
+    "AND (operation = :operation OR :operation IS NULL) "                                          \
+    "AND (outcome = :outcome OR :outcome IS NULL) "                                                \
+    "AND (request_id = :requestId OR :requestId IS NULL) "                                         \
+    "AND (time >= :since OR :since IS NULL) AND (time < :until OR :until IS NULL) "                \
+    "ORDER BY id DESC LIMIT :limit"
 
 static int select_page(const struct call *call, int64_t before, int64_t limit, json_t **rows,
                        struct error *err)
 {
     const struct caller *caller = call->caller;
-    bool admin = caller_may(caller, ACCESS_ADMIN);
-    const char *statement = caller_may(caller, ACCESS_OPERATOR) ? SELECT_ENTRIES("$1 IS NOT NULL")
-                            : admin                             ? SELECT_ENTRIES("tenant_id = $1")
-                                    : SELECT_ENTRIES("user_id = $1 AND +tenant_id = $5");
-    return sql_search(rows, err, statement, "[sOIIs]", admin ? caller->tenant_id : caller->user_id,
-                      call->arguments, (json_int_t)(before ?: INT64_MAX), (json_int_t)limit,
-                      caller->tenant_id);
+    const char *statement =
+        caller_may(caller, ACCESS_OPERATOR) ? SELECT_ENTRIES("")
+        : caller_may(caller, ACCESS_ADMIN)
+            ? SELECT_ENTRIES("tenant_id = :tenantId AND ")
+            : SELECT_ENTRIES("user_id = :userId AND +tenant_id = :tenantId AND ");
+
+    json_auto_t *parameters = json_copy(call->arguments);
+    json_set_text(parameters, "tenantId", caller->tenant_id);
+    json_set_text(parameters, "userId", caller->user_id);
+    json_set_integer(parameters, "before", before);
+    json_set_integer(parameters, "limit", limit);
+    return sql_search(rows, err, statement, "O", parameters);
+}
+
+/* Where the first page begins: no entry with a lower id is still being written. */
+static int64_t find_start(struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (!sql_is_postgres())
+        return INT64_MAX;
+    return sql_search(&rows, err, "SELECT audit_settled() AS id", "[]")
+               ?: json_get_integer(json_array_get(rows, 0), "id") + 1;
 }
 
 static int64_t last_id(const json_t *rows)
@@ -77,9 +91,10 @@ int audit_list(struct call *call, json_t *result, struct error *err)
 {
     size_t limit = (size_t)json_get_integer(call->arguments, "limit");
     json_auto_t *rows = NULL;
-    if (prepare_search(call, err) < 0 ||
-        select_page(call, json_get_integer(call->arguments, "cursor"), (int64_t)limit + 1, &rows,
-                    err) < 0)
+    if (prepare_search(call, err) < 0)
+        return error_result(err);
+    int64_t before = json_get_integer(call->arguments, "cursor") ?: find_start(err);
+    if (before < 0 || select_page(call, before, (int64_t)limit + 1, &rows, err) < 0)
         return error_result(err);
 
     if (json_array_remove(rows, limit) == 0)
@@ -90,11 +105,12 @@ int audit_list(struct call *call, json_t *result, struct error *err)
 int audit_export(struct call *call, json_t *result, struct error *err)
 {
     (void)result;
-    if (prepare_search(call, err) < 0)
+    int64_t before = prepare_search(call, err) < 0 ? error_result(err) : find_start(err);
+    if (before < 0)
         return error_result(err);
     http_start(call->client->http, 200, "application/x-ndjson");
 
-    for (int64_t before = INT64_MAX; before > 0;) {
+    while (before > 0) {
         json_auto_t *rows = NULL;
         if (call_check(call, err) < 0 || select_page(call, before, EXPORT_PAGE, &rows, err) < 0)
             return error_result(err);

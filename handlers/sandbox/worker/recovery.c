@@ -32,6 +32,12 @@ static int refuse_database(const char *fault, const char *id, struct error *err)
 
 int recovery_check_database(struct error *err)
 {
+    /* Nothing tells when PostgreSQL's rows were last put back from a copy. */
+    if (sql_is_postgres()) {
+        database_changed = timestamp_now();
+        return 0;
+    }
+
     struct stat info;
     if (stat(DATABASE, &info) == 0 && info.st_size > 0) {
         database_changed = timestamp_of(info.st_ctim);
@@ -45,13 +51,17 @@ int recovery_check_database(struct error *err)
     return id ? refuse_database("is missing", id, err) : 0;
 }
 
+#define SELECT_ORPHANS(each)                                                                       \
+    "SELECT key AS id, value AS made FROM " each "($1) WHERE key NOT IN "                          \
+    "(SELECT id FROM sandboxes UNION ALL SELECT id FROM snapshots) ORDER BY made"
+
 static int find_orphans(json_t *folders, json_t **orphans, struct error *err)
 {
     json_auto_t *first = NULL;
     if (tenants_find(FIRST_TENANT_NAME, &first, err) < 0 ||
         sql_search(orphans, err,
-                   "SELECT key AS id, value AS made FROM json_each($1) WHERE key NOT IN "
-                   "(SELECT id FROM sandboxes UNION ALL SELECT id FROM snapshots) ORDER BY made",
+                   sql_is_postgres() ? SELECT_ORPHANS("json_each_text")
+                                     : SELECT_ORPHANS("json_each"),
                    "[O]", folders) < 0)
         return error_result(err);
 

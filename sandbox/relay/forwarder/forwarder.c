@@ -6,6 +6,7 @@
 #include "lib/layout.h"
 #include "lib/log.h"
 #include "lib/syscalls.h"
+#include "sandbox/relay/forwarder/postgres.h"
 #include "sandbox/relay/forwarder/target.h"
 #include "sandbox/relay/frames.h"
 
@@ -15,6 +16,7 @@
 struct pair {
     struct bufferevent *client, *server;
     struct bufferevent *ended; /* the other then gets what is left, and both are closed */
+    bool awaits_offer;         /* PostgreSQL's first message, over TLS */
 };
 
 static void pair_free(struct pair *pair)
@@ -39,6 +41,13 @@ static void on_traffic(struct bufferevent *stream, void *context)
     (void)stream;
     struct pair *pair = context;
     size_t for_server = move(pair, pair->client, pair->server);
+    if (pair->awaits_offer)
+        pair->awaits_offer = !postgres_mend_offer(bufferevent_get_input(pair->server));
+    if (pair->awaits_offer && !pair->ended) {
+        allow_reading(pair->server, true);
+        return;
+    }
+
     size_t for_client = move(pair, pair->server, pair->client);
     if (pair->ended && (pair->ended == pair->client ? for_server : for_client) == 0)
         pair_free(pair);
@@ -77,6 +86,7 @@ static void on_dialled(void *context, struct bufferevent *server, const struct e
     }
 
     pair->server = server;
+    pair->awaits_offer = getenv(FORWARD_POSTGRES) && getenv(FORWARD_TLS);
     bufferevent_setcb(pair->client, on_traffic, on_traffic, on_closed, pair);
     bufferevent_setcb(pair->server, on_traffic, on_traffic, on_closed, pair);
     on_traffic(server, pair);

@@ -1,7 +1,7 @@
 /*
  * The forwarder: a mode of the relay's program, in a process of its own. It joins each connection
  * to its Unix socket with one to a single server, so that parts with no network can use that
- * server and no other. It knows nothing of the protocol.
+ * server and no other. Of their protocols it knows only how PostgreSQL begins with TLS.
  */
 #pragma once
 
@@ -15,6 +15,8 @@
  */
 #define FORWARD_TO "HUTCH_FORWARD_TO"
 #define FORWARD_TLS "HUTCH_FORWARD_TLS"
+/* Set when the server is PostgreSQL. */
+#define FORWARD_POSTGRES "HUTCH_FORWARD_POSTGRES"
 
 int forwarder_serve(struct error *err);
 int forwarder_check(struct error *err);

@@ -7,11 +7,14 @@
 #include "lib/io.h"
 #include "lib/socket.h"
 #include "sandbox/relay/forwarder/forwarder.h"
+#include "sandbox/relay/forwarder/postgres.h"
 #include "sandbox/relay/proxy/tls.h"
 
 #define STEP_SECONDS 3
 /* A connection whose other end has vanished is closed after about this long. */
 #define SILENCE_SECONDS 15
+/* Less, since a statement may wait long for a lock, and so its sender cannot tell. */
+#define POSTGRES_SILENCE_SECONDS 4
 #define STREAM_OPTIONS (BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS)
 
 static struct {
@@ -19,7 +22,7 @@ static struct {
     struct evdns_base *resolver;
     const char *address;
     struct endpoint endpoint; /* unless it is a Unix socket */
-    bool secure;
+    bool secure, is_postgres;
 } target;
 
 struct attempt {
@@ -44,6 +47,7 @@ int target_prepare(struct event_base *loop, struct error *err)
     evdns_base_set_option(target.resolver, "randomize-case", "0");
 
     const char *authorities = getenv(FORWARD_TLS);
+    target.is_postgres = getenv(FORWARD_POSTGRES) != NULL;
     target.secure = authorities != NULL;
     return authorities ? tls_trust(*authorities ? authorities : NULL, err) : 0;
 }
@@ -72,7 +76,8 @@ static void finish(struct attempt *attempt, const char *failure)
 
 static void tune(int socket)
 {
-    const int on = 1, probe_seconds = SILENCE_SECONDS / 3, silence_ms = SILENCE_SECONDS * 1000;
+    const int silence = target.is_postgres ? POSTGRES_SILENCE_SECONDS : SILENCE_SECONDS;
+    const int on = 1, probe_seconds = (silence + 2) / 3, silence_ms = silence * 1000;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(int));
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &probe_seconds, sizeof(int));
@@ -118,6 +123,21 @@ static void shake_hands(struct attempt *attempt)
     bufferevent_enable(attempt->stream, EV_READ);
 }
 
+static void on_tls_answer(struct bufferevent *stream, void *context)
+{
+    if (postgres_agrees_to_tls(bufferevent_get_input(stream)))
+        shake_hands(context);
+    else
+        finish(context, "it offers no TLS");
+}
+
+static void ask_for_tls(struct attempt *attempt)
+{
+    postgres_ask_for_tls(bufferevent_get_output(attempt->stream));
+    bufferevent_setcb(attempt->stream, on_tls_answer, NULL, on_step, attempt);
+    bufferevent_enable(attempt->stream, EV_READ);
+}
+
 static void on_step(struct bufferevent *stream, short what, void *context)
 {
     struct attempt *attempt = context;
@@ -127,10 +147,14 @@ static void on_step(struct bufferevent *stream, short what, void *context)
         owned_mem char *failure = connected ? NULL : xformat("in TLS, %s", tls_failure(stream));
         finish(attempt, failure);
     } else if (!connected) {
-        try_next(attempt, what & BEV_EVENT_TIMEOUT ? "it did not answer" : strerror(errno));
+        try_next(attempt, what & BEV_EVENT_TIMEOUT ? "it did not answer"
+                          : what & BEV_EVENT_EOF   ? "it closed the connection"
+                                                   : strerror(errno));
     } else {
         tune(bufferevent_getfd(stream));
-        if (target.secure)
+        if (target.secure && target.is_postgres)
+            ask_for_tls(attempt);
+        else if (target.secure)
             shake_hands(attempt);
         else
             finish(attempt, NULL);

@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 const output = (program, args) => execFileSync(program, args).toString().trim();
 
 export const sql = (server, statement) =>
+  server.database?.sql(statement) ??
   output('sqlite3', ['-cmd', '.timeout 5000', `${server.dir}/db/hutch.db`, statement]);
 
 // The socket is on a mount that only the server sees.

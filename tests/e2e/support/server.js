@@ -6,6 +6,7 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { after, before } from 'node:test';
 import { Api } from './api.js';
+import { createDatabase } from './postgres.js';
 import { until } from './wait.js';
 
 export const build = process.env.HUTCH_BUILD ?? new URL('../../../build', import.meta.url).pathname;
@@ -18,6 +19,10 @@ export const rootlessUid = Number(process.env.HUTCH_ROOTLESS_UID ?? 0);
 export const asUser = new URL('../../rootless/as-user.sh', import.meta.url).pathname;
 // Options for a test of what docs/rootless.md says that mode lacks.
 export const notRootless = (lack) => ({ skip: rootlessUid > 0 && `rootless mode has no ${lack}` });
+
+// Set by tests/postgres/with-postgres.js, under which every server has a database there.
+const postgres = JSON.parse(process.env.HUTCH_TEST_POSTGRES ?? 'null');
+const onIsland = 'HUTCH_ISLAND' in process.env;
 
 // Not /tmp, which may be a tmpfs.
 export function makeFolder(prefix = '/var/tmp/hutch-test-') {
@@ -42,6 +47,8 @@ export class Server extends Api {
   launch(flags = this.flags) {
     const defaults = ['--port', '0', '--tls-port', '0', '--image-dir', imageDir];
     if (this.rootless) defaults.push('--rootless');
+    if (postgres && !flags.includes('--database')) this.database ??= createDatabase(postgres);
+    if (this.database) defaults.push('--database', this.database[onIsland ? 'socketUrl' : 'url']);
     const [program, ...words] = [...this.wrapper, hutch, 'up', '--state-dir', this.dir];
     this.log = '';
     this.killed = 0;
@@ -77,6 +84,7 @@ export class Server extends Api {
       if (this.process?.exitCode === null && !this.process.signalCode) await this.stop();
     } finally {
       removeFolder(this.dir);
+      if (postgres) this.database?.drop();
       // Or `hutch image prune` would look for it.
       const entry = createHash('sha256')
         .update(this.stateDir ?? this.dir)

@@ -1,0 +1,14 @@
+/* The SQL store in one file. sql.h says what each function promises. */
+#pragma once
+
+#include "fcgi/store/engine.h"
+
+int sqlite_open(const char *path, bool migrate, struct error *err);
+void sqlite_close(void);
+
+sql_runner sqlite_run;
+int sqlite_run_each(const char *statement, const json_t *rows, struct error *err);
+int sqlite_recall(const char *statement, const char *first, const char *second, json_t **rows,
+                  struct error *err);
+
+const char *sqlite_version(void);
