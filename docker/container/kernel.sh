@@ -10,7 +10,7 @@ readonly top=/sys/fs/cgroup
 # The kernel lets a sandbox mount these only where one of each is mounted with nothing covered.
 # Here only root finds them, and the engine's masks stay in place for everything else.
 mount_uncovered() {
-    mkdir -m 0700 /run/uncovered /run/uncovered/{proc,sys}
+    install -d -m 0700 /run/uncovered /run/uncovered/{proc,sys}
     mount -t proc -o nosuid,nodev,noexec proc /run/uncovered/proc
     mount -t sysfs -o nosuid,nodev,noexec,ro sysfs /run/uncovered/sys
 }

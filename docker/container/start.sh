@@ -45,9 +45,15 @@ mkdir -p /data/apt /data/images /data/state
 [[ -e /data/images/default ]] || build_sandbox_image
 
 flags=(--port "$port" --tls-port "$tls_port" --listen 0.0.0.0)
-flags+=(--log-level "$log_level" --allow @packages)
-[[ ! -d /workspace ]] || flags+=(--workspace /workspace)
+if [[ -n ${ORCHESTRATED:-} ]]; then
+    # A pod's gateway also brings other machines' traffic, so plain HTTP stays on its loopback. Its
+    # log goes to others, so it must not have the greeting on stdout, with the agent's key.
+    exec >/dev/null
+else
+    flags+=(--log-level "$log_level" --allow @packages)
+    [[ ! -d /workspace ]] || flags+=(--workspace /workspace)
+    "$scripts/plain-port.sh" "$port"
+fi
 
-"$scripts/plain-port.sh" "$port"
 enter_own_cgroup
 exec hutch up "${flags[@]}" "$@"
