@@ -46,12 +46,20 @@ export class Postgres {
   // `wrapper` begins the server's command, as ['ip', 'netns', 'exec', NAME] does; it must exec.
   // With `password` the role hutch needs that over TCP. `tls` is { cert, key }, in PEM, and is then
   // the only way in over TCP. `settings` are those of postgresql.conf.
-  constructor({ host = '127.0.0.1', port, wrapper = [], password, tls, settings = {} } = {}) {
-    Object.assign(this, { host, port, wrapper, password, tls, settings });
+  constructor({
+    host = '127.0.0.1',
+    port,
+    wrapper = [],
+    password,
+    tls,
+    settings = {},
+    parent = '/var/tmp',
+  } = {}) {
+    Object.assign(this, { host, port, wrapper, password, tls, settings, parent });
   }
 
   #create() {
-    this.dir = fs.mkdtempSync('/var/tmp/hutch-test-postgres-');
+    this.dir = fs.mkdtempSync(`${this.parent}/hutch-test-postgres-`);
     fs.chmodSync(this.dir, 0o755);
     const rules = `local all all trust
       ${this.tls ? 'hostssl' : 'host'} all hutch all ${this.password ? 'scram-sha-256' : 'trust'}\n`;

@@ -1,0 +1,22 @@
+# Included by the Makefile. `make test-cluster` runs nodes in network namespaces, under Nomad, and
+# checks the Kubernetes manifests. `CLUSTER=tests/cluster/nomad.test.js` picks one file, and
+# `HUTCH_ORCHESTRATOR=none` starts the nodes directly, which is quicker.
+
+CLUSTER ?= $(sort $(wildcard tests/cluster/*.test.js))
+NOMAD = $(BUILD)/nomad/bin/nomad
+KUBERNETES = $(BUILD)/kubernetes/bin/kube-apiserver
+
+.PHONY: test-cluster
+test-cluster: all image $(NODE_MODULES) $(NOMAD) $(KUBERNETES)
+	@scripts/install-packages.sh postgres
+	@$(call node,$(BUILD),HUTCH_ORCHESTRATOR=$(HUTCH_ORCHESTRATOR)) --test --test-concurrency=1 $(CLUSTER)
+
+# Debian does not have them. One after the other, since both use micromamba's cache.
+$(NOMAD): FROM_CONDA = nomad=1.11.3
+$(KUBERNETES): FROM_CONDA = kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+$(KUBERNETES): | $(NOMAD)
+$(NOMAD) $(KUBERNETES):
+	@command -v micromamba >/dev/null || \
+		{ echo "These tests need micromamba on the PATH, to fetch $(FROM_CONDA)." >&2; exit 1; }
+	@micromamba create --quiet --yes --prefix $(abspath $(@D)/..) \
+		--override-channels --channel conda-forge $(FROM_CONDA)
