@@ -13,6 +13,7 @@
 # make test-install   the package and `make install`, in a minimal Debian root
 # make test-deployment  behind a team's nginx, with its Redis and single sign-on
 # make test-cluster   several nodes under Nomad, and the Kubernetes manifests
+# make test-postgres  the end-to-end tests of the store on PostgreSQL, its outages, and the move
 # make test-docker    the container, under podman
 # make test-vm        the package and Docker on Debian 13, with systemd and cgroup v2, under QEMU
 # make test-fresh     `make run` and `make test`, in a new Debian root that has only make
@@ -143,5 +144,6 @@ $(BUILD)/guest/%.o: %.c Makefile | packages
 sql/%.sql: ;
 
 -include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
-include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk tests/deployment/deployment.mk \
+include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk tests/deployment/deployment.mk
+include tests/postgres/postgres.mk \
 	tests/cluster/cluster.mk

@@ -18,7 +18,7 @@ RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive xargs --arg-file=/usr/local/share/hutch/libraries \
         apt-get install -y -qq --no-install-recommends \
         ca-certificates curl debian-archive-keyring iproute2 libnginx-mod-stream mmdebstrap mount \
-        nginx redis-server tini tzdata \
+        libpq5 nginx redis-server tini tzdata \
     && apt-get clean \
     && rm -r /var/lib/apt/lists \
     && ln -s /data/apt /var/lib/apt/lists \

@@ -43,7 +43,7 @@ substitutions() {
     local name
     echo "s|@PREFIX@|$PREFIX|g; s|@SYSCONFDIR@|$SYSCONFDIR|g; s|@VERSION@|$VERSION|g"
     echo "s|@DATE@|$(date --utc --date="@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}" +%F)|"
-    for name in {NGINX,WORKER,RELAY,REDIS}_UID {NGINX,BACKEND}_GID; do
+    for name in {NGINX,WORKER,RELAY,REDIS,POSTGRES}_UID {NGINX,BACKEND}_GID; do
         echo "s|@$name@|$(id_in_layout "$name")|"
     done
 }

@@ -49,6 +49,12 @@ int instance_open(struct instance *instance, const char *path, struct error *err
     instance->live = flock(instance->folder, LOCK_SH | LOCK_NB) < 0;
     if (check_format(instance, path, err) < 0 || state_bind(path, err) < 0)
         return error_result(err);
+    if (access(POSTGRES_MARK, F_OK) == 0)
+        return error_set(
+            err, ENOTSUP,
+            "the database of %s is in PostgreSQL, which a backup would lack; stop the server, run "
+            "pg_dump, and copy the state and image folders, as docs/postgres.md says",
+            path);
     if (!instance->live)
         return refuse_survivors(err);
 

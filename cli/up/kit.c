@@ -122,6 +122,14 @@ static int gather_database(struct kit *kit, const struct config *config, struct 
     return kit->database_socket = socket_listen(POSTGRES_SOCKET, SOCK_STREAM, WORKER_UID, 0, err);
 }
 
+int kit_gather_for_database(struct kit *kit, const struct config *config, struct error *err)
+{
+    kit->env = json_array();
+    if ((kit->relay = open_own(kit, "relay", err)) < 0 || gather_database(kit, config, err) < 0)
+        return error_result(err);
+    return 0;
+}
+
 int kit_gather(struct kit *kit, const struct config *config, struct error *err)
 {
     if (make_environment(kit, config, err) < 0 ||

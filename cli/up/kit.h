@@ -25,6 +25,8 @@ struct kit {
 
 /* Fills in all but the first three. */
 int kit_gather(struct kit *kit, const struct config *config, struct error *err);
+/* Only what the forwarder to PostgreSQL needs. */
+int kit_gather_for_database(struct kit *kit, const struct config *config, struct error *err);
 void kit_free(struct kit *kit);
 
 typedef struct part part_recipe(const struct kit *kit, const struct config *config);

@@ -62,9 +62,8 @@ static char *likeness_of(const json_t *entry)
     return NULL;
 }
 
-int ledger_store(const json_t *entries, struct error *err)
+void ledger_add_rows(json_t *rows, const json_t *entries)
 {
-    json_auto_t *rows = json_array();
     json_auto_t *firsts = json_object();
     size_t index;
     json_t *entry;
@@ -76,7 +75,10 @@ int ledger_store(const json_t *entries, struct error *err)
         else if (json_array_append(rows, entry) == 0 && likeness)
             json_object_set(firsts, likeness, entry);
     }
+}
 
+int ledger_store(const json_t *rows, struct error *err)
+{
     return sql_change_each(
         err,
         "INSERT INTO audit (time, request_id, address, tenant_id, tenant_name, user_id, user_name, "

@@ -5,7 +5,9 @@
 
 /* The well-formed entries among these lines, which it overwrites. nginx's hold any bytes. */
 json_t *ledger_parse(char *lines);
-/* In one transaction. Alike entries of strangers or of the proxy become one row with a count. */
-int ledger_store(const json_t *entries, struct error *err);
+/* Appends to `rows`. Alike entries of strangers or of the proxy become one row with a count. */
+void ledger_add_rows(json_t *rows, const json_t *entries);
+/* In one transaction. */
+int ledger_store(const json_t *rows, struct error *err);
 /* Removes rows that are too old, and each tenant's oldest past its share. */
 int ledger_prune(int64_t days, int64_t rows_per_tenant, struct error *err);

@@ -5,6 +5,7 @@
  * A worker that sends a byte to its socket gets the metrics, once all before has been stored.
  */
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
@@ -21,8 +22,12 @@
 /* Entries wait in the pipe this long, so that one commit serves many. */
 #define BATCH_MS 200
 #define PEER_SECONDS 2
+/* So many rows wait for a PostgreSQL that is away. */
+#define BACKLOG_LIMIT 20000
 
-static void take_batch(void)
+static json_t *backlog;
+
+static void read_entries(void)
 {
     /* One read empties a pipe, and each write to it was a whole line. */
     size_t capacity = (size_t)fcntl(AUDIT_FD, F_GETPIPE_SZ);
@@ -37,12 +42,30 @@ static void take_batch(void)
         counters_take(json_array_get(entries, i));
         spans_take(json_array_get(entries, i));
     }
+    ledger_add_rows(backlog, entries);
+}
 
+/* Keeps the oldest `room` rows. */
+static void lose_rows(size_t room, const char *cause)
+{
+    size_t lost = 0;
+    for (size_t size; (size = json_array_size(backlog)) > room;
+         json_array_remove(backlog, size - 1))
+        lost += (size_t)MAX(json_get_integer(json_array_get(backlog, size - 1), "count"), 1);
+    if (lost > 0)
+        log_error("%zu audit entries are lost: %s", lost, cause);
+    counters_lose(lost);
+}
+
+/* What cannot be stored just now is kept for the next time, as far as there is `room`. */
+static void take_batch(size_t room)
+{
+    read_entries();
     struct error err;
-    if (ledger_store(entries, &err) < 0) {
-        log_error("%zu audit entries are lost: %s", json_array_size(entries), err.text);
-        counters_lose(json_array_size(entries));
-    }
+    if (json_array_size(backlog) == 0 || ledger_store(backlog, &err) == 0)
+        json_array_clear(backlog);
+    else
+        lose_rows(err.code == EHOSTDOWN || err.code == EBUSY ? room : 0, err.text);
 }
 
 static void answer(void)
@@ -53,7 +76,7 @@ static void answer(void)
         read(peer, &request, 1) != 1)
         return; /* /readyz sends nothing */
 
-    take_batch();
+    take_batch(BACKLOG_LIMIT);
     owned_buffer struct buffer text = { 0 };
     counters_print(&text);
     setsockopt(peer, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = PEER_SECONDS },
@@ -77,11 +100,13 @@ static void serve(int signals)
         if (watched[1].revents)
             answer();
         if (clock_ms() >= due) {
-            take_batch();
+            take_batch(BACKLOG_LIMIT);
             due = NO_DEADLINE;
         }
+        if (due == NO_DEADLINE && json_array_size(backlog) > 0)
+            due = clock_ms() + BATCH_MS;
     }
-    take_batch();
+    take_batch(0);
     spans_finish();
 }
 
@@ -106,6 +131,7 @@ int main(void)
         return EXIT_FAILURE;
     }
 
+    backlog = json_array();
     serve(signals);
     _exit(EXIT_SUCCESS); /* the other threads may be in the middle of a library */
 }

@@ -3,7 +3,7 @@
 
 #include "lib/json.h"
 
-enum sql_purpose { SQL_READ, SQL_SEARCH, SQL_CHANGE, SQL_DRAFT };
+enum sql_purpose { SQL_READ, SQL_SEARCH, SQL_CHANGE, SQL_CHANGE_IN_TURN, SQL_DRAFT };
 
 /*
  * `parameters` is an array for $1, $2, ... or an object for :name; one that is missing is NULL.

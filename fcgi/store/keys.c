@@ -46,7 +46,8 @@ int keys_insert(const struct new_key *wanted, const char *key, struct error *err
     owned_mem char *file = key_basic_file(wanted->user, key);
     owned_mem char *line = key_basic_line(wanted->user, key);
 
-    int added = sql_change(err,
+    int added =
+        sql_change_in_turn(err,
                            "INSERT INTO keys (id, user_id, name, role, sha256, basic_file, "
                            "basic_line, created_at, tools, expires) "
                            "SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, NULLIF($10, 0) "

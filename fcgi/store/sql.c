@@ -113,6 +113,15 @@ int sql_change(struct error *err, const char *statement, const char *format, ...
     return status;
 }
 
+int sql_change_in_turn(struct error *err, const char *statement, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int status = run(SQL_CHANGE_IN_TURN, statement, format, args, NULL, err);
+    va_end(args);
+    return status;
+}
+
 int sql_change_returning(json_t **rows, struct error *err, const char *statement,
                          const char *format, ...)
 {
@@ -158,7 +167,8 @@ void sql_rollback(void)
     postgres_rollback();
 }
 
-const char *sql_library_version(void)
+json_t *sql_describe_library(void)
 {
-    return sqlite_version();
+    return sql_is_postgres() ? json_pack("{so}", "libpq", postgres_library_version())
+                             : json_pack("{ss}", "sqlite", sqlite_version());
 }

@@ -43,6 +43,8 @@ int sql_recall(json_t **row, struct error *err, const char *statement, const cha
                const char *second);
 /* Durable on return. Gives the number of rows changed; EEXIST when a uniqueness rule refused. */
 int sql_change(struct error *err, const char *statement, const char *format, ...);
+/* The same for one that counts rows against a limit: no other run of it overlaps, on any server. */
+int sql_change_in_turn(struct error *err, const char *statement, const char *format, ...);
 /* The same for a statement with RETURNING, whose `rows` are as for sql_select(). */
 int sql_change_returning(json_t **rows, struct error *err, const char *statement,
                          const char *format, ...);
@@ -66,4 +68,5 @@ int sql_commit(struct error *err);
 /* Does nothing outside a transaction. */
 void sql_rollback(void);
 
-const char *sql_library_version(void);
+/* The name of the library in use, with its version. */
+json_t *sql_describe_library(void);

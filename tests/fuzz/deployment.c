@@ -1,6 +1,7 @@
 /* The first byte picks an option that goes into a team's nginx, and the rest is its value. That is
- * also tried as a template, and as --redis. */
+ * also tried as a template, as --redis and as --database. */
 #include "cli/front/site.h"
+#include "cli/up/database.h"
 #include "cli/up/redis.h"
 #include "cli/up/template.h"
 #include "lib/address.h"
@@ -85,6 +86,22 @@ static void check_redis(json_t *value)
     assert(address[0] == '/' || (endpoint_parse(address, 0, &endpoint) && endpoint.port > 0));
 }
 
+static void check_database(json_t *value)
+{
+    struct error err;
+    owned_by(config_free) struct config config = {
+        .values = json_pack("{sO}", "database", value),
+        .for_workers = json_object(),
+        .for_database = json_object(),
+    };
+    if (database_configure(&config, NULL, &err) < 0)
+        return;
+
+    struct endpoint endpoint;
+    const char *address = json_get_text(config.for_database, FORWARD_TO);
+    assert(address[0] == '/' || (endpoint_parse(address, 0, &endpoint) && endpoint.port > 0));
+}
+
 static void fuzz(const char *text, size_t size)
 {
     if (size == 0)
@@ -93,6 +110,7 @@ static void fuzz(const char *text, size_t size)
     json_auto_t *value = json_lossy(text, strlen(text));
     check_stays_text(option[0], option[1], value);
     check_redis(value);
+    check_database(value);
 
     json_auto_t *values = json_pack("{sO}", "a", value);
     owned_buffer struct buffer rendered = { 0 };

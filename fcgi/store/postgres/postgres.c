@@ -12,6 +12,8 @@
 #define READ_SECONDS 10
 #define WORK_SECONDS 60
 
+#define TAKE_LOCK "SELECT pg_advisory_xact_lock(hashtextextended($1, 0))"
+
 static _Thread_local struct connection *transaction;
 
 /* The cause may name a role or an address, so callers do not get it. Only a change is logged. */
@@ -62,6 +64,10 @@ struct work {
 
 static void queue(struct connection *connection, const struct work *work)
 {
+    if (work->purpose == SQL_CHANGE_IN_TURN) {
+        json_auto_t *key = json_pack("[s]", work->statement);
+        connection_queue(connection, TAKE_LOCK, key);
+    }
     for (size_t i = 0; i < json_array_size(work->runs); i++)
         connection_queue(connection, work->statement, json_array_get(work->runs, i));
 }
@@ -92,7 +98,7 @@ static int run_alone(const struct work *work, struct error *err)
 static int run_in_transaction(const struct work *work, struct error *err)
 {
     /* Callers go on after EEXIST, as SQLite lets them. */
-    bool guarded = (work->purpose == SQL_CHANGE || work->purpose == SQL_DRAFT) &&
+    bool guarded = work->purpose != SQL_READ && work->purpose != SQL_SEARCH &&
                    !connection_is_aborted(transaction);
     if (guarded)
         connection_queue(transaction, "SAVEPOINT change", NULL);
@@ -151,8 +157,7 @@ int postgres_lock(const char *key, struct error *err)
     if (!transaction)
         return error_set(err, EIO, "database: a lock needs a transaction");
     json_auto_t *parameters = json_pack("[o]", json_lossy(key, strlen(key)));
-    int status = postgres_run(SQL_SEARCH, "SELECT pg_advisory_xact_lock(hashtextextended($1, 0))",
-                              parameters, NULL, err);
+    int status = postgres_run(SQL_SEARCH, TAKE_LOCK, parameters, NULL, err);
     return status < 0 ? status : 0;
 }
 
@@ -172,4 +177,9 @@ void postgres_rollback(void)
 {
     if (transaction)
         end_transaction("ROLLBACK", &(struct error){ 0 });
+}
+
+json_t *postgres_library_version(void)
+{
+    return json_sprintf("%d.%d", libpq.PQlibVersion() / 10000, libpq.PQlibVersion() % 10000);
 }

@@ -14,3 +14,5 @@ int postgres_begin(struct error *err);
 int postgres_lock(const char *key, struct error *err);
 int postgres_commit(struct error *err);
 void postgres_rollback(void);
+
+json_t *postgres_library_version(void);

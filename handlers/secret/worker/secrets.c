@@ -113,15 +113,16 @@ static int store(const struct call *call, const char *holder, const char *value,
     char fresh[sizeof(PLACEHOLDER_PREFIX) + PLACEHOLDER_DIGITS];
     random_name(fresh, sizeof(fresh), PLACEHOLDER_PREFIX);
     json_auto_t *old = NULL;
-    const char *placeholder =
-        find_secret(call, holder, &old, err) == 0 ? json_get_text(old, "placeholder") : fresh;
+    if (find_secret(call, holder, &old, err) < 0 && err->code != ENOENT)
+        return error_result(err);
+    const char *placeholder = json_get_text(old, "placeholder") ?: fresh;
 
     owned_mem char *sealed = seal(settings.seal_key, placeholder, value);
     owned_mem char *variable = variable_of(call->arguments);
     if (check_variable(variable, err) < 0)
         return error_result(err);
 
-    int stored = sql_change(
+    int stored = sql_change_in_turn(
         err,
         "INSERT INTO secrets (tenant_id, user_id, name, placeholder, sealed, hosts, env, username, "
         "updated_at) "

@@ -85,9 +85,9 @@ int system_env(struct call *call, json_t *result, struct error *err)
     json_set_text(result, "user", call->caller->user);
     json_set_text(result, "role", call->caller->role);
     json_object_set_new(result, "mcpVersions", versions);
-    json_object_set_new(
-        result, "libraries",
-        json_pack("{ss ss}", "jansson", jansson_version_str(), "sqlite", sql_library_version()));
+    json_t *libraries = json_pack("{ss}", "jansson", jansson_version_str());
+    json_object_update_new(libraries, sql_describe_library());
+    json_object_set_new(result, "libraries", libraries);
     json_object_set_new(result, "limits", limits());
     json_object_set_new(result, "packages", json_deep_copy(settings.packages));
 

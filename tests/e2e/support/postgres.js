@@ -9,7 +9,7 @@ import { until } from './wait.js';
 
 const VERSIONS = '/usr/lib/postgresql';
 
-function program(name) {
+export function program(name) {
   const [newest] = (fs.existsSync(VERSIONS) ? fs.readdirSync(VERSIONS) : [])
     .filter((version) => fs.existsSync(`${VERSIONS}/${version}/bin/initdb`))
     .sort((one, other) => other - one);
@@ -34,12 +34,28 @@ const AS_POSTGRES = [
   '--pdeathsig=QUIT',
 ];
 
+const psqlWords = ({ dir, port, database = 'postgres', user = 'postgres' }) =>
+  `-XqAt -v ON_ERROR_STOP=1 -h ${dir} -p ${port} -U ${user} ${database}`.split(' ');
+
 // As `sqlite3` prints it: a line for each row, with "|" between the columns.
-export function psql({ dir, port, database = 'postgres', user = 'postgres' }, statement) {
-  const words = ['-XqAt', '-v', 'ON_ERROR_STOP=1', '-h', dir, '-p', port, '-U', user, database];
-  return execFileSync(program('psql'), words, { input: statement, stdio: 'pipe' })
-    .toString()
-    .trim();
+export function psql(where, statement) {
+  const options = { input: statement, stdio: 'pipe', encoding: 'utf8', maxBuffer: Infinity };
+  return execFileSync(program('psql'), psqlWords(where), options).trim();
+}
+
+// One that stays open, and so can hold a transaction.
+function openSession(where) {
+  const child = spawn(program('psql'), psqlWords(where), { stdio: ['pipe', 'pipe', 'inherit'] });
+  let output = '';
+  child.stdout.on('data', (text) => (output += text));
+  return {
+    async run(statement) {
+      output = '';
+      child.stdin.write(`${statement};\n\\echo finished\n`);
+      await until(() => output.includes('finished'));
+    },
+    end: () => child.stdin.end(),
+  };
 }
 
 export class Postgres {
@@ -130,7 +146,7 @@ export class Postgres {
     return psql({ dir: this.dir, port: this.port, database }, statement);
   }
 
-  // An empty one that the role hutch owns: { name, url, socketUrl, sql(statement), drop() }.
+  // An empty one that the role hutch owns. Its waiting() counts the sessions that wait for a lock.
   createDatabase() {
     return createDatabase(this);
   }
@@ -166,6 +182,14 @@ export function createDatabase({ dir, host, port, tls }) {
     url: `postgresql://hutch@${host}:${port}/${name}?sslmode=${tls ? 'verify-full' : 'disable'}`,
     socketUrl: `postgresql://hutch@/${name}?host=${dir}&port=${port}`,
     sql: (statement) => psql({ dir, port, database: name, user: 'hutch' }, statement),
+    session: () => openSession({ dir, port, database: name, user: 'hutch' }),
+    waiting: () =>
+      Number(
+        psql(
+          { dir, port },
+          `SELECT count(*) FROM pg_stat_activity WHERE datname = '${name}' AND wait_event_type = 'Lock'`,
+        ),
+      ),
     drop: () => psql({ dir, port }, `DROP DATABASE ${name} WITH (FORCE)`),
   };
 }
