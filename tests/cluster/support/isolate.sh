@@ -10,7 +10,7 @@ set -euo pipefail
 source "$(dirname "$0")/cgroups.sh"
 
 clean_up() {
-    trap '' INT TERM HUP
+    trap '' TERM PIPE # whoever read our output may have gone
     jobs -p | xargs --no-run-if-empty kill -KILL 2>/dev/null || true
     remove_group "$HUTCH_CGROUP"
     rm -rf "$HUTCH_SCRATCH"
@@ -27,6 +27,8 @@ cgroups)
     is_unified || mount_hierarchies_anew
     HUTCH_SCRATCH=$(mktemp --directory /var/tmp/hutch-cluster-XXXXXX)
     export HUTCH_SCRATCH HUTCH_CGROUP=/${HUTCH_SCRATCH##*/}
+    # A signal only ends the wait below. If it ended this shell, a second would end the cleaning.
+    trap : TERM
     trap clean_up EXIT
     chmod 755 "$HUTCH_SCRATCH"
     make_group "$HUTCH_CGROUP"

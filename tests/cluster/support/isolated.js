@@ -3,8 +3,8 @@ import { spawnSync } from 'node:child_process';
 
 if (!process.env.HUTCH_SCRATCH) {
   const isolate = new URL('isolate.sh', import.meta.url).pathname;
-  // So that it cleans up when this process is killed, as by a timeout.
-  const command = ['--pdeathsig', 'TERM', isolate, ...process.argv];
+  // However this process is killed, as by a timeout or Ctrl-C, the script gets only a SIGTERM.
+  const command = ['--pdeathsig', 'TERM', 'setsid', isolate, ...process.argv];
   process.exit(spawnSync('setpriv', command, { stdio: 'inherit' }).status ?? 1);
 }
 
