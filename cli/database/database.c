@@ -2,6 +2,7 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 
+#include "cli/backup/format.h"
 #include "cli/backup/instance.h"
 #include "cli/command.h"
 #include "cli/database/copy.h"
@@ -22,9 +23,9 @@ static int check_folder(const char *path, struct error *err)
     if (folder < 0)
         return error_set(err, errno, "cannot use %s as the state folder (%m); see --state-dir",
                          path);
-    if (faccessat(folder, POSTGRES_MARK + sizeof(STATE_DIR), F_OK, 0) == 0)
+    if (faccessat(folder, ENTRY_NAME(POSTGRES_MARK), F_OK, 0) == 0)
         return error_set(err, EEXIST, "the database of %s is in PostgreSQL already", path);
-    if (faccessat(folder, DATABASE + sizeof(STATE_DIR), F_OK, 0) < 0)
+    if (faccessat(folder, ENTRY_NAME(DATABASE), F_OK, 0) < 0)
         return error_set(err, ENOENT, "%s holds no database of Hutch's; see --state-dir", path);
     if (flock(folder, LOCK_EX | LOCK_NB) < 0)
         return error_set(err, EBUSY, "a server or a backup is using %s; stop it first", path);
