@@ -1,6 +1,8 @@
 #include "fcgi/briefs.h"
 
+#include "fcgi/cluster/errand.h"
 #include "fcgi/settings.h"
+#include "fcgi/store/keys.h"
 #include "fcgi/store/sql.h"
 #include "fcgi/store/tenants.h"
 #include "lib/io.h"
@@ -41,12 +43,13 @@ static int gather_tenant(const char *id, json_t **brief, struct error *err)
     json_auto_t *secrets = NULL;
     if (sql_find(&tenant, err, "SELECT settings FROM tenants WHERE id = $1", "[s]", id) < 0 ||
         sql_select(&keys, err,
-                   "SELECT keys.id, user_id FROM keys JOIN users ON users.id = user_id WHERE "
-                   "tenant_id = $1",
+                   "SELECT keys.id, user_id, basic_file, basic_line FROM keys "
+                   "JOIN users ON users.id = user_id WHERE tenant_id = $1",
                    "[s]", id) < 0 ||
         sql_select(&secrets, err,
                    "SELECT user_id, placeholder, sealed, hosts FROM secrets WHERE tenant_id = $1",
-                   "[s]", id) < 0)
+                   "[s]", id) < 0 ||
+        keys_publish(keys, err) < 0)
         return error_result(err);
 
     json_t *holders = json_object(), *row;
@@ -62,13 +65,29 @@ static int gather_tenant(const char *id, json_t **brief, struct error *err)
     return 0;
 }
 
-int briefs_publish_tenant(const char *tenant_id, struct error *err)
+int briefs_write_tenant(const char *tenant_id, struct error *err)
 {
     /* Whoever writes last has also read last. */
     owned_fd int lock = lock_key(WORKER_DIR "/briefs.lock", tenant_id, err);
     json_auto_t *brief = NULL;
     int status = lock < 0 ? lock : gather_tenant(tenant_id, &brief, err);
     return publish(tenant_id, brief, err) ?: status == -ENOENT ? 0 : status;
+}
+
+int briefs_publish_tenant(const char *tenant_id, struct error *err)
+{
+    int status = briefs_write_tenant(tenant_id, err);
+    errand_tell_all("publish_tenant", json_pack("{ss}", "tenant", tenant_id));
+    return status;
+}
+
+void briefs_withdraw_tenants(void)
+{
+    owned_dir DIR *dir = dir_open(AT_FDCWD, BRIEFS_DIR);
+    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
+        if (tenant_id_valid(entry->d_name))
+            unlinkat(dirfd(dir), entry->d_name, 0);
+    }
 }
 
 int briefs_publish_sandbox(const struct sandbox *sandbox, struct error *err)

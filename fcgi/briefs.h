@@ -8,6 +8,10 @@
 
 /* After any change to the tenant's network, keys or secrets, and after its deletion. */
 int briefs_publish_tenant(const char *tenant_id, struct error *err);
+/* The same on this node alone. It also gives nginx the password files that it lacks. */
+int briefs_write_tenant(const char *tenant_id, struct error *err);
+/* For a node that cannot know whether they still hold. */
+void briefs_withdraw_tenants(void);
 /* Under the sandbox's lock: before it starts, after a change, and once it has gone. */
 int briefs_publish_sandbox(const struct sandbox *sandbox, struct error *err);
 

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "fcgi/cluster/forward.h"
 #include "fcgi/drain.h"
 #include "fcgi/guest.h"
 #include "fcgi/http.h"
@@ -13,6 +14,8 @@
 
 #define TICK_MS 250
 #define CHECK_MS 1000
+/* A start may move a sandbox to a node with room, and that may have filled meanwhile. */
+#define MOVES_FOLLOWED 3
 
 static worker_handler *const forwarders[] = {
     [FLOW_JSON] = guest_forward,
@@ -21,16 +24,38 @@ static worker_handler *const forwarders[] = {
     [FLOW_SOCKET] = stream_socket,
 };
 
-static void call_free(struct call *call)
+struct call call_begin(const struct operation *operation, const struct caller *caller,
+                       struct client *client)
 {
-    json_decref(call->arguments);
+    return (struct call){
+        .operation = operation,
+        .caller = caller,
+        .client = client,
+        .guest = -1,
+        .presence = -1,
+        .notes = json_object(),
+        .span = span_begin(client->traceparent, http_request_id(client->http)),
+        .checked = clock_ms(),
+    };
+}
+
+/* Leaves the call as it began, but for its notes. */
+static void forget_findings(struct call *call)
+{
+    json_decref(take_ptr(call->arguments));
+    json_decref(take_ptr(call->elsewhere));
     sandbox_free(&call->sandbox);
     drop_fd(&call->guest);
     drop_fd(&call->presence);
+}
+
+void call_free(struct call *call)
+{
+    forget_findings(call);
     json_decref(call->notes);
 }
 
-static int dispatch(struct call *call, const json_t *given, json_t *result, struct error *err)
+int call_dispatch(struct call *call, const json_t *given, json_t *result, struct error *err)
 {
     const struct operation *operation = call->operation;
 
@@ -53,23 +78,34 @@ static int dispatch(struct call *call, const json_t *given, json_t *result, stru
                                    : handler(call, result, err);
 }
 
+int call_refuse_moving(struct error *err)
+{
+    return error_set(err, EAGAIN, "the sandbox is moving to another node; try again shortly");
+}
+
+static int dispatch_anywhere(struct call *call, const json_t *given, json_t *result,
+                             struct error *err)
+{
+    for (int moves = 0;; moves++) {
+        int status = call_dispatch(call, given, result, err);
+        if (status == -EREMOTE)
+            status = forward_call(call, given, result, err);
+        if (status != -EREMOTE)
+            return status;
+        if (moves == MOVES_FOLLOWED)
+            return call_refuse_moving(err);
+        forget_findings(call);
+    }
+}
+
 int call_run(const struct operation *operation, const struct caller *caller, struct client *client,
              const json_t *given, json_t **result, struct error *err)
 {
-    owned_by(call_free) struct call call = {
-        .operation = operation,
-        .caller = caller,
-        .client = client,
-        .guest = -1,
-        .presence = -1,
-        .notes = json_object(),
-        .span = span_begin(client->traceparent, http_request_id(client->http)),
-        .checked = clock_ms(),
-    };
+    owned_call struct call call = call_begin(operation, caller, client);
     json_auto_t *outcome = json_object();
 
     frame_heed(client->hangup);
-    int status = dispatch(&call, given, outcome, err);
+    int status = dispatch_anywhere(&call, given, outcome, err);
     frame_heed(-1);
     if (status < 0 || !client->quiet)
         trail_call(&call, outcome, status < 0 ? err : NULL);

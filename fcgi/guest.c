@@ -79,8 +79,9 @@ static int take_error(const json_t *failure, struct error *err)
     int64_t code = json_get_integer(failure, "code");
     const char *message = json_get_text(failure, "message");
 
-    /* A guest has no say in who is signed in, or in whether the caller is still there. */
-    bool plausible = code > 0 && code < 256 && code != EKEYREJECTED && code != ECANCELED;
+    /* A guest has no say in who is signed in, whether the caller is there, or where a call runs. */
+    bool plausible =
+        code > 0 && code < 256 && code != EKEYREJECTED && code != ECANCELED && code != EREMOTE;
     return error_set(err, plausible ? (int)code : EPROTO, "%s",
                      message ?: "the sandbox sent a bad answer");
 }

@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <fastcgi.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "fcgi/drain.h"
 #include "fcgi/settings.h"
 #include "handlers/operation.h"
+#include "lib/frame.h"
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -31,6 +33,7 @@ static const struct failure {
     { ETXTBSY, 409, "conflict" },
     { ENOTCONN, 409, "no_preview_domain" },
     { EUSERS, 409, "limit_reached" },
+    { ENOBUFS, 503, "no_capacity" },
     { EFBIG, 413, "too_large" },
     { EMEDIUMTYPE, 415, "unsupported_media_type" },
     { ERANGE, 416, "range_not_satisfiable" },
@@ -60,7 +63,8 @@ static const struct failure *failure_of(const struct error *err)
 
 const char *http_parameter(const struct http *http, const char *name)
 {
-    const char *value = FCGX_GetParam(name, http->fastcgi->envp);
+    const char *value = http->parameters ? json_get_text(http->parameters, name)
+                                         : FCGX_GetParam(name, http->fastcgi->envp);
     return value && *value ? value : NULL;
 }
 
@@ -130,22 +134,76 @@ void http_header(struct http *http, const char *name, const char *format, ...)
     buffer_printf(&http->headers, "%s: %s\r\n", name, value);
 }
 
-void http_start(struct http *http, int status, const char *type)
+static void put(struct http *http, const void *bytes, size_t size)
+{
+    FCGX_PutStr(bytes, (int)size, http->fastcgi->out);
+}
+
+static void put_head(struct http *http, int status, const char *type)
 {
     drain_hold_answer();
     http_header(http, "Status", "%d", status);
     if (type)
         http_header(http, "Content-Type", "%s", type);
     buffer_add_text(&http->headers, "\r\n");
-    FCGX_PutStr(http->headers.data, (int)http->headers.size, http->fastcgi->out);
+    put(http, http->headers.data, http->headers.size);
     http->started = true;
+}
+
+static void put_framed_head(struct http *http, int status, const char *type)
+{
+    json_auto_t *message =
+        json_pack("{s{si ss* so}}", "head", "status", status, "type", type, "headers",
+                  json_lossy(buffer_text(&http->headers), http->headers.size));
+    owned_buffer struct buffer frame = { 0 };
+    frame_add_message(&frame, message, &(struct error){ 0 });
+
+    buffer_truncate(&http->headers, 0);
+    put_head(http, 200, NULL);
+    put(http, frame.data, frame.size);
+}
+
+/* Before `size` bytes of the body. */
+static void put_data_header(struct http *http, size_t size)
+{
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_header_encode(header, (struct frame_header){ FRAME_DATA, size });
+    if (http->framed)
+        put(http, header, sizeof(header));
+}
+
+static void put_body(struct http *http, const char *bytes, size_t size)
+{
+    for (size_t piece; size > 0; bytes += piece, size -= piece) {
+        piece = MIN(size, FRAME_DATA_LIMIT);
+        put_data_header(http, piece);
+        put(http, bytes, piece);
+    }
+}
+
+void http_start(struct http *http, int status, const char *type)
+{
+    (http->framed ? put_framed_head : put_head)(http, status, type);
+}
+
+void http_end_frames(struct http *http, json_t *last)
+{
+    owned_buffer struct buffer frame = { 0 };
+    struct error err;
+    if (frame_add_message(&frame, last, &err) < 0)
+        log_error("%s", err.text);
+    if (!http->started) {
+        http_header(http, "Content-Length", "%zu", frame.size);
+        put_head(http, 200, NULL);
+    }
+    put(http, frame.data, frame.size);
 }
 
 void http_send(struct http *http, int status, const char *type, const char *body, size_t size)
 {
     http_header(http, "Content-Length", "%zu", size);
     http_start(http, status, type);
-    FCGX_PutStr(body, (int)size, http->fastcgi->out);
+    put_body(http, body, size);
 }
 
 void http_send_json(struct http *http, int status, const json_t *body)
@@ -192,8 +250,8 @@ static int refuse_write(struct error *err)
 
 int http_write(struct http *http, const void *bytes, size_t size, struct error *err)
 {
-    if (FCGX_PutStr(bytes, (int)size, http->fastcgi->out) < 0 ||
-        FCGX_FFlush(http->fastcgi->out) < 0 || FCGX_GetError(http->fastcgi->out))
+    put_body(http, bytes, size);
+    if (FCGX_FFlush(http->fastcgi->out) < 0 || FCGX_GetError(http->fastcgi->out))
         return refuse_write(err);
     return 0;
 }
@@ -208,6 +266,7 @@ int http_splice(struct http *http, int pipe, size_t size, struct error *err)
         .contentLengthB1 = (uint8_t)(size >> 8),
         .contentLengthB0 = (uint8_t)size,
     };
+    put_data_header(http, size);
     if (FCGX_FFlush(http->fastcgi->out) < 0 ||
         write_all(http_connection(http), &record, sizeof(record)) < 0)
         return refuse_write(err);

@@ -13,6 +13,10 @@ struct http {
     const char *pinned; /* the sandbox that a header, the query or the path names */
     struct buffer headers;
     bool started;
+
+    /* For another node's request. What is sent is then put in the frames of cluster/link.h. */
+    bool framed;
+    const json_t *parameters; /* its client's, in place of the request's own */
 };
 
 /* NULL when it is absent or empty. */
@@ -49,6 +53,8 @@ int http_write(struct http *http, const void *bytes, size_t size, struct error *
  */
 #define HTTP_SPLICE_LIMIT (60 * KIB)
 int http_splice(struct http *http, int pipe, size_t size, struct error *err);
+/* Ends a framed response with its last message, which it alters. */
+void http_end_frames(struct http *http, json_t *last);
 /* Breaks off a response that has begun, so that the client cannot take it for a whole one. */
 void http_abort(struct http *http);
 /* One server-sent event; without `data`, a comment that keeps the connection alive. */

@@ -51,13 +51,9 @@ static int check_expiry(const struct caller *caller, struct error *err)
     return 0;
 }
 
-/* Takes the row, which `status` says whether a search found. */
-static int take_key(int status, json_t *row, struct caller *caller, struct error *err)
+struct caller caller_of_key(json_t *row)
 {
-    if (status < 0)
-        return status == -ENOENT ? refuse(err) : status;
-
-    *caller = (struct caller){
+    return (struct caller){
         .row = row,
         .tenant_id = json_get_text(row, "tenant_id"),
         .tenant = json_get_text(row, "tenant_name"),
@@ -70,6 +66,14 @@ static int take_key(int status, json_t *row, struct caller *caller, struct error
         .key_secret = json_get_text(row, "sha256"),
         .expires = json_get_integer(row, "expires"),
     };
+}
+
+/* Takes the row, which `status` says whether a search found. */
+static int take_key(int status, json_t *row, struct caller *caller, struct error *err)
+{
+    if (status < 0)
+        return status == -ENOENT ? refuse(err) : status;
+    *caller = caller_of_key(row);
     return check_expiry(caller, err);
 }
 

@@ -16,6 +16,8 @@ struct caller {
     bool signed_in;         /* by a browser's cookie, and not by the key itself */
 };
 
+/* Takes the reference to a row of fcgi/store/keys.h, and checks nothing. */
+struct caller caller_of_key(json_t *row);
 void caller_free(struct caller *caller);
 #define owned_caller owned_by(caller_free)
 

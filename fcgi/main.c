@@ -5,6 +5,7 @@
  * With --prepare it instead makes the database ready, once at each start of the server. With
  * --reload it checks and applies new settings. With --check-tools it only reads new manifests, and
  * says what is wrong with them. With --check-redis it tries a Redis that is not the server's own.
+ * With --leave it tells a cluster that this node is stopping.
  */
 #include <malloc.h>
 #include <signal.h>
@@ -15,6 +16,7 @@
 #include "fcgi/prepare.h"
 #include "fcgi/reload.h"
 #include "fcgi/settings.h"
+#include "fcgi/store/nodes.h"
 #include "fcgi/store/redis_check.h"
 #include "fcgi/store/sql.h"
 #include "handlers/custom/contract.h"
@@ -22,6 +24,7 @@
 #include "lib/audit.h"
 #include "lib/layout.h"
 #include "lib/log.h"
+#include "lib/node.h"
 #include "lib/syscalls.h"
 #include "lib/text.h"
 
@@ -36,12 +39,22 @@ static int serve(struct error *err)
     return 0;
 }
 
+static int leave(struct error *err)
+{
+    int status = sql_open(false, err) ?: nodes_leave(err);
+    sql_close();
+    return status < 0 ? status : 0;
+}
+
 static int run(const char *mode, struct error *err)
 {
     if (text_equal(mode, MANIFESTS_CHECK))
         return toolbox_open(MANIFESTS_DRAFT, err);
     if (text_equal(mode, REDIS_CHECK_MODE))
         return redis_check(err);
+
+    if (text_equal(mode, NODE_LEAVE_MODE))
+        return leave(err);
 
     bool reloading = text_equal(mode, RELOAD_MODE);
     if (toolbox_open(reloading ? MANIFESTS_DRAFT : MANIFESTS_FILE, err) < 0)

@@ -1,16 +1,22 @@
 #include "fcgi/prepare.h"
 
+#include <sys/param.h>
+
 #include "fcgi/briefs.h"
 #include "fcgi/reload.h"
 #include "fcgi/settings.h"
+#include "fcgi/store/exclusion.h"
 #include "fcgi/store/keys.h"
 #include "fcgi/store/sql.h"
 #include "fcgi/store/tenants.h"
 #include "fcgi/tools.h"
+#include "handlers/node/worker/membership.h"
 #include "handlers/sandbox/worker/recovery.h"
 #include "lib/codec.h"
 #include "lib/key.h"
 #include "lib/layout.h"
+#include "lib/log.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 /* A new key replaces the old one of its name, which is how these two are rotated. */
@@ -20,9 +26,28 @@ static int put_operator_key(const char *name, const char *role, const char *key,
     if (keys_find_by_name(OPERATOR_ID, name, &old, err) == 0 &&
         text_equal(json_get_text(old, "sha256"), sha256_of(key).text))
         return 0;
-    if (old && keys_delete(old, err) < 0)
+
+    int retired = keys_is_retired(key, err);
+    if (retired > 0)
+        log_warn("the %s key in --cluster-secret has been revoked or replaced", name);
+    if (retired)
+        return MIN(retired, 0);
+
+    if (old && ((in_cluster() && keys_retire(old, err) < 0) || keys_delete(old, err) < 0))
         return error_result(err);
     return keys_insert(&(struct new_key){ OPERATOR_ID, OPERATOR_NAME, name, role }, key, err);
+}
+
+/* Several nodes may be starting at once. */
+static int put_first_tenant(struct error *err)
+{
+    owned_exclusion struct exclusion exclusion = NO_EXCLUSION;
+    if (exclusion_take(&exclusion, "settings/" FIRST_TENANT_NAME, err) < 0 ||
+        tenants_insert_first(err) < 0 || reload_allow_flag(err) < 0 ||
+        put_operator_key(OPERATOR_KEY_NAME, "operator", getenv("HUTCH_OPERATOR_KEY"), err) < 0 ||
+        put_operator_key(AGENT_KEY_NAME, "member", getenv("HUTCH_AGENT_KEY"), err) < 0)
+        return error_result(err);
+    return exclusion_commit(&exclusion, err);
 }
 
 static int publish_tenants(struct error *err)
@@ -32,7 +57,7 @@ static int publish_tenants(struct error *err)
         return error_result(err);
 
     for (size_t i = 0; i < json_array_size(tenants); i++) {
-        if (briefs_publish_tenant(json_get_text(json_array_get(tenants, i), "id"), err) < 0)
+        if (briefs_write_tenant(json_get_text(json_array_get(tenants, i), "id"), err) < 0)
             return error_result(err);
     }
     return 0;
@@ -41,10 +66,9 @@ static int publish_tenants(struct error *err)
 int prepare_server(struct error *err)
 {
     if (tools_check_selection(settings.tools, err) < 0 || recovery_check_database(err) < 0 ||
-        sql_open(true, err) < 0 || tenants_insert_first(err) < 0 || reload_allow_flag(err) < 0 ||
-        put_operator_key(OPERATOR_KEY_NAME, "operator", getenv("HUTCH_OPERATOR_KEY"), err) < 0 ||
-        put_operator_key(AGENT_KEY_NAME, "member", getenv("HUTCH_AGENT_KEY"), err) < 0 ||
-        keys_publish_all(err) < 0 || publish_tenants(err) < 0 || recovery_reconcile(err) < 0)
+        sql_open(true, err) < 0 || recovery_claim_database(err) < 0 || put_first_tenant(err) < 0 ||
+        publish_tenants(err) < 0 || recovery_reconcile(err) < 0 ||
+        (in_cluster() && membership_list_peers(err) < 0))
         return error_result(err);
     sql_close();
     return 0;

@@ -114,6 +114,8 @@ int preview_enter(struct http *http, const char *target, struct error *err)
 static void send_pass(struct http *http, const json_t *result)
 {
     http_header(http, "X-Hutch-Pass", "%s", json_get_text(result, "pass"));
+    if (json_get_text(result, "node"))
+        http_header(http, "X-Hutch-Node", "%s", json_get_text(result, "node"));
     http_send(http, 204, NULL, "", 0);
 }
 

@@ -1,5 +1,6 @@
 #include "fcgi/router.h"
 
+#include "fcgi/cluster/peer.h"
 #include "fcgi/mcp/endpoint.h"
 #include "fcgi/previews.h"
 #include "fcgi/rest.h"
@@ -116,6 +117,10 @@ static int serve(struct http *http, char *target, struct error *err)
     const char *purpose = http_parameter(http, "HUTCH_PURPOSE");
     if (text_equal(purpose, "enter"))
         return preview_enter(http, target, err);
+    if (text_equal(purpose, "peer")) {
+        peer_serve(http);
+        return 0;
+    }
     if (purpose) {
         if ((text_equal(purpose, "proxy") ? check_proxy(http, target, err)
                                           : preview_check(http, err)) < 0)

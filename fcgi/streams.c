@@ -6,6 +6,7 @@
 #include "fcgi/guest.h"
 #include "fcgi/http.h"
 #include "lib/codec.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 #define UPLOAD_PIECE (128 * KIB)
@@ -164,7 +165,11 @@ int stream_socket(struct call *call, json_t *result, struct error *err)
         return error_result(err);
 
     json_auto_t *pass = stream_pass(call, result);
-    http_header(http, "X-Accel-Redirect", "/.relay/%s", json_text(pass));
+    if (http->framed) /* this is for the nginx of the node that took the call */
+        http_header(http, "X-Accel-Redirect", "/.node/%s/%s", getenv(NODE_ADDRESS_VARIABLE),
+                    json_text(pass));
+    else
+        http_header(http, "X-Accel-Redirect", "/.relay/%s", json_text(pass));
     http_send(http, 200, NULL, "", 0);
     return 0;
 }

@@ -14,7 +14,7 @@ static const char *const telling[] = {
     "command", "code",     "packages", "action",     "path",    "source",  "destination",
     "url",     "selector", "tenant",   "user",       "name",    "id",      "role",
     "hosts",   "network",  "quota",    "sharedWith", "tools",   "protect", "snapshot",
-    "from",    "to",       "shared",   "mounts",     "devices",
+    "from",    "to",       "shared",   "mounts",     "devices", "node",
 };
 
 static bool is_id(const char *hex, size_t size)

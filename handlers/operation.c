@@ -7,7 +7,7 @@ static const struct operation *const families[] = {
     sandbox_operations, snapshot_operations, image_operations,  port_operations,
     app_operations,     session_operations,  tenant_operations, secret_operations,
     audit_operations,   event_operations,    system_operations, project_operations,
-    custom_operations,
+    node_operations,    custom_operations,
 };
 
 static const struct operation *(*custom_tools)(void);

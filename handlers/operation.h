@@ -94,7 +94,7 @@ extern const struct operation shell_operations[], file_operations[], code_operat
     browser_operations[], sandbox_operations[], tenant_operations[], secret_operations[],
     audit_operations[], event_operations[], system_operations[], project_operations[],
     snapshot_operations[], image_operations[], app_operations[], port_operations[],
-    session_operations[], custom_operations[];
+    session_operations[], node_operations[], custom_operations[];
 
 /* In a stable order. NULL gives the first, and follows the last. */
 const struct operation *operation_next(const struct operation *operation);

@@ -121,27 +121,31 @@ static int receive_all(int socket, void *bytes, size_t size, int64_t deadline, s
     return 0;
 }
 
-static int send_message(int socket, const json_t *message, const json_t *raw, int64_t deadline,
-                        struct error *err)
+static int add_message(struct buffer *into, const json_t *message, const json_t *raw,
+                       struct error *err)
 {
-    owned_buffer struct buffer frame = { 0 };
-    buffer_add(&frame, (char[FRAME_HEADER_SIZE]){ 0 }, FRAME_HEADER_SIZE);
-    json_add(&frame, message);
+    size_t start = into->size;
+    buffer_add(into, (char[FRAME_HEADER_SIZE]){ 0 }, FRAME_HEADER_SIZE);
+    json_add(into, message);
     if (raw) {
-        buffer_add(&frame, "", 1);
-        buffer_add(&frame, json_string_value(raw), json_string_length(raw));
+        buffer_add(into, "", 1);
+        buffer_add(into, json_string_value(raw), json_string_length(raw));
     }
 
-    struct frame_header header = { FRAME_MESSAGE, frame.size - FRAME_HEADER_SIZE };
-    if (header.size > FRAME_MESSAGE_LIMIT)
+    struct frame_header header = { FRAME_MESSAGE, into->size - start - FRAME_HEADER_SIZE };
+    if (header.size > FRAME_MESSAGE_LIMIT) {
+        buffer_truncate(into, start);
         return error_set(err, EFBIG, "the message is too large to send");
-    frame_header_encode((uint8_t *)frame.data, header);
-    return send_all(socket, frame.data, frame.size, deadline, err);
+    }
+    frame_header_encode((uint8_t *)into->data + start, header);
+    return 0;
 }
 
 int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err)
 {
-    return send_message(socket, message, NULL, deadline, err);
+    owned_buffer struct buffer frame = { 0 };
+    return add_message(&frame, message, NULL, err)
+               ?: send_all(socket, frame.data, frame.size, deadline, err);
 }
 
 static const char *name_of_longest_text(json_t *object)
@@ -158,14 +162,24 @@ static const char *name_of_longest_text(json_t *object)
     return longest;
 }
 
+int frame_add_message(struct buffer *into, json_t *message, struct error *err)
+{
+    json_t *result = json_object_get(message, "result");
+    const char *name = name_of_longest_text(result);
+    json_auto_t *raw = json_incref(json_object_get(result, name));
+    if (raw) {
+        json_set_text(message, "raw", name);
+        json_object_set_new(result, name, json_null()); /* which keeps its place */
+    }
+    return add_message(into, message, raw, err);
+}
+
 int frame_send_result(int socket, json_t *result, int64_t deadline, struct error *err)
 {
-    const char *name = name_of_longest_text(result);
-    json_auto_t *message = json_pack("{sO ss*}", "result", result, "raw", name);
-    json_auto_t *raw = json_incref(json_object_get(result, name));
-    if (raw)
-        json_object_set_new(result, name, json_null()); /* which keeps its place */
-    return send_message(socket, message, raw, deadline, err);
+    json_auto_t *message = json_pack("{sO}", "result", result);
+    owned_buffer struct buffer frame = { 0 };
+    return frame_add_message(&frame, message, err)
+               ?: send_all(socket, frame.data, frame.size, deadline, err);
 }
 
 int frame_send_file(int socket, int file, off_t offset, size_t size, struct error *err)

@@ -38,6 +38,8 @@ void frame_free(struct frame *frame);
 void frame_header_encode(uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header header);
 /* Appends a whole frame, which must be within the limit for its kind. */
 void frame_add(struct buffer *into, enum frame_kind kind, const void *bytes, size_t size);
+/* The same for a message. If that has a result, it is altered as by frame_send_result(). */
+int frame_add_message(struct buffer *into, json_t *message, struct error *err);
 /* The bytes are untrusted. EPROTO for an unknown kind, or a message past `message_limit`. */
 int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_limit,
                         struct frame_header *header, struct error *err);

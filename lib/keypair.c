@@ -30,7 +30,11 @@ int keypair_load(const char *certificate_path, const char *key_path, struct keyp
     if (file_load(AT_FDCWD, certificate_path, &into->certificate_pem, err) < 0 ||
         file_load(AT_FDCWD, key_path, &into->key_pem, err) < 0)
         return error_result(err);
+    return keypair_parse(into, err);
+}
 
+int keypair_parse(struct keypair *into, struct error *err)
+{
     owned_bio BIO *certificate = BIO_new_mem_buf(buffer_text(&into->certificate_pem), -1);
     owned_bio BIO *key = BIO_new_mem_buf(buffer_text(&into->key_pem), -1);
     into->certificate = PEM_read_bio_X509(certificate, NULL, NULL, NULL);
@@ -62,7 +66,7 @@ static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char 
     return added;
 }
 
-static bool add_extensions(X509 *certificate, X509 *issuer, const char *names)
+static bool add_extensions(X509 *certificate, X509 *issuer, const char *names, const char *uses)
 {
     if (!add_extension(certificate, issuer, NID_subject_key_identifier, "hash"))
         return false;
@@ -72,12 +76,12 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const char *names)
                add_extension(certificate, issuer, NID_key_usage, "critical,keyCertSign");
     return add_extension(certificate, issuer, NID_authority_key_identifier, "keyid") &&
            add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature") &&
-           add_extension(certificate, issuer, NID_ext_key_usage, "serverAuth") &&
+           add_extension(certificate, issuer, NID_ext_key_usage, uses) &&
            add_extension(certificate, issuer, NID_subject_alt_name, names);
 }
 
-int keypair_issue(struct keypair *made, const struct keypair *ca, const char *names,
-                  struct error *err)
+static int issue(struct keypair *made, const struct keypair *ca, const char *names,
+                 const char *uses, struct error *err)
 {
     char serial[16];
     random_hex(serial, sizeof(serial));
@@ -98,7 +102,7 @@ int keypair_issue(struct keypair *made, const struct keypair *ca, const char *na
                                    (unsigned char *)subject, -1, -1, 0) &&
         X509_set_issuer_name(certificate, X509_get_subject_name(ca->certificate)) &&
         X509_set_pubkey(certificate, made->key) &&
-        add_extensions(certificate, ca->certificate, names) &&
+        add_extensions(certificate, ca->certificate, names, uses) &&
         X509_sign(certificate, ca->key, EVP_sha256()) &&
         PEM_write_bio_X509(certificate_pem, certificate) &&
         PEM_write_bio_PrivateKey(key_pem, made->key, NULL, NULL, 0, NULL, NULL);
@@ -108,4 +112,16 @@ int keypair_issue(struct keypair *made, const struct keypair *ca, const char *na
     take_pem(certificate_pem, &made->certificate_pem);
     take_pem(key_pem, &made->key_pem);
     return 0;
+}
+
+int keypair_issue(struct keypair *made, const struct keypair *ca, const char *names,
+                  struct error *err)
+{
+    return issue(made, ca, names, "serverAuth", err);
+}
+
+int keypair_issue_mutual(struct keypair *made, const struct keypair *ca, const char *names,
+                         struct error *err)
+{
+    return issue(made, ca, names, "serverAuth,clientAuth", err);
 }

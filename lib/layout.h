@@ -56,6 +56,7 @@
 #define SUPERVISOR_SOCKET RUN_DIR "/supervisor.sock"
 #define RELAY_SOCKET RUN_DIR "/relay.sock"
 #define TUNNEL_SOCKET RUN_DIR "/tunnel.sock" /* the relay's too */
+#define LINK_SOCKET RUN_DIR "/link.sock"     /* nginx's, for workers to reach other nodes */
 #define CLERK_SOCKET RUN_DIR "/clerk.sock"
 #define AUDIT_PIPE RUN_DIR "/audit.pipe"
 #define RESERVE_FILE RUN_DIR "/disk-reserve" /* in bytes; a reload may change it */

@@ -41,6 +41,10 @@ static int gather(const struct management *management, const json_t *quota, json
     json_object_set(into, "sandboxDefaults", json_object_get(options, "defaults"));
     json_object_set(into, "requiredRuntime", json_object_get(options, "required-runtime"));
     json_object_set(into, "isolationLevel", json_object_get(options, "isolation-level"));
+    json_t *per_node = json_object_get(options, "max-instances-per-node");
+    json_object_set_new(into, "maxInstancesPerNode",
+                        text_equal(json_text(per_node), "unlimited") ? json_integer(0)
+                                                                     : json_incref(per_node));
 
     json_t *policy = NULL;
     if (json_object_get(options, "allow") &&
@@ -89,9 +93,10 @@ static int edit_network(const struct management *management, bool adding, json_t
         json_array_append_new(typed, json_lossy(*word, strlen(*word)));
     if (json_array_size(typed) == 0)
         return error_set(err, EINVAL, "name the hosts after the tenant");
-    json_auto_t *others = options_named(management->options,
-                                        CHOICES("cpus", "memory", "disk", "max-instances", "allow",
-                                                "defaults", "required-runtime", "isolation-level"));
+    json_auto_t *others =
+        options_named(management->options,
+                      CHOICES("cpus", "memory", "disk", "max-instances", "allow", "defaults",
+                              "required-runtime", "isolation-level", "max-instances-per-node"));
     if (json_object_size(others) > 0)
         return error_set(err, EINVAL, "--%s goes with `hutch tenant set`",
                          json_object_iter_key(json_object_iter(others)));
@@ -161,6 +166,7 @@ const struct command tenant_command = {
         { .name = "memory", .help = "Of memory, such as 16g." },
         { .name = "disk", .help = "Of disk." },
         { .name = "max-instances", .help = "Of running sandboxes." },
+        { .name = "max-instances-per-node", .help = "Of those on any one node of a cluster." },
         { .name = "allow", .type = FIELD_WORDS, .verbatim = true,
           .help = "Its whole list: hosts, open or none." },
         { .name = "defaults", .type = FIELD_OBJECT, .help = "Its sandboxDefaults, as JSON." },

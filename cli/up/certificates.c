@@ -6,6 +6,8 @@
 #include <netdb.h>
 #include <openssl/x509.h>
 
+#include "cli/node/secret.h"
+#include "cli/up/cluster.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/text.h"
@@ -119,12 +121,37 @@ static int add_operators(struct config *config, const struct config *earlier, st
     return add_keypair(config, own.certificate_pem.data, own.key_pem.data);
 }
 
+/* Clients trust one CA, whichever node they reach. */
+static int find_local_ca(const struct config *config, struct keypair *ca, struct error *err)
+{
+    const char *path = STATE_DIR "/" CA_FILE_NAME;
+    if (!config->cluster_secret)
+        return certificates_find_ca(path, SECRETS_DIR "/ca.key", "local CA", ca, err);
+    return cluster_secret_ca(config->cluster_secret, "ca", ca, err)
+               ?: file_store(path, ca->certificate_pem.data, 0644, err);
+}
+
+static int add_nodes_own(struct config *config, const struct config *earlier, struct error *err)
+{
+    owned_keypair struct keypair ca = { 0 };
+    owned_keypair struct keypair made = { 0 };
+    if (cluster_secret_ca(config->cluster_secret, "nodesCa", &ca, err) < 0 ||
+        keypair_issue_mutual(&made, &ca, "DNS:" NODE_CERTIFICATE_NAME, err) < 0)
+        return error_result(err);
+
+    bool keeps = earlier && time(NULL) < earlier->node_issued + RENEWAL_SECONDS;
+    config->node_issued = keeps ? earlier->node_issued : time(NULL);
+    add_file(config, "nodes-ca.crt", ca.certificate_pem.data);
+    add_file(config, "node.crt", keeps ? file_of(earlier, "node.crt") : made.certificate_pem.data);
+    add_file(config, "node.key", keeps ? file_of(earlier, "node.key") : made.key_pem.data);
+    return 0;
+}
+
 static int add_issued(struct config *config, const struct config *earlier, const struct port *port,
                       struct error *err)
 {
     owned_keypair struct keypair ca = { 0 };
-    if (certificates_find_ca(STATE_DIR "/" CA_FILE_NAME, SECRETS_DIR "/ca.key", "local CA", &ca,
-                             err) < 0)
+    if (find_local_ca(config, &ca, err) < 0)
         return error_result(err);
 
     owned_buffer struct buffer names = { 0 };
@@ -144,5 +171,7 @@ int certificates_gather(struct config *config, const struct config *earlier,
 {
     int status = json_get_text(config->values, "tls-cert") ? add_operators(config, earlier, err)
                                                            : add_issued(config, earlier, port, err);
-    return status < 0 ? status : add_client_ca(config, err);
+    if (status < 0 || (config->cluster_secret && add_nodes_own(config, earlier, err) < 0))
+        return error_result(err);
+    return add_client_ca(config, err);
 }

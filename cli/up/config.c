@@ -7,6 +7,7 @@
 #include "cli/folders.h"
 #include "cli/rootless/enter.h"
 #include "cli/up/attachments.h"
+#include "cli/up/cluster.h"
 #include "cli/up/database.h"
 #include "cli/up/redis.h"
 #include "cli/up/tokens.h"
@@ -47,6 +48,7 @@ const struct field config_fields[] = {
     { .name = "sign-on-days", .type = FIELD_INTEGER, .fallback = "30", .least = 1, .most = 36500,
       .help = "The longest life of a key or link made after it." },
     DATABASE_OPTIONS,
+    CLUSTER_OPTIONS,
     { .name = "redis", .help = "Use this Redis: HOST[:PORT], a socket, or a redis[s]:// URL." },
     { .name = "redis-user", .help = "Its ACL user." },
     { .name = "redis-password", .help = "Only in the configuration file. $REDIS_PASSWORD" },
@@ -135,6 +137,7 @@ void config_free(struct config *config)
     json_decref(config->for_relay);
     json_decref(config->for_forwarder);
     json_decref(config->for_database);
+    json_decref(config->cluster_secret);
     json_decref(config->exposed);
     json_decref(config->egress_ca);
     json_decref(config->for_nginx);
@@ -415,7 +418,7 @@ int config_load(const json_t *flags, struct config *config, struct error *err)
     if (take_public_url(config, err) < 0 || take_preview_domain(config, err) < 0 ||
         take_proxy_server(config, err) < 0 || take_allow(config, err) < 0 ||
         take_trusted_proxies(config, err) < 0 || tokens_configure(config, err) < 0 ||
-        take_sign_on(config, err) < 0 ||
+        take_sign_on(config, err) < 0 || cluster_check_options(config, err) < 0 ||
         attachments_parse(config->values, &config->attachments, err) < 0)
         return error_result(err);
     return pass_on(config, err);

@@ -20,8 +20,10 @@ struct config {
     json_t *exposed;   /* its mounts, and earlier ones that a running sandbox may still write to */
     json_t *egress_ca; /* see egress.h */
     json_t *for_nginx; /* the text of each of its files */
+    json_t *cluster_secret; /* see cli/node/secret.h; or NULL */
     gid_t forwarder_group;
-    char *issued_for; /* all that went into the certificate, if we made it */
+    char *issued_for;   /* all that went into the certificate, if we made it */
+    time_t node_issued; /* when the one for other nodes was made */
 };
 
 void config_free(struct config *config);

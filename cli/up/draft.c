@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/up/certificates.h"
+#include "cli/up/cluster.h"
 #include "cli/up/database.h"
 #include "cli/up/egress.h"
 #include "cli/up/nginx.h"
@@ -15,8 +16,8 @@ int draft_make(const struct server *server, struct config *config, const struct 
 {
     if (sources_settle(config, earlier, server->program, err) < 0 ||
         manifests_draft(manifests, config, err) < 0 || egress_read_ca(config, err) < 0 ||
-        redis_configure(config, earlier, err) < 0 || database_check_folder(config, err) < 0 ||
-        database_configure(config, earlier, err) < 0 ||
+        cluster_configure(config, earlier, err) < 0 || redis_configure(config, earlier, err) < 0 ||
+        database_check_folder(config, err) < 0 || database_configure(config, earlier, err) < 0 ||
         certificates_gather(config, earlier, &server->ports.tls, err) < 0)
         return error_result(err);
     nginx_fill_in(config, &server->ports);

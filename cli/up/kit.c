@@ -1,6 +1,7 @@
 #include "cli/up/kit.h"
 
 #include "cli/folders.h"
+#include "cli/up/cluster.h"
 #include "cli/up/database.h"
 #include "cli/up/nginx.h"
 #include "cli/up/redis.h"
@@ -8,6 +9,7 @@
 #include "fcgi/store/redis_check.h"
 #include "handlers/custom/contract.h"
 #include "lib/io.h"
+#include "lib/node.h"
 #include "lib/rootless.h"
 #include "lib/socket.h"
 #include "sandbox/relay/forwarder/forwarder.h"
@@ -130,6 +132,14 @@ int kit_gather_for_database(struct kit *kit, const struct config *config, struct
     return 0;
 }
 
+static int gather_link(struct kit *kit, const struct config *config, struct error *err)
+{
+    if (!cluster_is_joined(config))
+        return 0;
+    return kit->link_socket =
+               socket_listen(LINK_SOCKET, SOCK_STREAM | SOCK_NONBLOCK, WORKER_UID, 0, err);
+}
+
 int kit_gather(struct kit *kit, const struct config *config, struct error *err)
 {
     if (make_environment(kit, config, err) < 0 ||
@@ -139,7 +149,7 @@ int kit_gather(struct kit *kit, const struct config *config, struct error *err)
         (kit->clerk = open_own(kit, "clerk", err)) < 0 ||
         (kit->audit_pipe = open_audit_pipe(err)) < 0 ||
         (kit->nginx = open_installed("nginx", err)) < 0 || gather_redis(kit, config, err) < 0 ||
-        gather_database(kit, config, err) < 0)
+        gather_database(kit, config, err) < 0 || gather_link(kit, config, err) < 0)
         return error_result(err);
 
     kit->supervisor_socket = socket_listen(SUPERVISOR_SOCKET, SOCK_SEQPACKET, WORKER_UID, 0, err);
@@ -216,6 +226,11 @@ struct part kit_tools_check(const struct kit *kit, const struct config *config)
 struct part kit_reload(const struct kit *kit, const struct config *config)
 {
     return worker(kit, config, "the check of the settings", RELOAD_MODE);
+}
+
+struct part kit_leave(const struct kit *kit, const struct config *config)
+{
+    return worker(kit, config, "the notice of leaving", NODE_LEAVE_MODE);
 }
 
 struct part kit_redis_check(const struct kit *kit, const struct config *config)
@@ -332,15 +347,17 @@ struct part kit_redis(const struct kit *kit, const struct config *config)
 
 static struct part nginx(const struct kit *kit, const char *file, const char *mode)
 {
+    const char *inherited = kit->link_socket ? "NGINX=3;4;5;6;" : "NGINX=3;4;";
     return (struct part){
         .name = "nginx",
         .program = kit->nginx,
         .argv = json_pack("[s ss ss ss s*]", "nginx", "-p", NGINX_DIR, "-c", file, "-e",
                           "/dev/null", mode),
-        .env = json_pack("[s]", "NGINX=3;4;"), /* the sockets that it inherits */
+        .env = json_pack("[s]", inherited),
         .uid = NGINX_UID,
         .gid = NGINX_GID,
-        .sockets = { kit->ports->plain.fd, kit->ports->tls.fd },
+        .sockets = { kit->ports->plain.fd, kit->ports->tls.fd, kit->ports->node.fd,
+                     kit->link_socket },
     };
 }
 

@@ -20,6 +20,7 @@ struct kit {
     int supervisor_socket, worker_socket, clerk_socket, relay_socket, tunnel_socket, audit_pipe;
     int forwarder_socket; /* where Redis's would be, when it is not our own */
     int database_socket;
+    int link_socket; /* only in a cluster */
     json_t *env;
 };
 
@@ -35,5 +36,5 @@ part_recipe kit_redis, kit_forwarder, kit_supervisor, kit_meter, kit_clerk, kit_
     kit_worker;
 part_recipe kit_database_forwarder;
 /* Those that run once. */
-part_recipe kit_probe, kit_preparation, kit_tools_check, kit_nginx_check, kit_reload;
+part_recipe kit_probe, kit_preparation, kit_tools_check, kit_nginx_check, kit_reload, kit_leave;
 part_recipe kit_forwarder_check, kit_redis_check, kit_database_check;

@@ -3,11 +3,13 @@
 #include <limits.h>
 #include <sys/param.h>
 
+#include "cli/up/cluster.h"
 #include "cli/up/state.h"
 #include "cli/up/template.h"
 #include "handlers/operation.h"
 #include "lib/embed.h"
 #include "lib/io.h"
+#include "lib/node.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 
@@ -19,6 +21,9 @@ EMBED(console_conf, "nginx/console.conf");
 EMBED(previews_conf, "nginx/previews.conf");
 EMBED(check_conf, "nginx/check.conf");
 EMBED(tunnel_conf, "nginx/tunnel.conf");
+EMBED(port_conf, "nginx/port.conf");
+EMBED(socket_conf, "nginx/socket.conf");
+EMBED(node_conf, "nginx/node.conf");
 
 static const struct {
     const char *name, *text;
@@ -27,6 +32,8 @@ static const struct {
     { "fastcgi.conf", fastcgi_conf }, { "errors.conf", errors_conf },
     { "console.conf", console_conf }, { "previews.conf", previews_conf },
     { "check.conf", check_conf },     { "tunnel.conf", tunnel_conf },
+    { "port.conf", port_conf },       { "socket.conf", socket_conf },
+    { "node.conf", node_conf },
 };
 
 /* Several keys may share an address. */
@@ -81,6 +88,15 @@ static void add_previews(json_t *values, const struct config *config)
     json_set_text(values, "tunnelSocket", TUNNEL_SOCKET);
 }
 
+static void add_cluster(json_t *values, const struct config *config, const struct ports *ports)
+{
+    json_set_text(values, "cluster", cluster_is_joined(config) ? "include node.conf;" : "");
+    json_set_text(values, "nodeAddress", ports->node.bound);
+    json_set_text(values, "nodeCertificateName", NODE_CERTIFICATE_NAME);
+    json_set_text(values, "nodeUpstreams", NODE_UPSTREAMS_FILE);
+    json_set_text(values, "linkSocket", LINK_SOCKET);
+}
+
 /* Each is a constant, a number, or a checked address or host name. */
 static json_t *template_values(const struct config *config, const struct ports *ports)
 {
@@ -108,6 +124,7 @@ static json_t *template_values(const struct config *config, const struct ports *
             ? "ssl_client_certificate client-ca.crt; ssl_verify_client on; ssl_verify_depth 4;"
             : "");
     add_previews(values, config);
+    add_cluster(values, config, ports);
     add_rates(values, json_get_integer(config->values, "rate-limit"));
     return values;
 }

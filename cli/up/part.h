@@ -7,7 +7,7 @@
 
 /* The exit status of a part whose program never began. */
 #define PART_NOT_RUN 127
-#define PART_SOCKETS 2
+#define PART_SOCKETS 4
 
 struct part {
     const char *name;
@@ -17,7 +17,7 @@ struct part {
     gid_t gid;
     bool offline;              /* it gets a network namespace with nothing in it */
     bool drains;               /* SIGTERM would let it linger, so it is killed if we die */
-    int sockets[PART_SOCKETS]; /* become descriptors 3 and 4, where above 0 */
+    int sockets[PART_SOCKETS]; /* become descriptors 3 and on, where above 0 */
 };
 
 /* Both take over the arrays of `part`, and run it in a session of its own. It does not outlive us.

@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 
+#include "lib/address.h"
 #include "lib/text.h"
 
 #define BACKLOG 4096
@@ -33,13 +34,13 @@ static int describe(struct port *port)
     return 0;
 }
 
-static int bind_port(const char *host, const struct config *config, const char *flag,
+static int bind_port(const char *host, const char *host_flag, int64_t wanted, const char *flag,
                      struct port *port, struct error *err)
 {
     const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
     const int on = 1, off = 0;
 
-    owned_mem char *number = xformat("%d", (int)json_get_integer(config->values, flag));
+    owned_mem char *number = xformat("%d", (int)wanted);
     owned_by(drop_addresses) struct addrinfo *address = NULL;
     if (getaddrinfo(host, number, &hints, &address) != 0)
         return error_set(err, EINVAL,
@@ -56,8 +57,8 @@ static int bind_port(const char *host, const struct config *config, const char *
         return error_set(err, errno,
                          "port %s is in use; stop what listens there, or choose another with --%s",
                          number, flag);
-    return error_set(err, errno,
-                     "cannot listen on %s (%m); give --listen an address of this machine", host);
+    return error_set(err, errno, "cannot listen on %s (%m); give --%s an address of this machine",
+                     host, host_flag);
 }
 
 /* Keys must not cross a network in the clear. */
@@ -72,15 +73,25 @@ int ports_bind(const struct config *config, struct ports *ports, struct error *e
     if (text_equal(host, "localhost"))
         host = "127.0.0.1";
 
-    if (bind_port(ports_plain_host(host), config, "port", &ports->plain, err) < 0)
+    const json_t *values = config->values;
+    if (bind_port(ports_plain_host(host), "listen", json_get_integer(values, "port"), "port",
+                  &ports->plain, err) < 0 ||
+        bind_port(host, "listen", json_get_integer(values, "tls-port"), "tls-port", &ports->tls,
+                  err) < 0)
         return error_result(err);
-    return bind_port(host, config, "tls-port", &ports->tls, err);
+
+    struct endpoint node;
+    ports->node.fd = -1;
+    if (!endpoint_parse(json_get_text(values, "node-address") ?: "", 0, &node))
+        return 0;
+    return bind_port(node.host, "node-address", node.port, "node-address", &ports->node, err);
 }
 
 void ports_close(struct ports *ports)
 {
     drop_fd(&ports->plain.fd);
     drop_fd(&ports->tls.fd);
+    drop_fd(&ports->node.fd);
 }
 
 static void count_in(const char *path, const struct ports *ports, struct connections *found)
@@ -90,7 +101,8 @@ static void count_in(const char *path, const struct ports *ports, struct connect
         unsigned port, state, unsent;
         /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
         if (sscanf(line, "%*s %*[^:]:%x %*s %x %x", &port, &state, &unsent) != 3 ||
-            (port != ports->plain.number && port != ports->tls.number))
+            (port != ports->plain.number && port != ports->tls.number &&
+             port != ports->node.number))
             continue;
 
         if (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT) {

@@ -21,6 +21,7 @@ struct port {
 
 struct ports {
     struct port plain, tls;
+    struct port node; /* for the other nodes of a cluster; without one, its number is 0 */
 };
 
 /* Where plain HTTP listens, for that value of --listen. */

@@ -3,20 +3,17 @@
 #include <curl/curl.h>
 
 #include "cli/up/login.h"
+#include "cli/up/state.h"
 #include "cli/up/url.h"
 #include "fcgi/store/redis.h"
 #include "lib/io.h"
 #include "lib/layout.h"
-#include "lib/random.h"
 #include "lib/rootless.h"
 #include "lib/text.h"
 #include "sandbox/relay/forwarder/forwarder.h"
 
 #define REDIS_PORT 6379
 #define CA_COPY RUN_DIR "/redis-ca.crt"
-/* No backup holds it, so a restored copy has keys of its own. */
-#define INSTANCE_FILE STATE_DIR "/instance"
-#define INSTANCE_DIGITS 16
 /* No file has it. */
 #define FORWARDER_GID REDIS_UID
 
@@ -147,20 +144,12 @@ static int read_password(struct config *config, struct error *err)
 
 static int set_own_prefix(struct config *config, struct error *err)
 {
-    char id[INSTANCE_DIGITS + 1];
-    owned_buffer struct buffer saved = { 0 };
-    file_load(AT_FDCWD, INSTANCE_FILE, &saved, err);
+    char own[INSTANCE_ID_SIZE];
+    const char *id = json_get_text(config->cluster_secret, "id");
+    if (!id && state_instance_id(own, err) < 0)
+        return error_result(err);
 
-    if (strspn(buffer_text(&saved), "0123456789abcdef") == INSTANCE_DIGITS) {
-        snprintf(id, sizeof(id), "%.*s", INSTANCE_DIGITS, saved.data);
-    } else {
-        random_hex(id, sizeof(id));
-        owned_mem char *line = xformat("%s\n", id);
-        if (file_store(INSTANCE_FILE, line, 0644, err) < 0)
-            return error_result(err);
-    }
-
-    owned_mem char *prefix = xformat("hutch:%s:", id);
+    owned_mem char *prefix = xformat("hutch:%s:", id ?: own);
     set(config, REDIS_PREFIX_VARIABLE, prefix);
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "cli/up/reload.h"
 
 #include "cli/up/announce.h"
+#include "cli/up/cluster.h"
 #include "cli/up/draft.h"
 #include "cli/up/egress.h"
 #include "cli/up/redis.h"
@@ -13,11 +14,12 @@
 /* For a client that has had an answer to send its next request. */
 #define TURNAROUND_MS 1000
 
-static const char *const fixed_options[] = { "state-dir",    "image-dir", "listen",
-                                             "port",         "tls-port",  "rootless",
-                                             "no-limits",    "redis",     "redis-database",
-                                             "redis-prefix", "redis-ca",  "database",
-                                             "database-ca" };
+static const char *const fixed_options[] = {
+    "state-dir",      "image-dir",         "listen",    "port",
+    "tls-port",       "rootless",          "no-limits", "redis",
+    "redis-database", "redis-prefix",      "redis-ca",  "database",
+    "database-ca",    CLUSTER_OPTION_NAMES
+};
 
 static bool differs(const struct config *one, const struct config *other, const char *option)
 {
@@ -113,12 +115,12 @@ static void reload_nginx_at_a_standstill(struct server *server)
     unlink(HOLD_FILE);
 }
 
-static void replace_front(struct server *server, const struct config *earlier)
+void reload_front(struct server *server, bool nginx_too)
 {
-    if (json_equal(earlier->for_nginx, server->config.for_nginx))
-        retire_workers(&server->stack);
-    else
+    if (nginx_too)
         reload_nginx_at_a_standstill(server);
+    else
+        retire_workers(&server->stack);
 
     struct error err;
     if (stack_add_workers(&server->stack, &err) < 0)
@@ -171,7 +173,7 @@ void reload(struct server *server)
     log_init("hutch", json_get_text(next.values, "log-level"));
 
     int status = publish(server, &earlier, &err);
-    replace_front(server, &earlier);
+    reload_front(server, !json_equal(earlier.for_nginx, server->config.for_nginx));
     restart_those_affected(server, &earlier);
     if (status < 0)
         log_error("reloaded only in part: %s", err.text);

@@ -99,7 +99,7 @@ int stack_start(struct stack *stack, struct error *err)
         part_run(kit_preparation(&stack->kit, stack->config), err) < 0 ||
         (database_is_postgres(stack->config) && database_mark_folder(err) < 0) ||
         add(stack, "clerk", kit_clerk, err) < 0 || add(stack, "relay", kit_relay, err) < 0 ||
-        stack_add_workers(stack, err) < 0)
+        stack_add_workers(stack, err) < 0 || peers_update(&stack->peers, err) < 0)
         return error_result(err);
     return add(stack, "nginx", kit_nginx, err);
 }
@@ -216,5 +216,6 @@ void stack_stop(struct stack *stack)
             part_stop(member->pid);
         forget(stack, member);
     }
+    json_decref(stack->peers.listed);
     kit_free(&stack->kit);
 }

@@ -4,11 +4,13 @@
 #include <sys/queue.h>
 
 #include "cli/up/kit.h"
+#include "cli/up/peers.h"
 #include "lib/pids.h"
 
 struct stack {
     struct kit kit;
     const struct config *config; /* each start of a part uses what it says then */
+    struct peers peers;
     TAILQ_HEAD(members, member) members;
 };
 

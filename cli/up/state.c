@@ -6,10 +6,12 @@
 
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/random.h"
 #include "lib/rootless.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 
+#define INSTANCE_FILE STATE_DIR "/instance"
 #define NGINX_MEMORY_DIR NGINX_DIR "/memory"
 
 static const struct folder {
@@ -228,6 +230,20 @@ int state_hand_over(const char *path, const char *text, uid_t owner, struct erro
     if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || fchown(fd, owner, (gid_t)-1) < 0)
         return error_errno(err, "write %s in the state folder", path + sizeof(STATE_DIR));
     return 0;
+}
+
+int state_instance_id(char id[INSTANCE_ID_SIZE], struct error *err)
+{
+    owned_buffer struct buffer saved = { 0 };
+    file_load(AT_FDCWD, INSTANCE_FILE, &saved, err);
+    if (strspn(buffer_text(&saved), "0123456789abcdef") == INSTANCE_ID_SIZE - 1) {
+        snprintf(id, INSTANCE_ID_SIZE, "%.*s", INSTANCE_ID_SIZE - 1, saved.data);
+        return 0;
+    }
+
+    random_hex(id, INSTANCE_ID_SIZE);
+    owned_mem char *line = xformat("%s\n", id);
+    return file_store(INSTANCE_FILE, line, 0644, err);
 }
 
 int state_key(const char *name, char key[KEY_SIZE], struct error *err)

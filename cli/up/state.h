@@ -21,6 +21,9 @@ int state_empty_redis(struct error *err);
 
 /* Writes a new file that only one part can read. */
 int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err);
+#define INSTANCE_ID_SIZE 17
+/* Reads the folder's id, or makes it. No backup holds it, so a restored copy has its own. */
+int state_instance_id(char id[INSTANCE_ID_SIZE], struct error *err);
 /* Reads the key of that name, or makes one if it is missing or was revoked. */
 int state_key(const char *name, char key[KEY_SIZE], struct error *err);
 

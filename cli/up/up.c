@@ -9,6 +9,7 @@
 #include "cli/image/prune.h"
 #include "cli/rootless/enter.h"
 #include "cli/up/announce.h"
+#include "cli/up/cluster.h"
 #include "cli/up/commands.h"
 #include "cli/up/console.h"
 #include "cli/up/draft.h"
@@ -59,9 +60,7 @@ static int start(struct server *server, struct error *err)
         state_furnish(err) < 0 || draft_make(server, config, NULL, &server->manifests, err) < 0 ||
         draft_adopt(server, err) < 0 || commands_install(server->program, err) < 0 ||
         homes_make(&server->homes, !json_get_flag(config->values, "no-limits"), err) < 0 ||
-        state_key(OPERATOR_KEY_NAME, server->keys.operator_key, err) < 0 ||
-        state_key(AGENT_KEY_NAME, server->keys.agent_key, err) < 0 ||
-        state_key("seal", server->keys.seal_key, err) < 0 || egress_prepare(config, err) < 0 ||
+        cluster_take_keys(config, &server->keys, err) < 0 || egress_prepare(config, err) < 0 ||
         console_install(server->program, err) < 0)
         return error_result(err);
 
@@ -92,6 +91,21 @@ static int await_readiness(struct server *server, struct error *err)
     return (int)order;
 }
 
+/* Returns when to call again. */
+static int64_t follow_cluster(struct server *server)
+{
+    if (!cluster_is_joined(&server->config))
+        return NO_DEADLINE;
+
+    struct error err;
+    int status = peers_update(&server->stack.peers, &err);
+    if (status < 0)
+        log_warn("%s", err.text);
+    if (status > 0)
+        reload_front(server, true);
+    return server->stack.peers.next_look;
+}
+
 static int serve(struct server *server, struct error *err)
 {
     int order = await_readiness(server, err);
@@ -108,10 +122,15 @@ static int serve(struct server *server, struct error *err)
             reload(server);
             notify("READY=1");
         }
+        if (cluster_is_joined(&server->config) && peers_check_expelled(err) < 0) {
+            server->serving = false; /* its sandboxes must end at once */
+            return error_result(err);
+        }
         stack_reap(&server->stack);
         int64_t next_look = manifests_follow(&server->manifests, &server->stack);
+        int64_t next_peer = follow_cluster(server);
         int64_t next_start = stack_revive(&server->stack);
-        order = (int)signals_wait(&server->signals, MIN(next_look, next_start));
+        order = (int)signals_wait(&server->signals, MIN(MIN(next_look, next_peer), next_start));
     }
     return 0;
 }
@@ -129,6 +148,9 @@ static void stop(struct server *server)
     struct error err;
     announce_stop(&server->config);
     unlink(CLIENT_FILE);
+    if (server->serving && cluster_is_joined(&server->config) &&
+        part_run(kit_leave(&server->stack.kit, &server->config), &err) < 0)
+        log_warn("%s", err.text);
     if (server->serving)
         drain(server);
     stack_stop(&server->stack);

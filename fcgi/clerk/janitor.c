@@ -1,6 +1,10 @@
 #include "fcgi/clerk/janitor.h"
 
 #include "fcgi/clerk/ledger.h"
+#include "fcgi/store/nodes.h"
+#include "handlers/node/worker/copies.h"
+#include "handlers/node/worker/evacuation.h"
+#include "handlers/node/worker/membership.h"
 #include "handlers/sandbox/worker/idle.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/recovery.h"
@@ -8,15 +12,13 @@
 #include "lib/audit.h"
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "lib/node.h"
 #include "lib/text.h"
 #include "lib/thread.h"
 
 static void record(const struct sandbox *sandbox, const char *operation)
 {
-    json_auto_t *entry =
-        json_pack("{ss ss ss ss ss ss ss}", "tenantId", sandbox->tenant_id, "tenant",
-                  sandbox->tenant, "userId", sandbox->owner, "user", sandbox->user, "sandbox",
-                  sandbox->id, "operation", operation, "outcome", "ok");
+    json_auto_t *entry = sandbox_audit_entry(sandbox, operation);
     audit_submit(entry);
 }
 
@@ -71,11 +73,18 @@ static int prune_snapshots(struct error *err)
                                            : snapshots_forget_collected(NULL, err);
 }
 
+/* Another node that sums a tenant's quota cannot see which layers have gone from this one. */
+static int clear_left_behind(struct error *err)
+{
+    return copies_clear_spare(err) ?: snapshots_forget_collected(NULL, err);
+}
+
 /* Each has a thread, because any may wait long for the supervisor. */
 static const struct chore {
     const char *name;
     int (*run)(struct error *err);
     int64_t period_ms;
+    bool cluster_only;
 } chores[] = {
     { "delete expired sandboxes", delete_expired, 1000 },
     { "stop idle sandboxes", stop_idle, 1000 },
@@ -83,6 +92,10 @@ static const struct chore {
     { "finish work on snapshots", snapshots_finish_pending, 1000 },
     { "prune snapshots", prune_snapshots, 600000 },
     { "prune the audit trail", prune_audit, 600000 },
+    { "tell the cluster that this node is there", membership_beat, BEAT_SECONDS * 1000L, true },
+    { "catch up with the cluster", membership_catch_up, 1000, true },
+    { "clear what has left this node", clear_left_behind, 2000, true },
+    { "drain this node", evacuation_proceed, 1000, true },
 };
 
 static void *repeat(void *context)
@@ -98,7 +111,9 @@ static void *repeat(void *context)
 int janitor_start(struct error *err)
 {
     int status = audit_open(err);
-    for (size_t i = 0; i < COUNT_OF(chores) && status == 0; i++)
-        status = thread_start(repeat, (void *)&chores[i], err);
+    for (size_t i = 0; i < COUNT_OF(chores) && status == 0; i++) {
+        if (in_cluster() || !chores[i].cluster_only)
+            status = thread_start(repeat, (void *)&chores[i], err);
+    }
     return status;
 }

@@ -1,12 +1,15 @@
 #include "fcgi/store/keys.h"
 
+#include "fcgi/store/nodes.h"
 #include "fcgi/store/sql.h"
 #include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/key.h"
 #include "lib/layout.h"
+#include "lib/node.h"
 
 #define KEYS_PER_USER 100
+#define RETIRED_FORMAT "retired key %s"
 
 #define SELECT_KEYS                                                                                \
     "SELECT keys.*, users.name AS user_name, users.role AS user_role, users.tenant_id, "           \
@@ -74,16 +77,28 @@ int keys_delete(const json_t *row, struct error *err)
     return 0;
 }
 
-int keys_publish_all(struct error *err)
+int keys_retire(const json_t *row, struct error *err)
 {
-    json_auto_t *rows = NULL;
-    if (sql_select(&rows, err, "SELECT basic_file, basic_line FROM keys", "[]") < 0)
-        return error_result(err);
+    owned_mem char *fact = xformat(RETIRED_FORMAT, json_get_text(row, "sha256"));
+    owned_mem char *marker = xformat(REVOKED_KEY_FORMAT, json_get_text(row, "name"));
+    return in_cluster() ? facts_put(fact, "", err) : file_store(marker, "", 0600, err);
+}
 
+int keys_is_retired(const char *key, struct error *err)
+{
+    owned_mem char *fact = xformat(RETIRED_FORMAT, sha256_of(key).text);
+    owned_mem char *value = NULL;
+    return in_cluster() ? facts_find(fact, &value, err) ?: value != NULL : 0;
+}
+
+int keys_publish(const json_t *rows, struct error *err)
+{
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
-        if (publish(json_get_text(row, "basic_file"), json_get_text(row, "basic_line"), err) < 0)
+        const char *file = json_get_text(row, "basic_file");
+        owned_mem char *path = xformat(BASIC_AUTH_DIR "/%s", file);
+        if (access(path, F_OK) < 0 && publish(file, json_get_text(row, "basic_line"), err) < 0)
             return error_result(err);
     }
     return 0;

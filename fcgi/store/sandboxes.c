@@ -1,8 +1,11 @@
 #include "fcgi/store/sandboxes.h"
 
+#include <sys/param.h>
+
 #include "fcgi/store/sql.h"
 #include "fcgi/store/tenants.h"
 #include "lib/clock.h"
+#include "lib/node.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
@@ -48,6 +51,33 @@ json_t *sandbox_tenant_settings(const struct sandbox *sandbox)
 bool sandbox_has_processes(const struct sandbox *sandbox)
 {
     return sandbox->state == SANDBOX_RUNNING || sandbox->state == SANDBOX_PAUSED;
+}
+
+bool sandbox_is_live(const struct sandbox *sandbox)
+{
+    return (sandbox->state != SANDBOX_STOPPED && sandbox->state != SANDBOX_FAILED) ||
+           json_get_integer(sandbox->row, "starting");
+}
+
+bool sandbox_is_lost(const struct sandbox *sandbox)
+{
+    return json_get_integer(sandbox->row, "node_lost") && sandbox->state != SANDBOX_GONE;
+}
+
+void sandbox_describe_state(const struct sandbox *sandbox, json_t *into)
+{
+    bool lost = sandbox_is_lost(sandbox);
+    json_set_text(into, "state", lost ? "lost" : sandbox_state_names[sandbox->state] ?: "deleted");
+    if (lost || sandbox->reason)
+        json_set_text(into, "reason",
+                      lost ? "its node does not answer; it comes back with that" : sandbox->reason);
+}
+
+json_t *sandbox_audit_entry(const struct sandbox *sandbox, const char *operation)
+{
+    return json_pack("{ss ss ss ss ss ss ss}", "tenantId", sandbox->tenant_id, "tenant",
+                     sandbox->tenant, "userId", sandbox->owner, "user", sandbox->user, "sandbox",
+                     sandbox->id, "operation", operation, "outcome", "ok");
 }
 
 int sandboxes_not_found(const char *id_or_name, struct error *err)
@@ -98,36 +128,52 @@ int sandboxes_of_tenant(const char *tenant_id, json_t **rows, struct error *err)
                       tenant_id);
 }
 
-int sandboxes_all(json_t **rows, struct error *err)
+int sandboxes_of_node(const char *node, json_t **rows, struct error *err)
 {
-    return sql_search(rows, err, SELECT_SANDBOXES OLDEST_FIRST, "[]");
+    return sql_search(rows, err, SELECT_SANDBOXES "WHERE node = $1" OLDEST_FIRST, "[s]", node);
+}
+
+int sandboxes_of_tenant_here(const char *tenant_id, json_t **rows, struct error *err)
+{
+    return sql_select(rows, err, SELECT_SANDBOXES "WHERE tenant_id = $1 AND node = $2" OLDEST_FIRST,
+                      "[ss]", tenant_id, node_name());
+}
+
+int sandboxes_unsettled(const char *made_before, json_t **rows, struct error *err)
+{
+    return sql_select(rows, err,
+                      SELECT_SANDBOXES "WHERE (state IN ('creating', 'deleting') OR starting = 1) "
+                                       "AND created_at < $1 AND node = $2",
+                      "[ss]", made_before, node_name());
 }
 
 int sandboxes_expired(json_t **rows, struct error *err)
 {
-    return sql_select(rows, err, SELECT_SANDBOXES "WHERE expires <= $1", "[I]",
-                      (json_int_t)time(NULL));
+    return sql_select(rows, err, SELECT_SANDBOXES "WHERE expires <= $1 AND node = $2", "[Is]",
+                      (json_int_t)time(NULL), node_name());
 }
 
 int sandboxes_perhaps_idle(json_t **rows, struct error *err)
 {
-    return sql_select(rows, err, SELECT_SANDBOXES "WHERE idle_check <= $1 AND state = 'running'",
-                      "[I]", (json_int_t)time(NULL));
+    return sql_select(rows, err,
+                      SELECT_SANDBOXES "WHERE idle_check <= $1 AND state = 'running' AND node = $2",
+                      "[Is]", (json_int_t)time(NULL), node_name());
 }
 
 int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err)
 {
-    return sql_find(sums, err,
-                    "SELECT COALESCE(SUM(CAST(settings ->> 'cpus' AS NUMERIC)) "
-                    "FILTER (WHERE live), 0) AS cpus, "
-                    "COALESCE(SUM(CAST(settings ->> 'memory' AS BIGINT)) "
-                    "FILTER (WHERE live), 0) AS memory, "
-                    "COALESCE(SUM(CAST(settings ->> 'disk' AS BIGINT)), 0) + "
-                    "(SELECT COALESCE(SUM(size), 0) FROM snapshots WHERE tenant_id = $1) AS disk, "
-                    "COUNT(*) FILTER (WHERE live) AS \"maxInstances\" "
-                    "FROM (SELECT settings, state NOT IN ('stopped', 'failed') AS live "
-                    "FROM owned_sandboxes WHERE tenant_id = $1) AS owned",
-                    "[s]", tenant_id);
+    return sql_find(
+        sums, err,
+        "SELECT COALESCE(SUM(CAST(settings ->> 'cpus' AS NUMERIC)) "
+        "FILTER (WHERE live), 0) AS cpus, "
+        "COALESCE(SUM(CAST(settings ->> 'memory' AS BIGINT)) "
+        "FILTER (WHERE live), 0) AS memory, "
+        "COALESCE(SUM(CAST(settings ->> 'disk' AS BIGINT)), 0) + "
+        "(SELECT COALESCE(SUM(size), 0) FROM snapshots WHERE tenant_id = $1) AS disk, "
+        "COUNT(*) FILTER (WHERE live) AS \"maxInstances\" "
+        "FROM (SELECT settings, state NOT IN ('stopped', 'failed') OR starting = 1 AS live "
+        "FROM owned_sandboxes WHERE tenant_id = $1) AS owned",
+        "[s]", tenant_id);
 }
 
 static json_int_t expiry_of(const char *created_at, const json_t *settings)
@@ -152,20 +198,22 @@ static int refuse_name(const char *name, struct error *err)
                      name);
 }
 
-int sandboxes_insert(const struct new_sandbox *row, struct sandbox *sandbox, struct error *err)
+int sandboxes_insert(const struct new_sandbox *row, const char *node, struct sandbox *sandbox,
+                     struct error *err)
 {
     char id[SANDBOX_ID_SIZE];
     random_name(id, sizeof(id), SANDBOX_ID_PREFIX);
     struct timestamp now = timestamp_now();
 
     /* A start of the server deletes a row that says "creating", so it need not outlast one. */
-    int status = sql_draft(
-        err,
-        "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at, expires, "
-        "request_key, request_digest) VALUES ($1, $2, $3, 'creating', $4, $5, NULLIF($6, 0), $7, "
-        "$8)",
-        "[sssOsI s?s?]", id, row->owner, row->name ?: id, row->settings, now.text,
-        expiry_of(now.text, row->settings), row->request_key, row->request_digest);
+    int status =
+        sql_draft(err,
+                  "INSERT INTO sandboxes (id, user_id, name, state, settings, created_at, expires, "
+                  "request_key, request_digest, node) VALUES ($1, $2, $3, 'creating', $4, $5, "
+                  "NULLIF($6, 0), $7, "
+                  "$8, $9)",
+                  "[sssOsI s?s? s]", id, row->owner, row->name ?: id, row->settings, now.text,
+                  expiry_of(now.text, row->settings), row->request_key, row->request_digest, node);
     if (status < 0)
         return status == -EEXIST ? refuse_name(row->name ?: id, err) : status;
     return sandboxes_find_by_id(id, sandbox, err);
@@ -194,7 +242,7 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
                      ? sql_change(err, "DELETE FROM sandboxes WHERE id = $1", "[s]", sandbox->id)
                      : sql_change(err,
                                   "UPDATE sandboxes SET state = $2, reason = $3, notice = NULL, "
-                                  "idle_check = NULLIF($4, 0) WHERE id = $1",
+                                  "starting = 0, idle_check = NULLIF($4, 0) WHERE id = $1",
                                   "[ssOI]", sandbox->id, sandbox_state_names[state], text,
                                   idle_check_of(state, sandbox->settings));
     if (status < 0)
@@ -203,9 +251,17 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
     json_auto_t *shared = sandbox->row;
     sandbox->row = json_copy(shared);
     json_object_set(sandbox->row, "reason", text);
+    json_object_del(sandbox->row, "starting");
     sandbox->reason = json_text(text);
     sandbox->state = state;
     return 0;
+}
+
+int sandboxes_set_starting(const struct sandbox *sandbox, bool starting, struct error *err)
+{
+    int count = sql_change(err, "UPDATE sandboxes SET starting = $3 WHERE id = $1 AND node = $2",
+                           "[ssi]", sandbox->id, node_name(), starting);
+    return count == 0 ? sandboxes_not_found(sandbox->id, err) : MIN(count, 0);
 }
 
 int sandboxes_put_off_idle_check(const struct sandbox *sandbox, int64_t seconds, struct error *err)
@@ -239,6 +295,6 @@ int sandboxes_mark_all_stopped(const char *reason, struct error *err)
 {
     return sql_change(err,
                       "UPDATE sandboxes SET state = 'stopped', reason = $1, idle_check = NULL "
-                      "WHERE state IN ('running', 'paused')",
-                      "[s]", reason);
+                      "WHERE state IN ('running', 'paused') AND node = $2",
+                      "[ss]", reason, node_name());
 }

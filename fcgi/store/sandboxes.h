@@ -36,7 +36,10 @@ int sandboxes_not_found(const char *id_or_name, struct error *err);
 
 int sandboxes_of_user(const char *owner, json_t **rows, struct error *err);
 int sandboxes_of_tenant(const char *tenant_id, json_t **rows, struct error *err);
-int sandboxes_all(json_t **rows, struct error *err);
+int sandboxes_of_node(const char *node, json_t **rows, struct error *err);
+/* These four give only this node's. The second: those that are being made, started or deleted. */
+int sandboxes_of_tenant_here(const char *tenant_id, json_t **rows, struct error *err);
+int sandboxes_unsettled(const char *made_before, json_t **rows, struct error *err);
 int sandboxes_expired(json_t **rows, struct error *err);
 int sandboxes_perhaps_idle(json_t **rows, struct error *err);
 /* {cpus, memory, disk, maxInstances}: what counts against the tenant's quota, snapshots included.
@@ -48,6 +51,14 @@ json_t *sandbox_tenant_settings(const struct sandbox *sandbox);
 
 /* Running or paused. */
 bool sandbox_has_processes(const struct sandbox *sandbox);
+/* Whether its CPUs and memory count, against a quota or a node. */
+bool sandbox_is_live(const struct sandbox *sandbox);
+/* Its node is. The row keeps the state that it last had. */
+bool sandbox_is_lost(const struct sandbox *sandbox);
+/* Sets "state" and "reason" as callers see them. */
+void sandbox_describe_state(const struct sandbox *sandbox, json_t *into);
+/* For what Hutch does to it by itself. */
+json_t *sandbox_audit_entry(const struct sandbox *sandbox, const char *operation);
 
 struct new_sandbox {
     const char *owner;
@@ -56,7 +67,8 @@ struct new_sandbox {
     const char *request_key, *request_digest; /* may be NULL */
 };
 /* Adds a row in the state "creating". */
-int sandboxes_insert(const struct new_sandbox *row, struct sandbox *sandbox, struct error *err);
+int sandboxes_insert(const struct new_sandbox *row, const char *node, struct sandbox *sandbox,
+                     struct error *err);
 /* The one that an earlier request with that key made. Leaves `sandbox` alone if there is none. */
 int sandboxes_find_by_request(const struct new_sandbox *row, struct sandbox *sandbox,
                               struct error *err);
@@ -66,9 +78,12 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
 /* Updates the row and `sandbox`. */
 int sandboxes_update(struct sandbox *sandbox, const char *name, const json_t *settings,
                      struct error *err);
+/* Makes it count as live until its state is next set. */
+int sandboxes_set_starting(const struct sandbox *sandbox, bool starting, struct error *err);
 int sandboxes_put_off_idle_check(const struct sandbox *sandbox, int64_t seconds, struct error *err);
 /* For the result of the next call in it, unless its state changes first. */
 int sandboxes_leave_notice(const struct sandbox *sandbox, const char *notice, struct error *err);
 /* Of many calls, one gets it. NULL when there is none. */
 const char *sandboxes_take_notice(const struct sandbox *sandbox);
+/* On this node. */
 int sandboxes_mark_all_stopped(const char *reason, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "fcgi/store/sql.h"
 #include "lib/clock.h"
+#include "lib/node.h"
 
 #define SELECT_READY                                                                               \
     "SELECT snapshots.*, users.name AS user_name FROM snapshots "                                  \
@@ -62,8 +63,27 @@ int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, 
 {
     return sql_select(rows, err,
                       "SELECT id, previous FROM snapshots "
-                      "WHERE state = $1 AND (tenant_id = $2 OR $2 IS NULL)",
-                      "[s s?]", state, tenant_id);
+                      "WHERE state = $1 AND (tenant_id = $2 OR $2 IS NULL) AND node = $3",
+                      "[s s? s]", state, tenant_id, node_name());
+}
+
+int snapshots_find_place(const char *id, json_t **row, struct error *err)
+{
+    return sql_find(row, err,
+                    "SELECT node, node_address, node_lost FROM snapshots JOIN nodes USING (node) "
+                    "WHERE id = $1",
+                    "[s]", id);
+}
+
+int snapshots_select_movable(json_t **rows, struct error *err)
+{
+    return sql_search(rows, err,
+                      "SELECT snapshots.id, tenant_id, tenants.settings AS tenant_settings, "
+                      "sandboxes.node AS sandbox_node FROM snapshots "
+                      "JOIN tenants ON tenants.id = tenant_id "
+                      "LEFT JOIN sandboxes ON sandboxes.id = COALESCE(tied_to, sandbox_id) "
+                      "WHERE snapshots.node = $1 AND snapshots.state = 'ready' ORDER BY number",
+                      "[s]", node_name());
 }
 
 int snapshots_insert(const struct new_snapshot *snapshot, struct error *err)
@@ -71,11 +91,11 @@ int snapshots_insert(const struct new_snapshot *snapshot, struct error *err)
     return sql_change(
         err,
         "INSERT INTO snapshots (id, tenant_id, user_id, kind, sandbox_id, name, "
-        "tied_to, previous, details, created_at, state) "
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, COALESCE($9, '{}'), $10, 'creating')",
-        "[ssss s?s?s?s? O? s]", snapshot->id, snapshot->tenant_id, snapshot->owner, snapshot->kind,
+        "tied_to, previous, details, created_at, node, state) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, COALESCE($9, '{}'), $10, $11, 'creating')",
+        "[ssss s?s?s?s? O? ss]", snapshot->id, snapshot->tenant_id, snapshot->owner, snapshot->kind,
         snapshot->sandbox, snapshot->name, snapshot->tied_to, snapshot->previous, snapshot->details,
-        timestamp_now().text);
+        timestamp_now().text, node_name());
 }
 
 int snapshots_mark_ready(const char *id, const struct supervisor_reply *layer, struct error *err)

@@ -24,8 +24,11 @@ struct snapshot_filter {
 int snapshots_select(const struct snapshot_filter *filter, json_t **rows, struct error *err);
 /* Those that would outlast the sandboxes of a user, or of a tenant. Either id may be NULL. */
 int64_t snapshots_count_kept(const char *user_id, const char *tenant_id, struct error *err);
-/* In any state. `tenant_id` may be NULL. */
+/* This node's, in any state. `tenant_id` may be NULL. */
 int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, struct error *err);
+/* For a cluster: the node of one in any state, and all that a drain of this one must move. */
+int snapshots_find_place(const char *id, json_t **row, struct error *err);
+int snapshots_select_movable(json_t **rows, struct error *err);
 
 struct new_snapshot {
     char id[SNAPSHOT_ID_SIZE];

@@ -13,7 +13,8 @@ renderer render_snapshots, render_diff;
 static const struct field snapshot_fields[] = {
     { .name = "id", .required = true },
     { .name = "name", .required = true },
-    { .name = "kind", .choices = CHOICES("manual", "checkpoint", "fork", "restore", "import") },
+    { .name = "kind", .choices = CHOICES("manual", "checkpoint", "fork", "restore", "import",
+                                         "move") },
     { .name = "sandbox", .help = "The one that it was taken of." },
     { .name = "user", .help = "Its owner." },
     { .name = "image" },

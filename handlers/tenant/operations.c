@@ -36,7 +36,9 @@ worker_handler key_create, key_list, key_revoke;
     { .name = "requiredRuntime", .choices = CHOICES(GVISOR, "none"),                               \
       .help = "gvisor stops its native sandboxes and changes their runtime. none lifts that." },   \
     { .name = "isolationLevel", .choices = ISOLATION_LEVELS,                                       \
-      .help = "Recorded only: one machine treats all alike." }
+      .help = "How it shares the nodes of a cluster. One machine treats all alike." },             \
+    { .name = "maxInstancesPerNode", .type = FIELD_INTEGER, .most = 1e9,                           \
+      .help = "The most of its sandboxes that run on one node; 0 for any number." }
 
 static const struct field tenant_fields[] = {
     { .name = "name", .required = true },
@@ -46,6 +48,7 @@ static const struct field tenant_fields[] = {
     { .name = "sandboxDefaults", .type = FIELD_OBJECT },
     { .name = "requiredRuntime", .choices = CHOICES(GVISOR) },
     { .name = "isolationLevel", .choices = ISOLATION_LEVELS },
+    { .name = "maxInstancesPerNode", .type = FIELD_INTEGER },
     { .name = "createdAt" },
     { 0 },
 };

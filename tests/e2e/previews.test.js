@@ -7,49 +7,15 @@ import https from 'node:https';
 import net from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { before, describe, it } from 'node:test';
-import WebSocket from 'ws';
 import { assertRefusal, basic } from './support/api.js';
 import { browserOf, serveSite } from './support/browser.js';
+import { asking, enter, openSocket, startMirror } from './support/previews.js';
 import { hutch, ownServer, sharedServer } from './support/server.js';
 import { connectSocket, follow } from './support/streams.js';
 import { times, until } from './support/wait.js';
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
-const asking = (headers) => `/?headers=${encodeURIComponent(JSON.stringify(headers))}`;
-
-async function mirrorIn(api) {
-  const box = await api.sandbox();
-  const code = fs.readFileSync(new URL('support/mirror.cjs', import.meta.url), 'utf8');
-  await box.tool('code_run', { language: 'nodejs', code, background: true });
-  await until(async () => (await box.ok('GET', '/v1/ports')).ports.length > 0);
-  return box;
-}
-
-// A client with no key, which has followed the link as a browser would.
-async function enter(server, url, more) {
-  const { host, pathname, search } = new URL(url);
-  const headers = { host, authorization: null };
-  const entrance = await server.request('GET', pathname + search, {
-    headers: { ...headers, ...more },
-  });
-  headers.cookie = entrance.headers['set-cookie']?.[0].split(';')[0] ?? null;
-
-  const visitor = Object.assign(server.withKey(), { entrance, host, cookie: headers.cookie });
-  visitor.open = (method, path, options) =>
-    server.open(method, path, { ...options, headers: { ...headers, ...options?.headers } });
-  return visitor;
-}
-
-async function openSocket(t, server, { host, cookie }, origin = `http://${host}`) {
-  const socket = new WebSocket(server.url.replace('http', 'ws'), {
-    origin,
-    headers: { host, cookie },
-  });
-  t.after(() => socket.terminate());
-  socket.closed = new Promise((resolve) => socket.on('close', resolve));
-  assert.equal(String((await once(socket, 'message'))[0]), 'hello');
-  return socket;
-}
+const mirrorIn = async (api) => startMirror(await api.sandbox());
 
 describe('ports', () => {
   const server = sharedServer(['--rate-limit', '100']);

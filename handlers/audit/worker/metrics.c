@@ -4,6 +4,7 @@
 #include "fcgi/http.h"
 #include "handlers/audit/worker/clerk.h"
 #include "handlers/sandbox/worker/supervisor.h"
+#include "lib/node.h"
 
 worker_handler audit_metrics;
 
@@ -29,7 +30,7 @@ int audit_metrics(struct call *call, json_t *result, struct error *err)
     (void)result;
     owned_buffer struct buffer text = { 0 };
     json_auto_t *rows = NULL;
-    if (clerk_ask(&text, err) < 0 || sandboxes_all(&rows, err) < 0)
+    if (clerk_ask(&text, err) < 0 || sandboxes_of_node(node_name(), &rows, err) < 0)
         return error_result(err);
 
     struct family families[] = {

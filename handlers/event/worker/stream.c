@@ -1,11 +1,13 @@
 #include "handlers/event/worker/stream.h"
 
+#include "fcgi/cluster/errand.h"
 #include "fcgi/guest.h"
 #include "fcgi/store/events.h"
 #include "fcgi/streams.h"
 #include "handlers/event/fields.h"
 #include "handlers/sandbox/worker/target.h"
 #include "lib/log.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 #define RENEWAL_SECONDS (WATCH_LEASE_SECONDS / 3.0)
@@ -14,8 +16,7 @@
 
 worker_handler event_stream;
 
-/* Returns an "overflow" event if the guest cannot watch everything. */
-static json_t *watch(const struct sandbox *sandbox)
+json_t *event_watch_files(const struct sandbox *sandbox)
 {
     json_auto_t *result = json_object();
     struct error ignored;
@@ -28,15 +29,24 @@ static json_t *watch(const struct sandbox *sandbox)
     return json_incref(result);
 }
 
+static json_t *watch(const struct sandbox *sandbox)
+{
+    if (node_holds(sandbox->row))
+        return event_watch_files(sandbox);
+
+    json_auto_t *result = json_object();
+    errand_run(BRIEF_LINK_TO(sandbox->row), "watch", json_pack("{ss}", "sandbox", sandbox->id),
+               result, &(struct error){ 0 });
+    return json_incref(json_object_get(result, "warning"));
+}
+
 void event_sandbox_changed(const struct sandbox *sandbox)
 {
     if (sandbox->state == SANDBOX_DELETING)
         return;
 
     json_auto_t *event = json_pack("{ss ss}", "type", "sandbox", "name", sandbox->name);
-    json_set_text(event, "state", sandbox_state_names[sandbox->state] ?: "deleted");
-    if (sandbox->reason)
-        json_set_text(event, "reason", sandbox->reason);
+    sandbox_describe_state(sandbox, event);
 
     struct error err;
     if (events_append_for(sandbox->owner, sandbox->id, event, &err) < 0) {
@@ -44,7 +54,7 @@ void event_sandbox_changed(const struct sandbox *sandbox)
     } else if (sandbox->state == SANDBOX_RUNNING && events_followed(sandbox->owner, sandbox->id)) {
         json_auto_t *warning = watch(sandbox);
         if (warning)
-            events_append(sandbox->id, warning, &err);
+            events_append_for(sandbox->owner, sandbox->id, warning, &err);
     }
 }
 

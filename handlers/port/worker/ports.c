@@ -1,8 +1,10 @@
 #include "handlers/app/ports.h"
 #include "fcgi/guest.h"
+#include "fcgi/http.h"
 #include "fcgi/streams.h"
 #include "fcgi/tools.h"
 #include "handlers/port/worker/origins.h"
+#include "lib/node.h"
 #include "sandbox/guest/contract.h"
 
 worker_handler port_expose, port_forward_checked, port_request_checked, port_enter;
@@ -60,6 +62,8 @@ int port_request_checked(struct call *call, json_t *result, struct error *err)
 {
     if (check_port(call, err) < 0 || guest_forward(call, result, err) < 0)
         return error_result(err);
+    if (call->client->http->framed)
+        json_set_text(result, "node", getenv(NODE_ADDRESS_VARIABLE));
     return json_object_set_new(result, "pass", stream_pass(call, result));
 }
 

@@ -79,6 +79,12 @@ static json_t *all_chosen(const struct sandbox *sandbox)
     return all;
 }
 
+bool project_is_attached(const struct sandbox *sandbox)
+{
+    json_auto_t *all = all_chosen(sandbox);
+    return json_array_size(all) > 0;
+}
+
 struct attachments project_attachments(const struct sandbox *sandbox)
 {
     json_auto_t *all = all_chosen(sandbox);

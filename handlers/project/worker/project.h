@@ -9,6 +9,8 @@ int project_settle(const struct call *call, const json_t *arguments, json_t *set
 /* Turns a copy of the settings of `source` into its fork's. */
 void project_settle_fork(const struct sandbox *source, json_t *settings);
 
+/* Whether it has any, which ties it to this host. */
+bool project_is_attached(const struct sandbox *sandbox);
 /* For each request to the supervisor. */
 struct attachments project_attachments(const struct sandbox *sandbox);
 /* Completes a description that has the stored settings. */

@@ -1,6 +1,10 @@
 /* New sandboxes: on an image, from a snapshot, or as a fork. */
+#include "handlers/sandbox/worker/create.h"
+
+#include "fcgi/cluster/errand.h"
 #include "handlers/project/worker/project.h"
 #include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/remote.h"
 #include "handlers/sandbox/worker/settings.h"
 #include "handlers/sandbox/worker/target.h"
 #include "handlers/snapshot/worker/access.h"
@@ -8,6 +12,7 @@
 #include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 worker_handler sandbox_create, sandbox_fork;
@@ -95,8 +100,14 @@ static int insert_once(struct call *call, row_maker *insert, json_t *result, str
     owned_mem char *key = xformat("%s/%s", row.owner, row.request_key);
     owned_fd int lock = lock_key(WORKER_DIR "/requests.lock", key, err);
     int status = lock < 0 ? lock : sandboxes_find_by_request(&row, &call->sandbox, err);
-    if (status == -ENOENT)
-        return insert(call, &row, result, err);
+    if (status == -ENOENT) {
+        /* The lock is this node's, so a repeat that went to another may have come first. */
+        status = insert(call, &row, result, err);
+        if (status == 0 ||
+            sandboxes_find_by_request(&row, &call->sandbox, &(struct error){ 0 }) < 0)
+            return status;
+        status = 0;
+    }
 
     if (status == 0 && !text_equal(json_get_text(call->sandbox.row, "request_digest"), digest.text))
         return error_set(err, EEXIST,
@@ -105,11 +116,10 @@ static int insert_once(struct call *call, row_maker *insert, json_t *result, str
     return status;
 }
 
-static int create(struct call *call, row_maker *insert, json_t *result, struct error *err)
+int sandbox_finish_creating(struct call *call, json_t *result, struct error *err)
 {
     struct sandbox *sandbox = &call->sandbox;
-    if (sandbox_check_name(json_get_text(call->arguments, "name"), err) < 0 ||
-        insert_once(call, insert, result, err) < 0 || lifecycle_settle(sandbox, err) < 0)
+    if (lifecycle_refuse_elsewhere(sandbox, err) < 0 || lifecycle_settle(sandbox, err) < 0)
         return error_result(err);
 
     sandbox_describe(sandbox, result);
@@ -119,6 +129,34 @@ static int create(struct call *call, row_maker *insert, json_t *result, struct e
     if (sandbox->state == SANDBOX_RUNNING)
         project_started(call, result);
     return 0;
+}
+
+static int finish_elsewhere(struct call *call, json_t *result, struct error *err)
+{
+    struct sandbox *sandbox = &call->sandbox;
+    json_auto_t *answer = json_object();
+    int status = errand_run(LINK_TO(sandbox->row, call), "finish_creating",
+                            json_pack("{ss}", "sandbox", sandbox->id), answer, err);
+    if (status == -EHOSTDOWN && sandbox->state == SANDBOX_CREATING)
+        remote_abandon(sandbox, &(struct error){ 0 }); /* so that another try has the name */
+    if (status < 0)
+        return status;
+
+    if (json_get_text(answer, "message"))
+        json_add_message(result, "%s", json_get_text(answer, "message"));
+    return json_object_update_missing(result, answer);
+}
+
+static int create(struct call *call, row_maker *insert, json_t *result, struct error *err)
+{
+    if (sandbox_check_name(json_get_text(call->arguments, "name"), err) < 0 ||
+        insert_once(call, insert, result, err) < 0)
+        return error_result(err);
+
+    /* There is a row now, so the call must not be run again. */
+    int status = node_holds(call->sandbox.row) ? sandbox_finish_creating(call, result, err)
+                                               : finish_elsewhere(call, result, err);
+    return status == -EREMOTE ? call_refuse_moving(err) : status;
 }
 
 int sandbox_create(struct call *call, json_t *result, struct error *err)

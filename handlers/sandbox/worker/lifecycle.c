@@ -2,14 +2,18 @@
 
 #include "fcgi/briefs.h"
 #include "fcgi/guest.h"
+#include "fcgi/store/holdings.h"
 #include "fcgi/store/jobs.h"
 #include "fcgi/store/snapshots.h"
 #include "handlers/event/worker/stream.h"
-#include "handlers/sandbox/worker/quota.h"
+#include "handlers/node/worker/copies.h"
+#include "handlers/node/worker/moving.h"
+#include "handlers/sandbox/worker/admission.h"
 #include "handlers/sandbox/worker/runtime.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
 #include "lib/log.h"
+#include "lib/node.h"
 
 struct transition {
     enum sandbox_state from;
@@ -20,6 +24,7 @@ struct transition {
 };
 
 #define ASKED "it was stopped on request"
+#define MOVED "it was moved off a node that was being drained"
 #define EVICTED "its tenant came to require the gvisor runtime"
 
 /* An event with no row here changes nothing. */
@@ -39,6 +44,8 @@ static const struct transition transitions[] = {
       "it was idle for its idleTimeout" },
     { SANDBOX_RUNNING, SANDBOX_EVICT, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, EVICTED },
     { SANDBOX_PAUSED, SANDBOX_EVICT, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, EVICTED },
+    { SANDBOX_RUNNING, SANDBOX_MOVE, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, MOVED },
+    { SANDBOX_PAUSED, SANDBOX_MOVE, SUPERVISOR_STOP, SANDBOX_STOPPED, SANDBOX_FAILED, MOVED },
 
     /* The row says "paused" for as long as anything may be frozen. */
     { SANDBOX_RUNNING, SANDBOX_PAUSE, 0, SANDBOX_PAUSED, SANDBOX_PAUSED, NULL },
@@ -83,6 +90,10 @@ static int act(enum supervisor_op action, const struct sandbox *sandbox, struct 
     if (starts &&
         (runtime_check_start(sandbox, err) < 0 || briefs_publish_sandbox(sandbox, err) < 0))
         return error_result(err);
+
+    const char *base = json_get_text(sandbox->settings, "snapshot");
+    if (action == SUPERVISOR_CREATE && base && copies_bring(NULL, base, err) < 0)
+        return error_result(err);
     return action ? supervisor_ask(action, sandbox, err) : 0;
 }
 
@@ -93,8 +104,8 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
         if (row->from != sandbox->state || row->event != event)
             continue;
 
-        owned_fd int admission = -1;
-        if (row->action == SUPERVISOR_START && quota_admit_start(sandbox, &admission, err) < 0)
+        owned_exclusion struct exclusion admission = NO_EXCLUSION;
+        if (row->action == SUPERVISOR_START && admission_to_start(sandbox, &admission, err) < 0)
             return error_result(err);
 
         struct error ignored;
@@ -109,13 +120,31 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
 /* Its guest has died; or a worker did, between starting one and recording that. */
 static bool row_is_wrong(const struct sandbox *sandbox)
 {
-    if (sandbox->state == SANDBOX_PAUSED || lifecycle_is_passing(sandbox))
+    if (sandbox->state == SANDBOX_PAUSED || lifecycle_is_passing(sandbox) ||
+        !node_holds(sandbox->row))
         return false;
     struct error ignored;
     owned_fd int guest = guest_knock(sandbox->id, &ignored);
     if (sandbox->state != SANDBOX_RUNNING)
         return guest >= 0 || guest == -EAGAIN;
     return guest == -ENOENT || guest == -ECONNREFUSED;
+}
+
+static void clear_records(const struct sandbox *sandbox)
+{
+    struct error err;
+    if (jobs_forget(sandbox->id, &err) < 0)
+        log_warn("%s", err.text); /* the records expire by themselves */
+    if (snapshots_drop_tied(sandbox->id, &err) < 0)
+        log_warn("%s", err.text); /* the janitor finds them */
+}
+
+void lifecycle_forget(struct sandbox *sandbox)
+{
+    sandbox->state = SANDBOX_GONE;
+    sandbox->reason = NULL;
+    event_sandbox_changed(sandbox);
+    clear_records(sandbox);
 }
 
 /* Wherever a row came to be "deleting", whoever holds it next finishes that. */
@@ -126,17 +155,33 @@ static int finish_deleting(struct sandbox *sandbox, struct error *err)
     if (step(sandbox, SANDBOX_DELETE, err) < 0)
         return error_result(err);
     briefs_publish_sandbox(sandbox, err);
-    if (jobs_forget(sandbox->id, err) < 0)
-        log_warn("%s", err->text); /* the records expire by themselves */
-    if (snapshots_drop_tied(sandbox->id, err) < 0)
-        log_warn("%s", err->text); /* the janitor finds them */
+    clear_records(sandbox);
     return 0;
+}
+
+int lifecycle_refuse_elsewhere(const struct sandbox *sandbox, struct error *err)
+{
+    if (node_holds(sandbox->row))
+        return 0;
+    return error_set(err, EREMOTE, "the sandbox is on the node %s",
+                     json_get_text(sandbox->row, "node"));
+}
+
+/* Its maker has died, or could not reach the database. See handlers/node/worker/moving.h. */
+static int withdraw_offer(struct sandbox *sandbox, struct error *err)
+{
+    if (!json_get_text(sandbox->row, "moving") || !node_holds(sandbox->row))
+        return 0;
+    return holdings_offer_sandbox(sandbox->id, NULL, err) < 0
+               ? error_result(err)
+               : sandboxes_find_by_id(sandbox->id, sandbox, err);
 }
 
 int lifecycle_lock(struct sandbox *sandbox, struct error *err)
 {
     owned_fd int lock = lock_key(SANDBOX_LOCK_FILE, sandbox->id, err);
-    if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0)
+    if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0 ||
+        withdraw_offer(sandbox, err) < 0 || lifecycle_refuse_elsewhere(sandbox, err) < 0)
         return error_result(err);
     return take_fd(&lock);
 }
@@ -161,6 +206,13 @@ int lifecycle_start_restored(struct sandbox *sandbox, struct error *err)
                ?: step(sandbox, SANDBOX_START, err);
 }
 
+int lifecycle_stop_to_move(struct sandbox *sandbox, struct error *err)
+{
+    if (row_is_wrong(sandbox) && step(sandbox, SANDBOX_INSPECT, err) < 0)
+        return error_result(err);
+    return step(sandbox, SANDBOX_MOVE, err);
+}
+
 int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err)
 {
     if (sandbox->state != SANDBOX_PAUSED)
@@ -168,6 +220,16 @@ int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err)
     return error_set(err, EBUSY,
                      "the sandbox \"%s\" is paused; POST /v1/sandboxes/%s/resume lets it go on",
                      sandbox->name, sandbox->id);
+}
+
+/* For one that its own node has no room to start. Its caller's call follows it. */
+static int move_to_room(struct sandbox *sandbox, struct error *err)
+{
+    json_auto_t *node = NULL;
+    struct error nowhere;
+    if (moving_find_node(sandbox, true, &node, &nowhere) < 0)
+        return error_set(err, ENOBUFS, "%.350s. Nor can it move: %.380s", err->text, nowhere.text);
+    return moving_send_sandbox(sandbox, node, err) ?: lifecycle_refuse_elsewhere(sandbox, err);
 }
 
 static int apply(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
@@ -183,7 +245,9 @@ static int apply(struct sandbox *sandbox, enum sandbox_event event, struct error
     if (event == SANDBOX_PAUSE && sandbox->state == SANDBOX_RUNNING &&
         step(sandbox, event, err) < 0)
         return error_result(err);
-    return step(sandbox, event, err);
+
+    int status = step(sandbox, event, err);
+    return status == -ENOBUFS && !sandbox_is_live(sandbox) ? move_to_room(sandbox, err) : status;
 }
 
 static bool has_expired(const struct sandbox *sandbox)

@@ -24,6 +24,7 @@ enum sandbox_event {
     SANDBOX_STOP,
     SANDBOX_IDLE,  /* stops it too */
     SANDBOX_EVICT, /* stops it if its tenant forbids its runtime */
+    SANDBOX_MOVE,  /* stops it for a drain */
     SANDBOX_PAUSE,
     SANDBOX_RESUME,
     SANDBOX_DELETE,
@@ -39,7 +40,10 @@ enum sandbox_event {
 int lifecycle_advance(struct sandbox *sandbox, enum sandbox_event event, json_t *notes,
                       struct error *err);
 
-/* Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. */
+/*
+ * Takes that lock, and reads the row afresh. Returns a descriptor whose closing releases it. Like
+ * all that changes a sandbox, it gives EREMOTE on any node but the sandbox's own.
+ */
 int lifecycle_lock(struct sandbox *sandbox, struct error *err);
 /* Whether that lock is held now. For who has other sandboxes to see to, and can come back. */
 bool lifecycle_is_busy(const struct sandbox *sandbox);
@@ -47,7 +51,11 @@ bool lifecycle_is_busy(const struct sandbox *sandbox);
 int lifecycle_lock_files(struct sandbox *sandbox, struct error *err);
 /* With that lock held, for a sandbox whose processes a restore has ended. */
 int lifecycle_start_restored(struct sandbox *sandbox, struct error *err);
+int lifecycle_stop_to_move(struct sandbox *sandbox, struct error *err);
 int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err);
+int lifecycle_refuse_elsewhere(const struct sandbox *sandbox, struct error *err);
+/* What follows a deletion, for a sandbox whose row was deleted from another node. */
+void lifecycle_forget(struct sandbox *sandbox);
 
 /* Callers never see these states. */
 bool lifecycle_is_passing(const struct sandbox *sandbox);

@@ -4,12 +4,12 @@
 
 #include "fcgi/store/tenants.h"
 #include "handlers/snapshot/worker/keeping.h"
-#include "lib/io.h"
-#include "lib/layout.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 /* Sums of fractions of a CPU are not exact. */
 #define ROUNDING 1e-6
+#define PER_NODE "maxInstancesPerNode"
 
 struct claim {
     double cpus, memory, disk, instances;
@@ -55,49 +55,57 @@ static int sum_up(const char *tenant_id, json_t **sums, struct error *err)
     return snapshots_forget_collected(tenant_id, err) ?: sandboxes_sum(tenant_id, sums, err);
 }
 
-static int admit(const char *name, struct claim before, struct claim after, int *admission,
-                 struct error *err)
+static int admit(const char *name, struct claim before, struct claim after,
+                 struct exclusion *admission, struct error *err)
 {
     json_auto_t *tenant = NULL;
     if (tenants_find(name, &tenant, err) < 0)
         return error_result(err);
 
     const char *id = json_get_text(tenant, "id");
-    const json_t *quota = json_object_get(json_object_get(tenant, "settings"), "quota");
+    const json_t *settings = json_object_get(tenant, "settings");
+    json_t *quota = json_object_get(settings, "quota");
+    if (!in_cluster()) /* one machine is one node */
+        json_object_set(quota, PER_NODE, json_object_get(settings, PER_NODE));
     if (json_object_size(quota) == 0)
         return 0;
 
     json_auto_t *sums = NULL;
-    *admission = lock_key(WORKER_DIR "/quotas.lock", id, err);
-    if (*admission < 0 || sum_up(id, &sums, err) < 0 ||
-        check(quota, sums, "maxInstances", after.instances - before.instances, err) < 0 ||
+    if (exclusion_take(admission, id, err) < 0 || sum_up(id, &sums, err) < 0)
+        return error_result(err);
+
+    json_object_set(sums, PER_NODE, json_object_get(sums, "maxInstances"));
+    if (check(quota, sums, "maxInstances", after.instances - before.instances, err) < 0 ||
+        check(quota, sums, PER_NODE, after.instances - before.instances, err) < 0 ||
         check(quota, sums, "cpus", after.cpus - before.cpus, err) < 0 ||
         check(quota, sums, "memory", after.memory - before.memory, err) < 0)
         return error_result(err);
     return check(quota, sums, "disk", after.disk - before.disk, err);
 }
 
-int quota_admit_new(const char *tenant, const json_t *settings, int *admission, struct error *err)
+int quota_admit_new(const char *tenant, const json_t *settings, struct exclusion *admission,
+                    struct error *err)
 {
     return admit(tenant, (struct claim){ 0 }, claim_of(settings, true), admission, err);
 }
 
-int quota_admit_start(const struct sandbox *sandbox, int *admission, struct error *err)
+int quota_admit_start(const struct sandbox *sandbox, struct exclusion *admission, struct error *err)
 {
     return admit(sandbox->tenant, claim_of(sandbox->settings, false),
                  claim_of(sandbox->settings, true), admission, err);
 }
 
-int quota_admit_snapshot(const char *tenant, uint64_t size, int *admission, struct error *err)
+int quota_admit_snapshot(const char *tenant, uint64_t size, struct exclusion *admission,
+                         struct error *err)
 {
     return admit(tenant, (struct claim){ 0 }, (struct claim){ .disk = (double)size }, admission,
                  err);
 }
 
-int quota_admit_change(const struct sandbox *sandbox, const json_t *settings, int *admission,
-                       struct error *err)
+int quota_admit_change(const struct sandbox *sandbox, const json_t *settings,
+                       struct exclusion *admission, struct error *err)
 {
-    bool running = sandbox->state != SANDBOX_STOPPED && sandbox->state != SANDBOX_FAILED;
+    bool running = sandbox_is_live(sandbox);
     return admit(sandbox->tenant, claim_of(sandbox->settings, running), claim_of(settings, running),
                  admission, err);
 }

@@ -2,11 +2,13 @@
 
 #include "fcgi/store/sql.h"
 #include "fcgi/store/tenants.h"
+#include "handlers/node/worker/joining.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
 #include "lib/layout.h"
 #include "lib/log.h"
+#include "lib/node.h"
 
 /* Between inserting a row and locking it, a live worker holds nothing. */
 #define HEAD_START_SECONDS 3
@@ -51,18 +53,20 @@ int recovery_check_database(struct error *err)
     return id ? refuse_database("is missing", id, err) : 0;
 }
 
-#define SELECT_ORPHANS(each)                                                                       \
+#define HOLDINGS " UNION ALL SELECT id FROM holdings WHERE node = $2"
+#define SELECT_ORPHANS(each, more)                                                                 \
     "SELECT key AS id, value AS made FROM " each "($1) WHERE key NOT IN "                          \
-    "(SELECT id FROM sandboxes UNION ALL SELECT id FROM snapshots) ORDER BY made"
+    "(SELECT id FROM sandboxes WHERE node = $2 UNION ALL SELECT id FROM snapshots WHERE node = "   \
+    "$2" more ") ORDER BY made"
 
 static int find_orphans(json_t *folders, json_t **orphans, struct error *err)
 {
     json_auto_t *first = NULL;
     if (tenants_find(FIRST_TENANT_NAME, &first, err) < 0 ||
         sql_search(orphans, err,
-                   sql_is_postgres() ? SELECT_ORPHANS("json_each_text")
-                                     : SELECT_ORPHANS("json_each"),
-                   "[O]", folders) < 0)
+                   sql_is_postgres() ? SELECT_ORPHANS("json_each_text", HOLDINGS)
+                                     : SELECT_ORPHANS("json_each", ""),
+                   "[Os]", folders, node_name()) < 0)
         return error_result(err);
 
     const json_t *oldest = json_array_get(*orphans, 0);
@@ -109,6 +113,15 @@ static int reconcile_sandbox(struct sandbox *sandbox, const json_t *folders, str
                                "its files were missing from the state folder", err);
 }
 
+int recovery_claim_database(struct error *err)
+{
+    json_auto_t *folders = json_object();
+    if (!sql_is_postgres())
+        return 0;
+    return list_folders(folders, err)
+               ?: (in_cluster() ? joining_as_node : joining_alone)(folders, err);
+}
+
 int recovery_reconcile(struct error *err)
 {
     json_auto_t *folders = json_object();
@@ -116,7 +129,7 @@ int recovery_reconcile(struct error *err)
     json_auto_t *rows = NULL;
     if (list_folders(folders, err) < 0 || find_orphans(folders, &orphans, err) < 0 ||
         sandboxes_mark_all_stopped("the server was restarted", err) < 0 ||
-        sandboxes_all(&rows, err) < 0)
+        sandboxes_of_node(node_name(), &rows, err) < 0)
         return error_result(err);
 
     for (size_t i = 0; i < json_array_size(orphans); i++) {
@@ -132,20 +145,24 @@ int recovery_reconcile(struct error *err)
     return 0;
 }
 
+static int finish(struct sandbox *sandbox, struct error *err)
+{
+    if (lifecycle_is_passing(sandbox))
+        return lifecycle_settle(sandbox, err);
+    owned_fd int lock = lifecycle_lock(sandbox, err);
+    return lock < 0 ? lock : sandboxes_set_starting(sandbox, false, err);
+}
+
 int recovery_finish_abandoned(struct error *err)
 {
     json_auto_t *rows = NULL;
     struct timestamp newest = timestamp_of((struct timespec){ time(NULL) - HEAD_START_SECONDS });
-    int status = sql_select(&rows, err,
-                            "SELECT * FROM owned_sandboxes "
-                            "WHERE state IN ('creating', 'deleting') AND created_at < $1",
-                            "[s]", newest.text);
+    int status = sandboxes_unsettled(newest.text, &rows, err);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
-        if (!lifecycle_is_busy(&sandbox) && lifecycle_settle(&sandbox, err) < 0 &&
-            err->code != ENOENT)
+        if (!lifecycle_is_busy(&sandbox) && finish(&sandbox, err) < 0 && err->code != ENOENT)
             log_warn("cannot finish the work on %s: %s", sandbox.id, err->text);
     }
     return status;

@@ -109,21 +109,18 @@ static int move_to_gvisor(struct sandbox *sandbox, struct error *err)
     return sandboxes_update(sandbox, sandbox->name, moved, err);
 }
 
-int runtime_enforce(const char *tenant_id, struct error *err)
+int runtime_enforce(const json_t *rows, struct error *err)
 {
-    json_auto_t *rows = NULL;
-    if (sandboxes_of_tenant(tenant_id, &rows, err) < 0)
-        return error_result(err);
-
     int status = 0;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(rows, i), &sandbox);
 
         struct error cause;
-        if ((lifecycle_advance(&sandbox, SANDBOX_EVICT, NULL, &cause) < 0 ||
+        if (runtime_is_forbidden(&sandbox) &&
+            (lifecycle_advance(&sandbox, SANDBOX_EVICT, NULL, &cause) < 0 ||
              move_to_gvisor(&sandbox, &cause) < 0) &&
-            cause.code != ENOENT) {
+            cause.code != ENOENT && cause.code != EREMOTE) {
             *err = cause;
             status =
                 error_prefix(err, "the policy is stored, but send it again for %s", sandbox.id);

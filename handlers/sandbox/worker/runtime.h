@@ -21,5 +21,5 @@ int runtime_check_settings(const json_t *settings, struct error *err);
 /* All of the above, before each start. */
 int runtime_check_start(const struct sandbox *sandbox, struct error *err);
 
-/* For a tenant that requires gvisor: stops its native sandboxes, and changes their runtime. */
-int runtime_enforce(const char *tenant_id, struct error *err);
+/* Stops those of these sandboxes whose runtime is forbidden, and changes that. */
+int runtime_enforce(const json_t *rows, struct error *err);

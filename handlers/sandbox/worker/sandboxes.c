@@ -1,11 +1,13 @@
 #include "fcgi/briefs.h"
 #include "handlers/project/worker/project.h"
+#include "handlers/sandbox/worker/admission.h"
 #include "handlers/sandbox/worker/lifecycle.h"
-#include "handlers/sandbox/worker/quota.h"
+#include "handlers/sandbox/worker/remote.h"
 #include "handlers/sandbox/worker/settings.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "handlers/sandbox/worker/target.h"
 #include "handlers/tenant/worker/scope.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 worker_handler sandbox_list, sandbox_get, sandbox_update, sandbox_usage, sandbox_stop,
@@ -24,17 +26,20 @@ static int apply(struct call *call, enum sandbox_event event, json_t *result, st
 static int store_change(struct call *call, json_t *changed, struct error *err)
 {
     struct sandbox *sandbox = &call->sandbox, wanted = *sandbox;
+    owned_sandbox struct sandbox before = { 0 };
+    sandbox_from_row(sandbox->row, &before);
     wanted.settings = changed;
 
-    owned_fd int admission = -1;
+    owned_exclusion struct exclusion admission = NO_EXCLUSION;
     bool running = sandbox_has_processes(sandbox);
-    if (quota_admit_change(sandbox, changed, &admission, err) < 0)
+    if (admission_to_change(sandbox, changed, &admission, err) < 0)
         return error_result(err);
     if ((running && supervisor_ask(SUPERVISOR_ADJUST, &wanted, err) < 0) ||
         sandboxes_update(sandbox, json_get_text(call->arguments, "name") ?: sandbox->name, changed,
-                         err) < 0) {
+                         err) < 0 ||
+        exclusion_commit(&admission, err) < 0) {
         if (running)
-            supervisor_ask(SUPERVISOR_ADJUST, sandbox, &(struct error){ 0 });
+            supervisor_ask(SUPERVISOR_ADJUST, &before, &(struct error){ 0 });
         return error_result(err);
     }
     return briefs_publish_sandbox(sandbox, err);
@@ -119,6 +124,8 @@ int sandbox_list(struct call *call, json_t *result, struct error *err)
 
 int sandbox_get(struct call *call, json_t *result, struct error *err)
 {
+    if (!node_holds(call->sandbox.row) && remote_inspect(&call->sandbox, err) < 0)
+        return error_result(err);
     return apply(call, SANDBOX_INSPECT, result, err);
 }
 
@@ -148,5 +155,5 @@ int sandbox_resume(struct call *call, json_t *result, struct error *err)
 int sandbox_delete(struct call *call, json_t *result, struct error *err)
 {
     json_set_text(result, "id", call->sandbox.id);
-    return lifecycle_advance(&call->sandbox, SANDBOX_DELETE, NULL, err);
+    return remote_delete(&call->sandbox, err);
 }

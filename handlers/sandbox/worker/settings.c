@@ -9,6 +9,7 @@
 #include "handlers/sandbox/worker/runtime.h"
 #include "lib/clock.h"
 #include "lib/network.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 #define WORKSPACE "/workspace"
@@ -273,9 +274,9 @@ void sandbox_describe(const struct sandbox *sandbox, json_t *into)
     json_set_text(into, "id", sandbox->id);
     json_set_text(into, "name", sandbox->name);
     json_set_text(into, "user", sandbox->user);
-    json_set_text(into, "state", sandbox_state_names[sandbox->state]);
-    if (sandbox->reason)
-        json_set_text(into, "reason", sandbox->reason);
+    sandbox_describe_state(sandbox, into);
+    if (in_cluster())
+        json_object_set(into, "node", json_object_get(sandbox->row, "node"));
     describe_settings(sandbox, into);
     json_set_text(into, "createdAt", sandbox->created_at);
 

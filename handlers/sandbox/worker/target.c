@@ -2,9 +2,9 @@
 
 #include "fcgi/guest.h"
 #include "handlers/project/worker/project.h"
+#include "handlers/sandbox/worker/admission.h"
 #include "handlers/sandbox/worker/idle.h"
 #include "handlers/sandbox/worker/lifecycle.h"
-#include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/settings.h"
 #include "lib/text.h"
 
@@ -62,9 +62,7 @@ int target_check_again(const struct call *call, struct error *err)
 
 int target_insert(struct call *call, const struct new_sandbox *row, struct error *err)
 {
-    owned_fd int admission = -1;
-    return quota_admit_new(call->caller->tenant, row->settings, &admission, err)
-               ?: sandboxes_insert(row, &call->sandbox, err);
+    return admission_insert(call->caller->tenant, row, &call->sandbox, err);
 }
 
 static const char *name_of(const struct call *call)
@@ -92,8 +90,11 @@ static int find_or_insert(struct call *call, enum target target, struct error *e
                         call, &(struct new_sandbox){ call->caller->user_id, name, settings }, err);
     if (status == -EEXIST)
         return find(call, target, name, err);
-    /* The quota may have gone to that very row. */
-    return status == -EOVERFLOW && find(call, target, name, &(struct error){ 0 }) == 0 ? 0 : status;
+    /* The room may have gone to that very row. */
+    return (status == -EOVERFLOW || status == -ENOBUFS) &&
+                   find(call, target, name, &(struct error){ 0 }) == 0
+               ? 0
+               : status;
 }
 
 int target_reconnect(struct call *call, struct error *err)
@@ -117,6 +118,9 @@ int target_reconnect(struct call *call, struct error *err)
 
 static int connect_guest(struct call *call, struct error *err)
 {
+    if (lifecycle_refuse_elsewhere(&call->sandbox, err) < 0)
+        return error_result(err);
+
     drop_fd(&call->presence);
     call->presence = idle_hold_off(&call->sandbox, err);
     if (call->presence < 0 || target_reconnect(call, err) < 0)

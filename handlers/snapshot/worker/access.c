@@ -3,6 +3,7 @@
 #include "fcgi/store/snapshots.h"
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 #define TURNS_PER_USER 8
@@ -76,6 +77,14 @@ int snapshot_find(const struct call *call, const char *argument, enum snapshot_r
     if (!snapshot_id_valid(name))
         return find_by_name(call, name, right, row, err);
     return snapshots_find_by_id(name, row, err) ?: check_right(call->caller, *row, right, err);
+}
+
+int snapshot_refuse_elsewhere(struct call *call, const json_t *row, struct error *err)
+{
+    if (node_holds(row))
+        return 0;
+    return snapshots_find_place(json_get_text(row, "id"), &call->elsewhere, err)
+               ?: error_set(err, EREMOTE, "the snapshot is on another node");
 }
 
 int snapshot_take_turn(const struct call *call, struct error *err)

@@ -13,6 +13,8 @@ enum snapshot_right {
 /* Finds the snapshot that an argument of the call names. */
 int snapshot_find(const struct call *call, const char *argument, enum snapshot_right right,
                   json_t **row, struct error *err);
+/* EREMOTE, which sends the call to the snapshot's node, unless that is this one. */
+int snapshot_refuse_elsewhere(struct call *call, const json_t *row, struct error *err);
 
 /*
  * Exports, imports and diffs run on the server's processors, outside any sandbox's limits. So each

@@ -1,3 +1,4 @@
+#include "handlers/node/worker/copies.h"
 #include "handlers/project/worker/project.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/supervisor.h"
@@ -64,6 +65,12 @@ int snapshot_diff(struct call *call, json_t *result, struct error *err)
     if (find_sandbox(call, live, err) < 0 ||
         snapshot_find(call, "from", SNAPSHOT_USE, &from, err) < 0 ||
         (!live && snapshot_find(call, "to", SNAPSHOT_USE, &to, err) < 0))
+        return error_result(err);
+
+    /* It is made where the later side is, and the earlier is brought there. */
+    if ((live ? lifecycle_refuse_elsewhere(&call->sandbox, err)
+              : snapshot_refuse_elsewhere(call, to, err)) < 0 ||
+        copies_bring(call, json_get_text(from, "id"), err) < 0)
         return error_result(err);
 
     owned_fd int lock = live ? lifecycle_lock_files(&call->sandbox, err) : -1;

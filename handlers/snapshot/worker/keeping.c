@@ -1,14 +1,15 @@
 #include "handlers/snapshot/worker/keeping.h"
 
+#include "fcgi/cluster/errand.h"
+#include "fcgi/store/sql.h"
 #include "handlers/project/worker/project.h"
 #include "handlers/sandbox/worker/quota.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "lib/io.h"
 #include "lib/log.h"
+#include "lib/node.h"
 #include "lib/random.h"
 #include "lib/text.h"
-
-#define LOCK_FILE WORKER_DIR "/snapshots.lock"
 
 static int ask_about(enum supervisor_op op, const char *id, const char *previous,
                      struct supervisor_reply *reply, struct error *err)
@@ -19,17 +20,25 @@ static int ask_about(enum supervisor_op op, const char *id, const char *previous
     return supervisor_run(NULL, &request, reply, err);
 }
 
-static int forget_if_collected(const char *id, struct error *err)
+int snapshot_ask_about(enum supervisor_op op, const char *id, struct error *err)
+{
+    return ask_about(op, id, NULL, &(struct supervisor_reply){ 0 }, err);
+}
+
+bool snapshot_layer_is_collected(const char *id)
 {
     owned_mem char *marker = xformat(RELEASED_DIR "/%s", id);
-    if (access(marker, F_OK) == 0 || errno != ENOENT)
-        return 0;
-    return snapshots_forget(id, err) < 0 ? error_result(err) : 0;
+    return access(marker, F_OK) < 0 && errno == ENOENT;
+}
+
+static int forget_if_collected(const char *id, struct error *err)
+{
+    return snapshot_layer_is_collected(id) && snapshots_forget(id, err) < 0 ? error_result(err) : 0;
 }
 
 static int finish_deleting(const char *id, struct error *err)
 {
-    if (ask_about(SUPERVISOR_RELEASE, id, NULL, &(struct supervisor_reply){ 0 }, err) < 0 ||
+    if (snapshot_ask_about(SUPERVISOR_RELEASE, id, err) < 0 ||
         snapshots_set_state(id, "deleting", "released", err) < 0)
         return error_result(err);
     return forget_if_collected(id, err);
@@ -44,29 +53,45 @@ static int finish_creating(const char *id, const char *previous, struct error *e
     return status ?: snapshots_mark_ready(id, &layer, err);
 }
 
+/* One that is "deleting" no longer moves. Its node finishes that when it can, asked or not. */
+static int finish_deleting_anywhere(const char *id, struct error *err)
+{
+    json_auto_t *place = NULL;
+    if (in_cluster() && snapshots_find_place(id, &place, err) < 0)
+        return err->code == ENOENT ? 0 : error_result(err);
+    if (!place || node_holds(place))
+        return finish_deleting(id, err);
+
+    errand_run(BRIEF_LINK_TO(place), "release", json_pack("{ss}", "snapshot", id), NULL, err);
+    return 0;
+}
+
 int snapshot_remove(const char *id, struct error *err)
 {
     /* On a full disk the files must go first, to make room for the record of that. */
     int status = snapshots_set_state(id, "ready", "deleting", err);
-    if (status == -ENOSPC &&
-        ask_about(SUPERVISOR_RELEASE, id, NULL, &(struct supervisor_reply){ 0 }, err) == 0) {
+    if (status == -ENOSPC && !sql_is_postgres() &&
+        snapshot_ask_about(SUPERVISOR_RELEASE, id, err) == 0) {
         for (int64_t deadline = deadline_in(TRASH_SECONDS);
              status == -ENOSPC && clock_ms() < deadline; sleep_ms(100))
             status = snapshots_set_state(id, "ready", "deleting", err);
     }
-    return status < 0 ? error_result(err) : finish_deleting(id, err);
+    return status < 0 ? error_result(err) : finish_deleting_anywhere(id, err);
 }
 
-/* Others may have taken the room meanwhile. What a restore replaced is kept whatever the quota. */
+/* Others may have taken the room meanwhile. A restore or a move is made whatever the quota. */
 static int admit(const struct call *call, const struct new_snapshot *snapshot,
                  const struct supervisor_reply *layer, struct error *err)
 {
-    owned_fd int admission = -1;
+    owned_exclusion struct exclusion admission = NO_EXCLUSION;
     const char *tenant = call->sandbox.tenant ?: call->caller->tenant;
-    if (text_equal(snapshot->kind, "restore") ||
+    if (text_in(snapshot->kind, CHOICES("restore", "move")) ||
         quota_admit_snapshot(tenant, layer->disk, &admission, err) == 0)
-        return snapshots_mark_ready(snapshot->id, layer, err) < 0 ? error_result(err) : 0;
+        return snapshots_mark_ready(snapshot->id, layer, err) < 0
+                   ? error_result(err)
+                   : exclusion_commit(&admission, err);
 
+    exclusion_drop(&admission);
     snapshots_set_state(snapshot->id, "creating", "deleting", &(struct error){ 0 });
     return error_result(err);
 }
@@ -97,13 +122,15 @@ int snapshot_make(struct call *call, struct new_snapshot *snapshot,
     SET_NAME(request->snapshot.previous, snapshot->previous);
 
     const char *tenant = call->sandbox.tenant ?: call->caller->tenant;
-    owned_fd int lock = lock_key(LOCK_FILE, snapshot->id, err);
+    owned_fd int lock = lock_key(SNAPSHOT_LOCK_FILE, snapshot->id, err);
     if (lock < 0 || snapshot_check_name(snapshot->name, err) < 0 ||
         check_count(snapshot, err) < 0 || quota_room(tenant, &request->snapshot.room, err) < 0 ||
         snapshots_insert(snapshot, err) < 0)
         return error_result(err);
 
     struct supervisor_reply layer;
+    if (text_equal(snapshot->kind, "move"))
+        request->snapshot.room = UINT64_MAX;
     if (make(call, request, &layer, err) == 0)
         return admit(call, snapshot, &layer, err);
     finish_creating(snapshot->id, snapshot->previous, &(struct error){ 0 });
@@ -125,7 +152,7 @@ int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *
     whole.tenant_id = sandbox->tenant_id;
     whole.owner = sandbox->owner;
     whole.sandbox = sandbox->id;
-    whole.previous = json_get_text(latest, "id");
+    whole.previous = node_holds(latest) ? json_get_text(latest, "id") : NULL;
     whole.details = details;
 
     struct supervisor_request request =
@@ -139,7 +166,7 @@ int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *
 /* Its maker may have finished since the row was read, and then this changes nothing. */
 static int finish_abandoned(const json_t *row, struct error *err)
 {
-    owned_fd int lock = lock_key_at_once(LOCK_FILE, json_get_text(row, "id"), err);
+    owned_fd int lock = lock_key_at_once(SNAPSHOT_LOCK_FILE, json_get_text(row, "id"), err);
     if (lock < 0)
         return lock == -EAGAIN ? 0 : lock;
     return finish_creating(json_get_text(row, "id"), json_get_text(row, "previous"), err);

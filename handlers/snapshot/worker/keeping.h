@@ -11,8 +11,11 @@
 
 #include "fcgi/call.h"
 #include "fcgi/store/snapshots.h"
+#include "lib/layout.h"
 
 #define SNAPSHOTS_PER_USER 10000
+/* Held while a layer is made, brought or let go. */
+#define SNAPSHOT_LOCK_FILE WORKER_DIR "/snapshots.lock"
 
 int snapshot_check_name(const char *name, struct error *err);
 
@@ -30,6 +33,11 @@ int snapshot_make(struct call *call, struct new_snapshot *snapshot,
 int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *base,
                   struct error *err);
 int snapshot_remove(const char *id, struct error *err);
+
+/* For a request that takes only the id. */
+int snapshot_ask_about(enum supervisor_op op, const char *id, struct error *err);
+/* Of one that has been released: whether it has gone. */
+bool snapshot_layer_is_collected(const char *id);
 
 /* Completes what is "creating" or "deleting" with nobody at work on it. */
 int snapshots_finish_pending(struct error *err);

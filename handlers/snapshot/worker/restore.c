@@ -1,3 +1,4 @@
+#include "handlers/node/worker/copies.h"
 #include "handlers/project/worker/project.h"
 #include "handlers/sandbox/worker/lifecycle.h"
 #include "handlers/sandbox/worker/settings.h"
@@ -38,7 +39,7 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
     const char *id = json_get_text(wanted, "id");
     struct new_snapshot replaced = { .kind = "restore" };
     owned_fd int lock = lifecycle_lock_files(sandbox, err);
-    if (lock < 0 || lifecycle_refuse_paused(sandbox, err) < 0 ||
+    if (lock < 0 || lifecycle_refuse_paused(sandbox, err) < 0 || copies_bring(call, id, err) < 0 ||
         snapshot_take(call, &replaced, id, err) < 0)
         return error_result(err);
 

@@ -1,8 +1,13 @@
 /* Exports and imports pass through as they come, and are never spooled. */
+#include "handlers/snapshot/worker/transfer.h"
+
 #include "fcgi/http.h"
+#include "fcgi/store/tenants.h"
+#include "handlers/node/worker/placement.h"
 #include "handlers/sandbox/worker/supervisor.h"
 #include "handlers/snapshot/worker/access.h"
 #include "handlers/snapshot/worker/keeping.h"
+#include "lib/node.h"
 
 worker_handler snapshot_export, snapshot_import;
 
@@ -22,15 +27,9 @@ static int pass_on(void *context, const void *bytes, size_t size, struct error *
     return call_check(download->call, err) ?: http_write(http, bytes, size, err);
 }
 
-int snapshot_export(struct call *call, json_t *result, struct error *err)
+int snapshot_stream(struct call *call, const char *id, struct error *err)
 {
-    (void)result;
-    json_auto_t *row = NULL;
-    owned_fd int turn = snapshot_take_turn(call, err);
-    if (turn < 0 || snapshot_find(call, "snapshot", SNAPSHOT_USE, &row, err) < 0)
-        return error_result(err);
-
-    struct download download = { call, json_get_text(row, "id") };
+    struct download download = { call, id };
     struct supervisor_request request = { .op = SUPERVISOR_EXPORT };
     SET_NAME(request.snapshot.id, download.id);
 
@@ -40,6 +39,34 @@ int snapshot_export(struct call *call, json_t *result, struct error *err)
         return supervisor;
     return supervisor_await(supervisor, call, &request, (struct sink){ pass_on, &download }, &reply,
                             err);
+}
+
+int snapshot_export(struct call *call, json_t *result, struct error *err)
+{
+    (void)result;
+    json_auto_t *row = NULL;
+    owned_fd int turn = snapshot_take_turn(call, err);
+    if (turn < 0 || snapshot_find(call, "snapshot", SNAPSHOT_USE, &row, err) < 0 ||
+        snapshot_refuse_elsewhere(call, row, err) < 0)
+        return error_result(err);
+    return snapshot_stream(call, json_get_text(row, "id"), err);
+}
+
+/* The node that took the call may be another tenant's, or be drained. */
+static int place_import(struct call *call, struct error *err)
+{
+    json_auto_t *tenant = NULL;
+    if (!in_cluster() || call->client->http->framed)
+        return 0;
+    if (tenants_find(call->caller->tenant, &tenant, err) < 0)
+        return error_result(err);
+
+    struct wish wish =
+        wish_of(call->caller->tenant_id, json_object_get(tenant, "settings"), NULL, false);
+    wish.near = node_name();
+    if (placement_find(&wish, &call->elsewhere, err) < 0)
+        return error_result(err);
+    return node_holds(call->elsewhere) ? 0 : error_set(err, EREMOTE, "another node takes it");
 }
 
 static int upload(struct call *call, const struct supervisor_request *request,
@@ -63,6 +90,9 @@ static int upload(struct call *call, const struct supervisor_request *request,
 
 int snapshot_import(struct call *call, json_t *result, struct error *err)
 {
+    if (place_import(call, err) < 0)
+        return error_result(err);
+
     struct new_snapshot snapshot = {
         .tenant_id = call->caller->tenant_id,
         .owner = call->caller->user_id,

@@ -4,12 +4,14 @@
 #include "fcgi/openapi.h"
 #include "fcgi/rest.h"
 #include "fcgi/settings.h"
+#include "fcgi/store/nodes.h"
 #include "fcgi/store/redis.h"
 #include "fcgi/store/sql.h"
 #include "fcgi/tools.h"
 #include "handlers/sandbox/worker/settings.h"
 #include "lib/io.h"
 #include "lib/layout.h"
+#include "lib/node.h"
 #include "lib/socket.h"
 #include "lib/version.h"
 
@@ -26,15 +28,24 @@ static bool part_answers(const char *path, int type)
            wait_for(part, POLLIN, deadline_in(PROBE_SECONDS));
 }
 
+/* A node is not ready until the others know that it is there. */
+static bool database_answers(void)
+{
+    json_auto_t *found = NULL;
+    struct error ignored;
+    if (!in_cluster())
+        return sql_select(&found, &ignored, "SELECT id FROM tenants LIMIT 1", "[]") == 0;
+    return nodes_find(node_name(), &found, &ignored) == 0 && !json_get_integer(found, "node_lost");
+}
+
 int system_ready(struct call *call, json_t *result, struct error *err)
 {
     (void)call;
-    json_auto_t *rows = NULL;
     const struct {
         const char *name;
         bool up;
     } parts[] = {
-        { "database", sql_select(&rows, err, "SELECT id FROM tenants LIMIT 1", "[]") == 0 },
+        { "database", database_answers() },
         { "redis", redis_command(NULL, err, "PING") == 0 },
         { "supervisor", part_answers(SUPERVISOR_SOCKET, SOCK_SEQPACKET) },
         { "relay", part_answers(RELAY_SOCKET, SOCK_STREAM) },

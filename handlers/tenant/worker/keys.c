@@ -3,9 +3,9 @@
 #include "fcgi/store/tenants.h"
 #include "fcgi/tools.h"
 #include "handlers/tenant/worker/scope.h"
-#include "lib/io.h"
+#include "lib/clock.h"
 #include "lib/key.h"
-#include "lib/layout.h"
+#include "lib/node.h"
 #include "lib/text.h"
 
 #define LONGEST_SECONDS (100L * 365 * 24 * 3600)
@@ -159,13 +159,15 @@ int key_revoke(struct call *call, json_t *result, struct error *err)
         return error_result(err);
 
     const char *name = json_get_text(key, "name");
-    owned_mem char *marker = xformat(REVOKED_KEY_FORMAT, name);
     bool built_in = is_built_in(json_get_text(key, "user_id"), name);
-    if ((built_in && file_store(marker, "", 0600, err) < 0) || keys_delete(key, err) < 0)
+    if ((built_in && keys_retire(key, err) < 0) || keys_delete(key, err) < 0)
         return error_result(err);
 
     json_object_update_new(result, describe(key));
     if (built_in)
-        json_add_message(result, "The server's next start makes a new key of that name.");
+        json_add_message(result, "%s",
+                         in_cluster()
+                             ? "`hutch node secret FILE --renew` makes a new key of that name."
+                             : "The server's next start makes a new key of that name.");
     return briefs_publish_tenant(json_get_text(key, "tenant_id"), err);
 }

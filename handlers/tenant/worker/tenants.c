@@ -1,12 +1,11 @@
 #include "fcgi/store/tenants.h"
 #include "fcgi/briefs.h"
-#include "handlers/sandbox/worker/lifecycle.h"
-#include "handlers/sandbox/worker/runtime.h"
+#include "fcgi/cluster/errand.h"
+#include "fcgi/store/exclusion.h"
 #include "handlers/sandbox/worker/settings.h"
-#include "handlers/sandbox/worker/supervisor.h"
+#include "handlers/tenant/worker/policy.h"
 #include "handlers/tenant/worker/scope.h"
 #include "handlers/tenant/worker/users.h"
-#include "lib/io.h"
 #include "lib/network.h"
 #include "lib/rootless.h"
 #include "lib/text.h"
@@ -37,6 +36,8 @@ static int take_arguments(const json_t *arguments, json_t *settings, struct erro
     json_object_del(settings, "tenant");
     if (text_equal(json_get_text(settings, "requiredRuntime"), "none"))
         json_object_del(settings, "requiredRuntime");
+    if (json_get_integer(settings, "maxInstancesPerNode") == 0)
+        json_object_del(settings, "maxInstancesPerNode");
     if (sandbox_check_defaults(json_object_get(settings, "sandboxDefaults"), err) < 0 ||
         policy_normalize(json_object_get(settings, "network"), &policy, err) < 0)
         return error_result(err);
@@ -82,39 +83,31 @@ int tenant_get(struct call *call, json_t *result, struct error *err)
     return scope_tenant(call, &tenant, err) ?: describe(json_get_text(tenant, "name"), result, err);
 }
 
-/* A request for any one of its running sandboxes brings the tenant's cgroup up to date. */
-static int adjust_cgroup(const char *tenant_id, struct error *err)
+static int store_change(const struct call *call, json_t **tenant, struct error *err)
 {
-    json_auto_t *rows = NULL;
-    if (sandboxes_of_tenant(tenant_id, &rows, err) < 0)
+    owned_mem char *key = xformat("settings/%s", json_get_text(call->arguments, "tenant"));
+    owned_exclusion struct exclusion exclusion = NO_EXCLUSION;
+    if (exclusion_take(&exclusion, key, err) < 0 || scope_tenant(call, tenant, err) < 0)
         return error_result(err);
 
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        owned_sandbox struct sandbox sandbox = { 0 };
-        sandbox_from_row(json_array_get(rows, i), &sandbox);
-        owned_fd int lock = lifecycle_lock(&sandbox, err);
-        if (lock >= 0 && sandbox_has_processes(&sandbox))
-            return supervisor_ask(SUPERVISOR_ADJUST, &sandbox, err);
-    }
-    return 0;
+    json_t *settings = json_object_get(*tenant, "settings");
+    if (take_arguments(call->arguments, settings, err) < 0 ||
+        tenants_update(json_get_text(*tenant, "id"), settings, err) < 0)
+        return error_result(err);
+    return exclusion_commit(&exclusion, err);
 }
 
 int tenant_update(struct call *call, json_t *result, struct error *err)
 {
     json_auto_t *tenant = NULL;
-    owned_fd int lock =
-        lock_key(WORKER_DIR "/tenants.lock", json_get_text(call->arguments, "tenant"), err);
-    if (lock < 0 || scope_tenant(call, &tenant, err) < 0)
+    if (store_change(call, &tenant, err) < 0)
         return error_result(err);
 
     const char *id = json_get_text(tenant, "id");
-    json_t *settings = json_object_get(tenant, "settings");
-    if (take_arguments(call->arguments, settings, err) < 0 ||
-        tenants_update(id, settings, err) < 0 || briefs_publish_tenant(id, err) < 0 ||
-        (json_object_get(settings, "requiredRuntime") && runtime_enforce(id, err) < 0) ||
-        (json_object_get(call->arguments, "quota") && adjust_cgroup(id, err) < 0))
+    if (briefs_publish_tenant(id, err) < 0)
         return error_result(err);
-    return describe(json_get_text(tenant, "name"), result, err);
+    errand_tell_all("apply_tenant", json_pack("{ss}", "tenant", id));
+    return tenant_apply_here(id, err) ?: describe(json_get_text(tenant, "name"), result, err);
 }
 
 int tenant_delete(struct call *call, json_t *result, struct error *err)

@@ -4,7 +4,7 @@
 #include "fcgi/store/keys.h"
 #include "fcgi/store/snapshots.h"
 #include "fcgi/store/tenants.h"
-#include "handlers/sandbox/worker/lifecycle.h"
+#include "handlers/sandbox/worker/remote.h"
 #include "handlers/tenant/worker/scope.h"
 #include "lib/key.h"
 #include "lib/text.h"
@@ -132,7 +132,7 @@ int users_remove(const json_t *user, struct error *err)
     for (size_t i = 0; i < json_array_size(sandboxes); i++) {
         owned_sandbox struct sandbox sandbox = { 0 };
         sandbox_from_row(json_array_get(sandboxes, i), &sandbox);
-        if (lifecycle_advance(&sandbox, SANDBOX_DELETE, NULL, err) < 0 && err->code != ENOENT)
+        if (remote_delete(&sandbox, err) < 0 && err->code != ENOENT)
             return error_result(err);
     }
     if (users_delete(id, err) < 0 || snapshots_drop_orphans(err) < 0)

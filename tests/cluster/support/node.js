@@ -86,6 +86,12 @@ export class Node extends Api {
     return this.machine.run('bash', '-c', `kill -s ${signal} ${pid}`);
   }
 
+  // Some of run/ is on mounts that only the server sees.
+  readRunFile(name) {
+    const pid = fs.readFileSync(`${this.dir}/run/hutch.pid`, 'utf8').trim();
+    return this.machine.run('cat', `/proc/${pid}/root/run/hutch/state/run/${name}`);
+  }
+
   // From the other nodes, PostgreSQL and Redis. The test and Nomad's server still reach it.
   cutOff() {
     this.cutFromStores();

@@ -13,7 +13,7 @@ export interface NetworkPolicy {
   allow?: string[];
 }
 
-export type SandboxState = 'running' | 'paused' | 'stopped' | 'failed';
+export type SandboxState = 'running' | 'paused' | 'stopped' | 'failed' | 'lost';
 
 export interface Sandbox {
   id: string;
@@ -84,7 +84,7 @@ export interface Job {
 export interface Snapshot {
   id: string;
   name: string;
-  kind: 'manual' | 'checkpoint' | 'fork' | 'restore' | 'import';
+  kind: 'manual' | 'checkpoint' | 'fork' | 'restore' | 'import' | 'move';
   size: number;
   operation?: string;
   detail?: string;

@@ -60,7 +60,7 @@ function confirmDeletion({ sandbox, onChange }: ActionProps): void {
 }
 
 export function stateActions(sandbox: Sandbox, me: Session, onChange: () => unknown): MenuItem[] {
-  if (!mayManage(me, sandbox)) return [];
+  if (!mayManage(me, sandbox) || sandbox.state === 'lost') return [];
   const { id, state } = sandbox;
   const send = (verb: string) => () => post(`/v1/sandboxes/${id}/${verb}`).then(onChange);
   const stop = { label: 'Stop', icon: Square, run: () => stopSandbox(id, onChange) };

@@ -9,6 +9,7 @@ export const STATE_TONES: Record<SandboxState, Tone> = {
   paused: 'warn',
   stopped: 'neutral',
   failed: 'bad',
+  lost: 'bad',
 };
 
 export function Badge({

@@ -33,6 +33,7 @@ const SNAPSHOT_KINDS: Record<Snapshot['kind'], string> = {
   checkpoint: 'Checkpoint',
   fork: 'Snapshot for a fork',
   restore: 'Snapshot before a restore',
+  move: 'Moving to another node',
   import: 'Imported snapshot',
 };
 

@@ -1,0 +1,129 @@
+#include "handlers/node/worker/membership.h"
+
+#include <sys/statvfs.h>
+
+#include "fcgi/briefs.h"
+#include "fcgi/store/nodes.h"
+#include "handlers/event/worker/stream.h"
+#include "handlers/sandbox/worker/remote.h"
+#include "handlers/sandbox/worker/runtime.h"
+#include "handlers/tenant/worker/policy.h"
+#include "lib/io.h"
+#include "lib/log.h"
+#include "lib/node.h"
+#include "lib/text.h"
+
+/* For so long a node without the database goes on by the keys and policies that it last knew. */
+#define TRUST_SECONDS 30
+
+/* A sandbox that was not yet made is given up, so that its name is free for another try. */
+static int announce_sandboxes(const char *node, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    int status = sandboxes_of_node(node, &rows, err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (sandbox.state != SANDBOX_CREATING)
+            event_sandbox_changed(&sandbox);
+        else if (sandbox_is_lost(&sandbox))
+            remote_abandon(&sandbox, &(struct error){ 0 });
+    }
+    return status;
+}
+
+static int find_lost_nodes(struct error *err)
+{
+    json_auto_t *rows = NULL;
+    int status = nodes_declare_lost(&rows, err);
+
+    for (size_t i = 0; i < json_array_size(rows) && status >= 0; i++) {
+        const char *node = json_get_text(json_array_get(rows, i), "node");
+        log_warn("the node %s is lost", node);
+        status = announce_sandboxes(node, err);
+    }
+    return status;
+}
+
+int membership_list_peers(struct error *err)
+{
+    json_auto_t *peers = NULL;
+    if (nodes_select_peers(&peers, err) < 0)
+        return error_result(err);
+
+    owned_buffer struct buffer lines = { 0 };
+    owned_buffer struct buffer before = { 0 };
+    for (size_t i = 0; i < json_array_size(peers); i++)
+        buffer_printf(&lines, "%s\n", json_get_text(json_array_get(peers, i), "node_address"));
+    file_load(AT_FDCWD, NODE_PEERS_FILE, &before, err);
+    if (text_equal(buffer_text(&lines), buffer_text(&before)))
+        return 0;
+    return file_publish(NODE_PEERS_FILE, buffer_text(&lines), 0600, err);
+}
+
+static bool disk_is_full(void)
+{
+    struct statvfs disk;
+    owned_buffer struct buffer reserve = { 0 };
+    file_load(AT_FDCWD, RESERVE_FILE, &reserve, &(struct error){ 0 });
+    return statvfs(SANDBOXES_DIR, &disk) == 0 &&
+           disk.f_bavail * disk.f_frsize <= strtoull(buffer_text(&reserve), NULL, 10);
+}
+
+int membership_beat(struct error *err)
+{
+    /* After the database was away all leases are stale, and all nodes need time to renew theirs. */
+    static int64_t may_judge, beat_missed;
+
+    json_auto_t *before = NULL;
+    int status = nodes_beat(runtime_gvisor_available(err) == 0, disk_is_full(), &before, err);
+    if (status == -ENOENT)
+        return file_publish(NODE_EXPELLED_FILE, "", 0600, err);
+    if (status < 0)
+        return status;
+
+    if (clock_ms() > beat_missed)
+        may_judge = deadline_in(LEASE_SECONDS);
+    beat_missed = deadline_in(BEAT_SECONDS * 2);
+
+    if (json_get_integer(before, "node_lost") && announce_sandboxes(node_name(), err) < 0)
+        return error_result(err);
+    return membership_list_peers(err) ?: clock_ms() < may_judge ? 0 : find_lost_nodes(err);
+}
+
+static int take_revisions(int64_t *known, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (revisions_select(*known, &rows, err) < 0)
+        return error_result(err);
+
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        const char *tenant = json_get_text(row, "tenant_id");
+        if (briefs_write_tenant(tenant, err) < 0)
+            return error_result(err);
+        if (json_get_integer(row, "here") && tenant_apply_here(tenant, err) < 0)
+            log_warn("%s", err->text);
+    }
+    if (index > 0)
+        *known = json_get_integer(json_array_get(rows, index - 1), "revision");
+    return 0;
+}
+
+int membership_catch_up(struct error *err)
+{
+    static int64_t known, trusted_until;
+    trusted_until = trusted_until ?: deadline_in(TRUST_SECONDS);
+
+    if (take_revisions(&known, err) == 0) {
+        trusted_until = deadline_in(TRUST_SECONDS);
+        return 0;
+    }
+
+    known = 0; /* a brief that could not be written has been removed */
+    if (clock_ms() > trusted_until)
+        briefs_withdraw_tenants();
+    return error_result(err);
+}
