@@ -1,4 +1,4 @@
-// A PostgreSQL that stops, dies or is cut off, in a network of the test's own.
+// A PostgreSQL that stops, dies, hangs or is cut off, in a network of the test's own.
 import { publicAddress, run } from '../e2e/support/island.js';
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
@@ -8,8 +8,9 @@ import { sleep, times, until } from '../e2e/support/wait.js';
 import { assertNoStart, isReady, sharedPostgres, wholeTrail } from './support.js';
 
 describe('an outage', () => {
-  const postgres = sharedPostgres({ host: publicAddress });
-  const start = (t) => ownServer(t, ['--database', postgres.createDatabase().url]).start();
+  const postgres = sharedPostgres({ host: publicAddress, port: 5432 });
+  const start = (t) =>
+    ownServer(t, ['--database', postgres.createDatabase().url, '--workers', '2']).start();
 
   // Callers add users until end(), which gives the names of those that were acknowledged.
   function load(server) {
@@ -40,6 +41,7 @@ describe('an outage', () => {
   const outages = {
     restarted: [() => postgres.stop(), () => postgres.start()],
     killed: [() => postgres.kill(), () => postgres.start()],
+    frozen: [() => postgres.freeze(), () => postgres.thaw()],
     'cut off': [cut, () => run('tc qdisc del dev lo root')],
   };
 

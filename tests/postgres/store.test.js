@@ -66,7 +66,7 @@ describe('the store', () => {
     await assertNoStart(serverOn(t, database), /written by a newer Hutch/);
 
     postgres.sql(
-      "CREATE DATABASE latin OWNER hutch TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'",
+      "CREATE DATABASE latin OWNER hutch TEMPLATE template0 ENCODING 'LATIN1' LOCALE_PROVIDER libc LOCALE 'C'",
     );
     const url = database.url.replace(database.name, 'latin');
     await assertNoStart(serverOn(t, { url }), /ENCODING 'UTF8'/);

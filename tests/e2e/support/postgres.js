@@ -157,14 +157,25 @@ export class Postgres {
     await this.exited;
   }
 
-  // Every one of its processes, with no warning.
-  async kill() {
+  // Stops every one of its processes where it is. Gives their ids.
+  async freeze() {
     const { pid } = this.process;
     this.process.kill('SIGSTOP');
+    await until(() => /^State:\tT/m.test(fs.readFileSync(`/proc/${pid}/status`, 'utf8')));
     const children = fs.readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g);
-    for (const child of children) process.kill(Number(child), 'SIGKILL');
-    await this.stop('SIGKILL');
-    await until(() => children.every((child) => !fs.existsSync(`/proc/${child}/cwd`)));
+    for (const child of children) process.kill(Number(child), 'SIGSTOP');
+    return [...children.map(Number), pid];
+  }
+
+  async thaw() {
+    for (const pid of await this.freeze()) process.kill(pid, 'SIGCONT');
+  }
+
+  async kill() {
+    const pids = await this.freeze();
+    for (const pid of pids) process.kill(pid, 'SIGKILL');
+    await this.exited;
+    await until(() => pids.every((pid) => !fs.existsSync(`/proc/${pid}/cwd`)));
   }
 
   async remove() {
