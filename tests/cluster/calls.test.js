@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { createHash, randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import https from 'node:https';
+import net from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { before, describe, it } from 'node:test';
@@ -14,6 +15,9 @@ import { connectSocket, follow } from '../e2e/support/streams.js';
 import { times, until } from '../e2e/support/wait.js';
 import { NODE_PORT } from './support/node.js';
 import { describeBox, farSandbox, nodesRunning, otherThan, roomy } from './support/places.js';
+
+const SWITCHER = `net.createServer((peer) => peer.on('error', () => {}).once('data', () =>
+  peer.end('HTTP/1.1 101 Switching\\r\\nContent-Length: 0\\r\\n\\r\\n'))).listen(3001)`;
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
@@ -189,6 +193,30 @@ describe('calls in a cluster', () => {
     }
     for (const path of [`/.node/${box.home.address}:${NODE_PORT}/x`, '/proxy/3000/.hutch/call'])
       assert.equal((await box.request('POST', path)).status, 404);
+  });
+
+  it("give a visitor no connection to a node, with a port's 101 that nobody asked for", async () => {
+    const command = `node -e "${SWITCHER}"`;
+    await box.tool('shell_background', { command });
+    await until(async () => (await box.exec('exec 3<>/dev/tcp/127.0.0.1/3001')).exitCode === 0);
+
+    const { hostname, port } = new URL(box.url);
+    const visitor = net.connect(port, hostname).on('error', () => {});
+    let heard = '';
+    visitor.on('data', (bytes) => (heard += bytes));
+    const ask = (line, ...headers) => visitor.write([line, ...headers, '', ''].join('\r\n'));
+    ask(
+      `GET /s/${box.id}/proxy/3001/ HTTP/1.1`,
+      'Host: localhost',
+      `Authorization: Bearer ${box.key}`,
+      'Upgrade:',
+    );
+    await until(() => heard.includes('\r\n\r\n'));
+    assert.match(heard, /^HTTP\/1.1 101/);
+
+    ask('POST / HTTP/1.1', 'Host: node.hutch.internal', 'X-Hutch-Peer: call', 'Connection: close');
+    await until(() => visitor.destroyed);
+    assert.equal(heard.match(/HTTP\/1.1/g).length, 1);
   });
 
   it("are taken between nodes only with a certificate of the nodes' CA", async () => {

@@ -19,7 +19,7 @@ const others = {
   },
   'Requests: Silence on a connection to a port': {
     untested: 'it takes a day',
-    source: ['nginx/tunnel.conf proxy_read_timeout'],
+    source: ['nginx/port.conf proxy_read_timeout'],
   },
   'A sandbox: Time to freeze it': {
     untested: 'only a process that is stuck in the kernel resists freezing',
