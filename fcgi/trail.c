@@ -118,6 +118,7 @@ void trail_call(const struct call *call, const json_t *result, const struct erro
         json_object_set(entry, "exitCode", json_object_get(result, "exitCode"));
     if (caller->user_id)
         trail_add_detail(call->arguments, entry);
+    json_object_set(entry, "detail", json_object_get(call->notes, "detail"));
     json_object_set(entry, "checkpoint", json_object_get(call->notes, "checkpoint"));
     file_under_tenant(call, entry);
 

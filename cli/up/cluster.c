@@ -102,6 +102,18 @@ static void add_capacity(json_t *record, const json_t *values)
                          ?: sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
+/* A node keeps no key of its own, so this one is from a time when the folder served alone. */
+static int check_sealed_before(const char *seal_key, struct error *err)
+{
+    owned_buffer struct buffer own = { 0 };
+    if (file_load(AT_FDCWD, SECRETS_DIR "/seal.key", &own, err) < 0 ||
+        text_after(buffer_text(&own), seal_key))
+        return 0;
+    return error_set(err, EEXIST,
+                     "the state folder has served alone, with other keys; give an empty one, or "
+                     "begin the cluster with it by `hutch node secret FILE --from FOLDER`");
+}
+
 static int join(struct config *config, const struct config *earlier, json_t *record,
                 struct error *err)
 {
@@ -117,7 +129,7 @@ static int join(struct config *config, const struct config *earlier, json_t *rec
     json_object_set(config->for_workers, NODE_NAME_VARIABLE, json_object_get(values, "node"));
     json_object_set(config->for_workers, NODE_ADDRESS_VARIABLE,
                     json_object_get(values, "node-address"));
-    return 0;
+    return check_sealed_before(json_get_text(config->cluster_secret, "sealKey"), err);
 }
 
 int cluster_configure(struct config *config, const struct config *earlier, struct error *err)
@@ -134,18 +146,6 @@ int cluster_configure(struct config *config, const struct config *earlier, struc
     return 0;
 }
 
-/* A node keeps no key of its own, so this one is from a time when the folder served alone. */
-static int check_sealed_before(const char *seal_key, struct error *err)
-{
-    owned_buffer struct buffer own = { 0 };
-    if (file_load(AT_FDCWD, SECRETS_DIR "/seal.key", &own, err) < 0 ||
-        text_after(buffer_text(&own), seal_key))
-        return 0;
-    return error_set(err, EEXIST,
-                     "the state folder has served alone, with other keys; give an empty one, or "
-                     "begin the cluster with it by `hutch node secret FILE --from FOLDER`");
-}
-
 int cluster_take_keys(const struct config *config, struct keys *keys, struct error *err)
 {
     const json_t *secret = config->cluster_secret;
@@ -157,5 +157,5 @@ int cluster_take_keys(const struct config *config, struct keys *keys, struct err
     snprintf(keys->operator_key, KEY_SIZE, "%s", json_get_text(secret, "operatorKey"));
     snprintf(keys->agent_key, KEY_SIZE, "%s", json_get_text(secret, "agentKey"));
     snprintf(keys->seal_key, KEY_SIZE, "%s", json_get_text(secret, "sealKey"));
-    return check_sealed_before(keys->seal_key, err);
+    return 0;
 }

@@ -93,7 +93,9 @@ static const struct chore {
     { "prune snapshots", prune_snapshots, 600000 },
     { "prune the audit trail", prune_audit, 600000 },
     { "tell the cluster that this node is there", membership_beat, BEAT_SECONDS * 1000L, true },
+    { "look for lost nodes", membership_announce, 1000, true },
     { "catch up with the cluster", membership_catch_up, 1000, true },
+    { "apply tenants' settings", membership_apply_policies, 1000, true },
     { "clear what has left this node", clear_left_behind, 2000, true },
     { "drain this node", evacuation_proceed, 1000, true },
 };

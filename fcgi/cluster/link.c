@@ -64,6 +64,12 @@ static int ping(const json_t *place, struct error *err)
 }
 
 /* One that the database still hears from may be only slow, and gets longer. */
+static int refuse_unreachable(const struct link *link, struct error *err)
+{
+    nodes_note_failure(json_get_text(link->place, "node"));
+    return refuse_silence(link, err);
+}
+
 static int check_node(struct link *link, struct error *err)
 {
     const char *node = json_get_text(link->place, "node");
@@ -82,7 +88,7 @@ static int check_node(struct link *link, struct error *err)
     json_auto_t *row = NULL;
     if (link->unanswered == UNANSWERED_LIMIT || nodes_find(node, &row, err) < 0 ||
         json_get_integer(row, "node_lost"))
-        return refuse_silence(link, err);
+        return refuse_unreachable(link, err);
     return 0;
 }
 
@@ -176,7 +182,7 @@ static int skip_head(struct link *link, struct error *err)
         read_full(link->fd, head, (size_t)(end + 4 - head)) < 0) {
         log_info("no link to the node %s at %s: %.*s", json_get_text(link->place, "node"),
                  json_get_text(link->place, "node_address"), (int)strcspn(head, "\r"), head);
-        return refuse_silence(link, err);
+        return refuse_unreachable(link, err);
     }
     link->answered = true;
     return 0;

@@ -32,6 +32,7 @@ int holdings_select_spare(const char *id, json_t **rows, struct error *err)
         "FROM holdings JOIN nodes USING (node) LEFT JOIN sandboxes ON sandboxes.id = holdings.id "
         "LEFT JOIN snapshots ON snapshots.id = holdings.id "
         "WHERE holdings.node = $1 AND holdings.id = COALESCE($2, holdings.id) "
+        "AND sandboxes.moving IS NULL "
         "AND (snapshots.state IS DISTINCT FROM 'ready' OR snapshots.node = $1 OR released = 1 "
         "  OR (draining = 1 AND NOT EXISTS (SELECT FROM sandboxes WHERE node = $1)))",
         "[s s?]", node_name(), id);
@@ -53,24 +54,28 @@ int holdings_offer_sandbox(const char *id, const char *snapshot, struct error *e
                       "[ss s?]", node_name(), id, snapshot);
 }
 
-int holdings_take_sandbox(const struct sandbox *sandbox, const char *snapshot, struct error *err)
+int holdings_take_sandbox(const struct sandbox *sandbox, const char *snapshot, uint64_t size,
+                          struct error *err)
 {
-    return sql_change(err,
-                      "WITH taken AS (UPDATE sandboxes SET node = $1, moving = NULL, starting = 0 "
-                      "  WHERE id = $2 AND node = $3 AND moving = $4 RETURNING id), "
-                      "layer AS (UPDATE snapshots SET node = $1, state = 'deleting' "
-                      "  WHERE id = $4 AND EXISTS (SELECT FROM taken) RETURNING id) "
-                      "INSERT INTO holdings SELECT $3, id, $5 FROM taken UNION ALL "
-                      "SELECT $3, id, NULL FROM layer" OR_HOLD_AGAIN,
-                      "[sssss]", node_name(), sandbox->id, json_get_text(sandbox->row, "node"),
-                      snapshot, sandbox->tenant_id);
+    return sql_change(
+        err,
+        "WITH taken AS (UPDATE sandboxes SET node = $1, moving = NULL, starting = 0 "
+        "  WHERE id = $2 AND node = $3 AND moving = $4 RETURNING id), "
+        "layer AS (UPDATE snapshots SET node = $1, state = 'deleting', "
+        "  size = $6, previous = NULL WHERE id = $4 AND EXISTS (SELECT FROM taken) RETURNING id) "
+        "INSERT INTO holdings SELECT $3, id, $5 FROM taken UNION ALL "
+        "SELECT $3, id, NULL FROM layer" OR_HOLD_AGAIN,
+        "[sssssI]", node_name(), sandbox->id, json_get_text(sandbox->row, "node"), snapshot,
+        sandbox->tenant_id, (json_int_t)size);
 }
 
 int holdings_take_snapshot(const char *id, const char *from, struct error *err)
 {
     return sql_change(err,
                       "WITH taken AS (UPDATE snapshots SET node = $1 "
-                      "  WHERE id = $2 AND node = $3 AND state = 'ready' RETURNING id) "
+                      "  WHERE id = $2 AND node = $3 AND state = 'ready' AND EXISTS ("
+                      "    SELECT FROM nodes WHERE node = $1 AND draining = 0 FOR SHARE) "
+                      "  RETURNING id) "
                       "INSERT INTO holdings SELECT $3, id FROM taken" OR_HOLD_AGAIN,
                       "[sss]", node_name(), id, from);
 }

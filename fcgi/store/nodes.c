@@ -41,14 +41,18 @@ int nodes_select_loads(const char *tenant_id, json_t **rows, struct error *err)
     return sql_select(
         rows, err,
         "SELECT " NODE_COLUMNS ", " TOTAL_COLUMNS ", own.sandboxes AS own_sandboxes, "
-        "own.running AS own_running, isolated.running AS isolated_running, isolated.guarded "
+        "own.running AS own_running, isolated.running AS isolated_running, isolated.guarded, "
+        "isolated.guarded_running, (failed > now() - make_interval(secs => $2))::integer AS "
+        "failing "
         "FROM nodes " JOIN_TOTAL
         "LEFT JOIN loads AS own ON own.node = nodes.node AND own.tenant_id = $1 "
         "LEFT JOIN (SELECT node, SUM(running)::bigint AS running, "
-        "  (SUM(sandboxes) FILTER (WHERE isolation = 'maximum' AND id <> $1))::bigint AS guarded "
+        "  (SUM(sandboxes) FILTER (WHERE isolation = 'maximum' AND id <> $1))::bigint AS guarded, "
+        "  (SUM(running) FILTER (WHERE isolation = 'maximum' AND id <> $1))::bigint "
+        "    AS guarded_running "
         "  FROM tenants JOIN loads ON tenant_id = id WHERE isolation <> 'standard' GROUP BY node"
         ") AS isolated ON isolated.node = nodes.node ORDER BY nodes.node",
-        "[s]", tenant_id);
+        "[si]", tenant_id, SHUNNED_SECONDS);
 }
 
 int nodes_select_described(const char *name, json_t **rows, struct error *err)
@@ -82,7 +86,8 @@ int nodes_beat(bool gvisor, bool disk_full, json_t **before, struct error *err)
     json_auto_t *rows = NULL;
     if (sql_change_returning(
             &rows, err,
-            "UPDATE nodes SET seen = now(), node_lost = 0, gvisor = $3, disk_full = $4 "
+            "UPDATE nodes SET seen = now(), node_lost = 0, gvisor = $3, disk_full = $4, "
+            "failed = CASE WHEN old.node_lost = 0 THEN failed END "
             "FROM (SELECT node, node_lost FROM nodes WHERE node = $1 FOR NO KEY UPDATE) AS old "
             "WHERE nodes.node = old.node AND run = $2 "
             "RETURNING old.node_lost, set_config('synchronous_commit', 'off', true)",
@@ -106,6 +111,14 @@ int nodes_declare_lost(json_t **rows, struct error *err)
                                 "UPDATE nodes SET node_lost = 1 WHERE node_lost = 0 "
                                 "AND seen < now() - make_interval(secs => $1) RETURNING node",
                                 "[i]", LEASE_SECONDS);
+}
+
+void nodes_note_failure(const char *name)
+{
+    sql_change(&(struct error){ 0 },
+               "UPDATE nodes SET failed = now() WHERE node = $1 "
+               "AND (failed IS NULL OR failed < now() - interval '1 second')",
+               "[s]", name);
 }
 
 int nodes_set_draining(const char *name, bool draining, struct error *err)

@@ -160,16 +160,25 @@ int sandboxes_perhaps_idle(json_t **rows, struct error *err)
                       "[Is]", (json_int_t)time(NULL), node_name());
 }
 
+#define SIZE_OF_SNAPSHOTS "(SELECT COALESCE(SUM(size), 0) FROM snapshots WHERE tenant_id = $1)"
+
 int sandboxes_sum(const char *tenant_id, json_t **sums, struct error *err)
 {
+    if (in_cluster())
+        return sql_find(sums, err,
+                        "SELECT COALESCE(SUM(millicpus), 0) / 1000 AS cpus, "
+                        "COALESCE(SUM(memory), 0) AS memory, "
+                        "COALESCE(SUM(disk), 0) + " SIZE_OF_SNAPSHOTS " AS disk, "
+                        "COALESCE(SUM(running), 0) AS \"maxInstances\" "
+                        "FROM loads WHERE tenant_id = $1",
+                        "[s]", tenant_id);
     return sql_find(
         sums, err,
         "SELECT COALESCE(SUM(CAST(settings ->> 'cpus' AS NUMERIC)) "
         "FILTER (WHERE live), 0) AS cpus, "
         "COALESCE(SUM(CAST(settings ->> 'memory' AS BIGINT)) "
         "FILTER (WHERE live), 0) AS memory, "
-        "COALESCE(SUM(CAST(settings ->> 'disk' AS BIGINT)), 0) + "
-        "(SELECT COALESCE(SUM(size), 0) FROM snapshots WHERE tenant_id = $1) AS disk, "
+        "COALESCE(SUM(CAST(settings ->> 'disk' AS BIGINT)), 0) + " SIZE_OF_SNAPSHOTS " AS disk, "
         "COUNT(*) FILTER (WHERE live) AS \"maxInstances\" "
         "FROM (SELECT settings, state NOT IN ('stopped', 'failed') OR starting = 1 AS live "
         "FROM owned_sandboxes WHERE tenant_id = $1) AS owned",
@@ -255,6 +264,16 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
     sandbox->reason = json_text(text);
     sandbox->state = state;
     return 0;
+}
+
+int sandboxes_set_restarting(struct sandbox *sandbox, const char *reason, struct error *err)
+{
+    if (sql_change(err,
+                   "UPDATE sandboxes SET state = 'stopped', reason = $2, notice = NULL, "
+                   "starting = $3, idle_check = NULL WHERE id = $1",
+                   "[ssi]", sandbox->id, reason, sandbox_is_live(sandbox)) < 0)
+        return error_result(err);
+    return sandboxes_find_by_id(sandbox->id, sandbox, err);
 }
 
 int sandboxes_set_starting(const struct sandbox *sandbox, bool starting, struct error *err)

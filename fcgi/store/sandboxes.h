@@ -78,6 +78,8 @@ int sandboxes_set_state(struct sandbox *sandbox, enum sandbox_state state, const
 /* Updates the row and `sandbox`. */
 int sandboxes_update(struct sandbox *sandbox, const char *name, const json_t *settings,
                      struct error *err);
+/* Makes it "stopped", but one that counts as live goes on doing so. */
+int sandboxes_set_restarting(struct sandbox *sandbox, const char *reason, struct error *err);
 /* Makes it count as live until its state is next set. */
 int sandboxes_set_starting(const struct sandbox *sandbox, bool starting, struct error *err);
 int sandboxes_put_off_idle_check(const struct sandbox *sandbox, int64_t seconds, struct error *err);

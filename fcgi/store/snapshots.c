@@ -77,13 +77,14 @@ int snapshots_find_place(const char *id, json_t **row, struct error *err)
 
 int snapshots_select_movable(json_t **rows, struct error *err)
 {
-    return sql_search(rows, err,
-                      "SELECT snapshots.id, tenant_id, tenants.settings AS tenant_settings, "
-                      "sandboxes.node AS sandbox_node FROM snapshots "
-                      "JOIN tenants ON tenants.id = tenant_id "
-                      "LEFT JOIN sandboxes ON sandboxes.id = COALESCE(tied_to, sandbox_id) "
-                      "WHERE snapshots.node = $1 AND snapshots.state = 'ready' ORDER BY number",
-                      "[s]", node_name());
+    return sql_search(
+        rows, err,
+        "SELECT snapshots.id, previous, tenant_id, tenants.settings AS tenant_settings, "
+        "sandboxes.node AS sandbox_node FROM snapshots "
+        "JOIN tenants ON tenants.id = tenant_id "
+        "LEFT JOIN sandboxes ON sandboxes.id = COALESCE(tied_to, sandbox_id) "
+        "WHERE snapshots.node = $1 AND snapshots.state = 'ready' ORDER BY number",
+        "[s]", node_name());
 }
 
 int snapshots_insert(const struct new_snapshot *snapshot, struct error *err)

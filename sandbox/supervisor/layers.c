@@ -13,6 +13,7 @@
 #include "lib/tree.h"
 #include "sandbox/supervisor/btrfs.h"
 #include "sandbox/supervisor/quota.h"
+#include "sandbox/supervisor/snapshot/capture.h"
 #include "sandbox/supervisor/snapshot/copy.h"
 
 #define LOCK_FILE RUN_DIR "/supervisor.lock"
@@ -121,6 +122,37 @@ int layers_replace(const char *sandbox, const char *base, const char *lineage, s
 
     owned_mem char *replaced = xformat(TRASH_DIR "/%s", sandbox);
     return layers_discard(replaced, err);
+}
+
+static int copy_layer(const char *layer, int home, struct error *err)
+{
+    owned_mem char *folder = layer_folder(layer);
+    owned_mem char *base = xformat("%s/base", folder);
+    struct stat info;
+    if (lstat(base, &info) == 0)
+        return error_set(err, EINVAL, "the layer %s lies on another", layer);
+
+    owned_mem char *from = xformat("%s/upper", folder);
+    owned_fd int to = openat(home, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    owned_fd int volume = open(LAYERS_DIR, O_RDONLY | O_CLOEXEC);
+    struct allowance allowance = { volume, quota_reserve(), UINT64_MAX };
+    if (copy_link(folder, "image", home, err) < 0 ||
+        capture_tree(from, NULL, to, -1, &allowance, NULL, err) < 0)
+        return error_result(err);
+    return syncfs(home) < 0 ? error_errno(err, "write the sandbox's files to disk") : 0;
+}
+
+int layers_unpack(const char *sandbox, const char *layer, struct error *err)
+{
+    owned_mem char *home = layers_home(sandbox);
+    if (access(home, F_OK) == 0)
+        return layers_sync(sandbox, err);
+
+    owned_fd int hold = layer_hold(layer, err);
+    owned_fd int draft = hold < 0 ? hold : draft_home(sandbox, sandbox, err);
+    if (draft < 0 || copy_layer(layer, draft, err) < 0 || publish_home(sandbox, 0, err) < 0)
+        return error_result(err);
+    return layers_sync(sandbox, err);
 }
 
 static int mount_overlay(const char *lower, const struct id_range *range, const char *target,

@@ -24,6 +24,8 @@ int layers_create(const char *images, const struct supervisor_request *request, 
 int layers_sync(const char *sandbox, struct error *err);
 /* Both of those for a stopped sandbox that has files: they go, and `base` takes their place. */
 int layers_replace(const char *sandbox, const char *base, const char *lineage, struct error *err);
+/* Both of those with a copy of the layer's files, which are then the sandbox's own. */
+int layers_unpack(const char *sandbox, const char *layer, struct error *err);
 
 /*
  * Mounts the sandbox's overlay at `target`, using the current folder for the mounts beneath it.

@@ -100,6 +100,12 @@ int lifecycle_lay(const struct exchange *exchange, struct error *err)
                ?: layers_sync(exchange->request->sandbox, err);
 }
 
+int lifecycle_unpack(const struct exchange *exchange, struct error *err)
+{
+    const struct supervisor_request *request = exchange->request;
+    return layers_unpack(request->sandbox, request->snapshot.base, err);
+}
+
 int lifecycle_adjust(const struct exchange *exchange, struct error *err)
 {
     const struct supervisor_request *request = exchange->request;

@@ -5,7 +5,7 @@
 
 request_handler lifecycle_create, lifecycle_start, lifecycle_stop, lifecycle_destroy,
     lifecycle_adjust, lifecycle_measure, lifecycle_pause, lifecycle_resume, lifecycle_thaw,
-    lifecycle_lay;
+    lifecycle_lay, lifecycle_unpack;
 /* Ends every process, with no grace. */
 request_handler lifecycle_kill;
 

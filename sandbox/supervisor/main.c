@@ -93,6 +93,7 @@ static const struct service {
     [SUPERVISOR_THAW] = { lifecycle_thaw, .outlives_peer = true },
     [SUPERVISOR_LAY] = { lifecycle_lay },
     [SUPERVISOR_KEEP] = { snapshot_keep, .makes_layer = true },
+    [SUPERVISOR_UNPACK] = { lifecycle_unpack },
 };
 
 static int receive_request(int peer, struct supervisor_request *request, struct error *err)

@@ -26,6 +26,7 @@ static const unsigned needs_of[SUPERVISOR_OP_COUNT] = {
     [SUPERVISOR_THAW] = NEEDS_SANDBOX,
     [SUPERVISOR_LAY] = NEEDS_SANDBOX | NEEDS_BASE,
     [SUPERVISOR_KEEP] = NEEDS_ID,
+    [SUPERVISOR_UNPACK] = NEEDS_SANDBOX | NEEDS_BASE,
 };
 
 static bool id_valid(const char *id, const char *prefix)

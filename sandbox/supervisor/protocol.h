@@ -55,6 +55,7 @@ enum supervisor_op {
     SUPERVISOR_THAW,    /* undoes a brief freeze, once the sandbox's lock is free */
     SUPERVISOR_LAY,     /* makes the files on `base`, and starts nothing */
     SUPERVISOR_KEEP,    /* undoes a release of `id`; or ENOPKG */
+    SUPERVISOR_UNPACK,  /* makes the files as a copy of `base`, which lies on no other layer */
     SUPERVISOR_OP_COUNT,
 };
 

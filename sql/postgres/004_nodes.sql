@@ -32,6 +32,7 @@ CREATE TABLE nodes (
     problem      TEXT,                 -- why the last try at draining left something
     stopping     INTEGER NOT NULL DEFAULT 0,
     node_lost    INTEGER NOT NULL DEFAULT 0,
+    failed       TIMESTAMPTZ,          -- when it last did not answer, or could not make a sandbox
     seen         TIMESTAMPTZ NOT NULL DEFAULT now() -- by this one clock, whatever the nodes' say
 );
 
@@ -65,6 +66,7 @@ CREATE TABLE loads (
     running   BIGINT NOT NULL,
     millicpus BIGINT NOT NULL,
     memory    BIGINT NOT NULL,
+    disk      NUMERIC NOT NULL, -- of the stopped ones too
     PRIMARY KEY (node, tenant_id)
 );
 
@@ -82,13 +84,14 @@ DECLARE
 BEGIN
     INSERT INTO loads
     SELECT sandbox.node, whose, sign, live, live * round((limits ->> 'cpus')::numeric * 1000),
-           live * (limits ->> 'memory')::numeric
+           live * (limits ->> 'memory')::numeric, sign * (limits ->> 'disk')::numeric
     FROM unnest(ARRAY['', tenant]) AS whose
     ON CONFLICT (node, tenant_id) DO UPDATE SET
         sandboxes = loads.sandboxes + excluded.sandboxes,
         running = loads.running + excluded.running,
         millicpus = loads.millicpus + excluded.millicpus,
-        memory = loads.memory + excluded.memory;
+        memory = loads.memory + excluded.memory,
+        disk = loads.disk + excluded.disk;
 END $$;
 
 CREATE FUNCTION follow_load() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -3,6 +3,9 @@
 # `HUTCH_ORCHESTRATOR=none` starts the nodes directly, which is quicker.
 
 CLUSTER ?= $(sort $(wildcard tests/cluster/*.test.js))
+# These end-to-end tests run again with each call sent through a second node.
+FROM_AFAR ?= $(patsubst %,tests/e2e/%.test.js,cdp code commands custom-tools files mcp previews quotas \
+	sandboxes sessions terminal transfer)
 NOMAD = $(BUILD)/nomad/bin/nomad
 KUBERNETES = $(BUILD)/kubernetes/bin/kube-apiserver
 
@@ -10,6 +13,8 @@ KUBERNETES = $(BUILD)/kubernetes/bin/kube-apiserver
 test-cluster: all image $(NODE_MODULES) $(NOMAD) $(KUBERNETES)
 	@scripts/install-packages.sh postgres
 	@$(call node,$(BUILD),HUTCH_ORCHESTRATOR=$(HUTCH_ORCHESTRATOR)) --test --test-concurrency=1 $(CLUSTER)
+	@$(call node,$(BUILD)) tests/postgres/with-postgres.js --import ./tests/cluster/support/from-afar.js \
+		--test --test-concurrency=2 $(FROM_AFAR)
 
 # Debian does not have them. One after the other, since both use micromamba's cache.
 $(NOMAD): FROM_CONDA = nomad=1.11.3

@@ -1,6 +1,7 @@
 // Snapshots on other nodes than their own, and drains.
 import { sharedCluster } from './support/cluster.js';
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { afterEach, describe, it } from 'node:test';
 import { until } from '../e2e/support/wait.js';
@@ -105,7 +106,7 @@ describe('moving between nodes', () => {
     await until(() => folders(node, 'sandboxes').length + folders(node, 'layers').length === 0);
     await until(async () => (await describeBox(first, boxes[0])).state === 'running');
     await until(() => cluster.sql('SELECT id FROM sandboxes WHERE notice IS NOT NULL'));
-    assert.match((await boxes[0].exec('true')).message, /moved off a node/);
+    assert.match((await boxes[0].exec('true')).message, /its node was being drained/);
 
     // Nothing of it is needed any more.
     await node.stop();
@@ -120,6 +121,31 @@ describe('moving between nodes', () => {
 
     await node.start();
     await awaitNode(first, node, 'drained');
+  });
+
+  it('leaves the disk of a sandbox, its snapshots and its tenant as full as it was', async () => {
+    const node = cluster.nodes[1];
+    const box = await sandboxOn(node, first);
+    await box.sh('head -c 20M /dev/urandom >big; cp -p big twin');
+    const snapshots = [];
+    for (let turn = 0; turn < 4; turn++) {
+      await box.sh(`echo ${turn} >turn; touch -d @0 turn`);
+      snapshots.push((await box.tool('snapshot_create')).id);
+    }
+    const mebibytes = (bytes) => Math.round(bytes / 2 ** 20);
+    const weigh = async (home) => ({
+      own: mebibytes((await box.ok('GET', `/v1/sandboxes/${box.id}/usage`)).disk),
+      charged: mebibytes((await first.ok('GET', '/v1/tenants/default')).used.disk),
+      layers: mebibytes(parseInt(execFileSync('du', ['-sB1', `${home.dir}/layers`]))),
+    });
+    const before = await weigh(node);
+    assert.equal(before.own, 40);
+
+    await first.cli('node', 'drain', node.name);
+    await until(() => !cluster.sql("SELECT id FROM snapshots WHERE kind = 'move'"));
+    assert.deepEqual(await weigh(await cluster.nodeOf(box)), before);
+    await box.tool('snapshot_restore', { snapshot: snapshots[2] });
+    assert.equal(await box.sh('cmp big twin && [ ! big -ef twin ] && cat turn'), '2');
   });
 
   it('loses no write that is made while sandboxes move to and fro', async () => {

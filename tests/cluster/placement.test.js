@@ -120,6 +120,22 @@ describe('placement', () => {
     await boss.denies('GET', '/v1/nodes', undefined, 403);
   });
 
+  it('gives no other tenant a node on which one of maximum runs', async () => {
+    const boss = await operator.addTenant('acme');
+    const bank = await operator.addTenant('bank', { isolationLevel: 'maximum' });
+    const node = await cluster.nodeOf(await bank.sandbox(small));
+    await operator.ok('PATCH', `/v1/nodes/${node.name}`, { tenant: 'acme' });
+    assert.notEqual(await cluster.nodeOf(await boss.sandbox(small)), node);
+  });
+
+  it('gives back the room of a change that is refused', async () => {
+    const boss = await operator.addTenant('acme');
+    await boss.sandbox({ ...small, name: 'taken' });
+    const { id } = await boss.sandbox(small);
+    await boss.denies('PATCH', `/v1/sandboxes/${id}`, { name: 'taken', cpus: 1 }, 409);
+    assert.equal((await boss.ok('GET', '/v1/tenants/acme')).used.cpus, 0.2);
+  });
+
   it('honours maxInstancesPerNode', async () => {
     const boss = await operator.addTenant('acme');
     await operator.cli('tenant', 'set', 'acme', '--max-instances-per-node', '2');

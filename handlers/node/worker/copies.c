@@ -10,6 +10,7 @@
 #include "handlers/snapshot/worker/keeping.h"
 #include "lib/log.h"
 #include "lib/node.h"
+#include "lib/text.h"
 
 /* Returns 1 when the supervisor has stopped taking the bytes, and has a reply that says why. */
 static int pass_export(struct link *link, int supervisor, struct error *err)
@@ -28,8 +29,11 @@ static int pass_export(struct link *link, int supervisor, struct error *err)
     return error_result(err);
 }
 
-static int fetch_from(const json_t *source, struct call *call, const char *id, struct error *err)
+static int fetch_from(const json_t *source, struct call *call, const json_t *snapshot,
+                      struct error *err)
 {
+    const char *id = json_get_text(snapshot, "id");
+
     /* It has been counted against the quota already. */
     struct supervisor_request request = {
         .op = SUPERVISOR_IMPORT,
@@ -37,6 +41,8 @@ static int fetch_from(const json_t *source, struct call *call, const char *id, s
         .snapshot.room = UINT64_MAX,
     };
     SET_NAME(request.snapshot.id, id);
+    if (!text_equal(json_get_text(snapshot, "kind"), "move"))
+        SET_NAME(request.snapshot.previous, json_get_text(snapshot, "previous"));
 
     owned_link struct link link = LINK_TO(source, call);
     if (errand_begin(&link, "export", json_pack("{ss}", "snapshot", id), err) < 0)
@@ -46,11 +52,19 @@ static int fetch_from(const json_t *source, struct call *call, const char *id, s
     owned_fd int supervisor = supervisor_send(&request, err);
     if (supervisor < 0 || pass_export(&link, supervisor, err) < 0)
         return error_result(err);
-    return supervisor_await(supervisor, call, &request, (struct sink){ 0 }, &reply, err);
+
+    int status = supervisor_await(supervisor, call, &request, (struct sink){ 0 }, &reply, err);
+    if (status == -ENOPKG) /* the porter's advice is for imports */
+        return error_set(err, ENOPKG,
+                         "it lacks the build of the image \"%s\" that the snapshot lies on; its "
+                         "operator must give all nodes the same image builds",
+                         json_get_text(snapshot, "image"));
+    return status;
 }
 
-static int fetch(struct call *call, const char *id, struct error *err)
+static int fetch(struct call *call, const json_t *snapshot, struct error *err)
 {
+    const char *id = json_get_text(snapshot, "id");
     json_auto_t *sources = NULL;
     if (holdings_select_sources(id, &sources, err) < 0)
         return error_result(err);
@@ -59,7 +73,7 @@ static int fetch(struct call *call, const char *id, struct error *err)
     snapshots_not_found(id, err);
     for (size_t i = 0; i < json_array_size(sources); i++) {
         struct error later;
-        if (fetch_from(json_array_get(sources, i), call, id, i ? &later : err) == 0)
+        if (fetch_from(json_array_get(sources, i), call, snapshot, i ? &later : err) == 0)
             return 0;
     }
     return error_prefix(err, "the snapshot could not be brought to the node %s", node_name());
@@ -79,7 +93,7 @@ int copies_bring(struct call *call, const char *snapshot, struct error *err)
     if (lock < 0 || holdings_put(snapshot, NULL, err) < 0)
         return error_result(err);
     int status = snapshot_ask_about(SUPERVISOR_KEEP, snapshot, err);
-    return status == -ENOPKG ? fetch(call, snapshot, err) : status;
+    return status == -ENOPKG ? fetch(call, row, err) : status;
 }
 
 static int clear_layer(const json_t *holding, struct error *err)

@@ -11,12 +11,28 @@
 
 #define RETRY_SECONDS 60
 
+/* By id, why a sandbox that was stopped for this drain could not move. It is not stopped again. */
+static json_t *stuck;
+
 static void record(const struct sandbox *sandbox)
 {
     json_auto_t *entry = sandbox_audit_entry(sandbox, "sandbox_move");
     json_object_set_new(entry, "detail",
                         json_sprintf("%s %s", node_name(), json_get_text(sandbox->row, "node")));
     audit_submit(entry);
+}
+
+static int stay(struct sandbox *sandbox, struct error *cause)
+{
+    struct error err;
+    json_set_text(stuck, sandbox->id, cause->text);
+    if (lifecycle_start_here(sandbox, &err) < 0 ||
+        sandboxes_leave_notice(sandbox,
+                               "The sandbox was started again, because its node was being drained. "
+                               "Its files are intact; jobs and sessions from before are gone.",
+                               &err) < 0)
+        log_warn("%s could not move, and did not start again: %s", sandbox->id, err.text);
+    return error_result(cause);
 }
 
 /* One that runs is not stopped unless there is room for it, and is then started again there. */
@@ -29,10 +45,15 @@ static int move_sandbox(const json_t *row, struct error *err)
         return lock;
 
     bool ran = sandbox.state == SANDBOX_RUNNING;
+    if (sandbox_has_processes(&sandbox) && json_get_text(stuck, sandbox.id))
+        return error_set(err, EBUSY, "%s", json_get_text(stuck, sandbox.id));
+
     json_auto_t *node = NULL;
     if (moving_find_node(&sandbox, ran, &node, err) < 0 ||
-        lifecycle_stop_to_move(&sandbox, err) < 0 || moving_send_sandbox(&sandbox, node, err) < 0)
+        lifecycle_stop_to_move(&sandbox, err) < 0)
         return error_result(err);
+    if (moving_send_sandbox(&sandbox, node, err) < 0)
+        return ran ? stay(&sandbox, err) : error_result(err);
     drop_fd(&lock);
 
     record(&sandbox);
@@ -79,6 +100,11 @@ int evacuation_proceed(struct error *err)
     json_auto_t *own = NULL;
     if (!is_draining(&own) || (json_get_text(own, "problem") && clock_ms() < next_try))
         return 0;
+
+    if (!stuck || !json_get_text(own, "problem")) {
+        json_decref(stuck);
+        stuck = json_object();
+    }
 
     /* Sandboxes first, so that their snapshots can follow them. */
     struct pass pass = { 0 };

@@ -1,5 +1,6 @@
 #include "handlers/node/worker/membership.h"
 
+#include <stdatomic.h>
 #include <sys/statvfs.h>
 
 #include "fcgi/briefs.h"
@@ -15,6 +16,10 @@
 
 /* For so long a node without the database goes on by the keys and policies that it last knew. */
 #define TRUST_SECONDS 30
+
+/* From the beat, which must wait for nothing else, to membership_announce(). */
+static _Atomic int64_t may_judge, beat_missed;
+static atomic_bool has_returned;
 
 /* A sandbox that was not yet made is given up, so that its name is free for another try. */
 static int announce_sandboxes(const char *node, struct error *err)
@@ -73,9 +78,6 @@ static bool disk_is_full(void)
 
 int membership_beat(struct error *err)
 {
-    /* After the database was away all leases are stale, and all nodes need time to renew theirs. */
-    static int64_t may_judge, beat_missed;
-
     json_auto_t *before = NULL;
     int status = nodes_beat(runtime_gvisor_available(err) == 0, disk_is_full(), &before, err);
     if (status == -ENOENT)
@@ -83,33 +85,59 @@ int membership_beat(struct error *err)
     if (status < 0)
         return status;
 
+    /* After the database was away all leases are stale, and all nodes need time to renew theirs. */
     if (clock_ms() > beat_missed)
         may_judge = deadline_in(LEASE_SECONDS);
     beat_missed = deadline_in(BEAT_SECONDS * 2);
 
-    if (json_get_integer(before, "node_lost") && announce_sandboxes(node_name(), err) < 0)
-        return error_result(err);
-    return membership_list_peers(err) ?: clock_ms() < may_judge ? 0 : find_lost_nodes(err);
+    if (json_get_integer(before, "node_lost"))
+        has_returned = true;
+    return membership_list_peers(err);
 }
 
-static int take_revisions(int64_t *known, struct error *err)
+int membership_announce(struct error *err)
+{
+    if (atomic_exchange(&has_returned, false) && announce_sandboxes(node_name(), err) < 0)
+        return error_result(err);
+    return clock_ms() < beat_missed && clock_ms() >= may_judge ? find_lost_nodes(err) : 0;
+}
+
+typedef int revision_taker(const json_t *row, struct error *err);
+
+/* One that fails holds up no other, and is taken again the next time. */
+static int take_revisions(int64_t *known, revision_taker *take, struct error *err)
 {
     json_auto_t *rows = NULL;
     if (revisions_select(*known, &rows, err) < 0)
         return error_result(err);
 
+    int status = 0;
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
-        const char *tenant = json_get_text(row, "tenant_id");
-        if (briefs_write_tenant(tenant, err) < 0)
-            return error_result(err);
-        if (json_get_integer(row, "here") && tenant_apply_here(tenant, err) < 0)
-            log_warn("%s", err->text);
+        if (status < 0)
+            take(row, &(struct error){ 0 });
+        else if ((status = take(row, err)) >= 0)
+            *known = json_get_integer(row, "revision");
     }
-    if (index > 0)
-        *known = json_get_integer(json_array_get(rows, index - 1), "revision");
-    return 0;
+    return status < 0 ? status : 0;
+}
+
+static int write_brief(const json_t *row, struct error *err)
+{
+    return briefs_write_tenant(json_get_text(row, "tenant_id"), err);
+}
+
+static int apply_policy(const json_t *row, struct error *err)
+{
+    return json_get_integer(row, "here") ? tenant_apply_here(json_get_text(row, "tenant_id"), err)
+                                         : 0;
+}
+
+int membership_apply_policies(struct error *err)
+{
+    static int64_t known;
+    return take_revisions(&known, apply_policy, err);
 }
 
 int membership_catch_up(struct error *err)
@@ -117,7 +145,7 @@ int membership_catch_up(struct error *err)
     static int64_t known, trusted_until;
     trusted_until = trusted_until ?: deadline_in(TRUST_SECONDS);
 
-    if (take_revisions(&known, err) == 0) {
+    if (take_revisions(&known, write_brief, err) == 0) {
         trusted_until = deadline_in(TRUST_SECONDS);
         return 0;
     }

@@ -53,9 +53,12 @@ static int refuse_withdrawn(struct error *err)
     return error_set(err, EBUSY, "it was changed while it was being moved");
 }
 
+/* What it had of a snapshot would not fit its own disk, so then it lies on this one instead. */
 static int lay_files(const struct sandbox *sandbox, const char *snapshot, struct error *err)
 {
-    struct supervisor_request request = supervisor_request(SUPERVISOR_LAY, sandbox);
+    bool has_base = json_get_text(sandbox->settings, "snapshot");
+    struct supervisor_request request =
+        supervisor_request(has_base ? SUPERVISOR_LAY : SUPERVISOR_UNPACK, sandbox);
     SET_NAME(request.snapshot.base, snapshot);
 
     /* It may have been here before, or on its way here. */
@@ -85,11 +88,12 @@ int moving_take_sandbox(struct call *call, json_t *result, struct error *err)
 
     json_auto_t *node = NULL;
     owned_exclusion struct exclusion exclusion = NO_EXCLUSION;
-    if (lay_files(sandbox, snapshot, err) < 0 ||
+    struct supervisor_reply layer;
+    if (lay_files(sandbox, snapshot, err) < 0 || snapshot_weigh_layer(snapshot, &layer, err) < 0 ||
         placement_reserve(&wish, &exclusion, &node, err) < 0)
         return error_result(err);
 
-    int taken = holdings_take_sandbox(sandbox, snapshot, err);
+    int taken = holdings_take_sandbox(sandbox, snapshot, layer.disk, err);
     if (taken <= 0)
         return taken ?: refuse_withdrawn(err);
     return exclusion_commit(&exclusion, err);
@@ -97,10 +101,15 @@ int moving_take_sandbox(struct call *call, json_t *result, struct error *err)
 
 int moving_send_snapshot(const json_t *snapshot, struct error *err)
 {
+    /* Beside the one before, it shares that one's files again. */
+    json_auto_t *previous = NULL;
+    if (json_get_text(snapshot, "previous"))
+        snapshots_find_place(json_get_text(snapshot, "previous"), &previous, err);
+
     json_auto_t *tenant = tenant_settings_parse(json_get_text(snapshot, "tenant_settings"));
     struct wish wish = wish_of(json_get_text(snapshot, "tenant_id"), tenant, NULL, false);
     wish.except = node_name();
-    wish.near = json_get_text(snapshot, "sandbox_node");
+    wish.near = json_get_text(snapshot, "sandbox_node") ?: json_get_text(previous, "node");
 
     json_auto_t *node = NULL;
     return placement_find(&wish, &node, err)

@@ -76,7 +76,8 @@ static enum obstacle lack_of_room(const json_t *node, const struct wish *wish)
     return NO_OBSTACLE;
 }
 
-/* A node is a tenant's by the operator's word, or while one of the level maximum has it alone. */
+/* A node is a tenant's by the operator's word, or while one of the level maximum runs there or has
+ * it alone. */
 static enum obstacle other_tenants(const json_t *node, const struct wish *wish)
 {
     const char *dedicated = json_get_text(node, "dedicated_to");
@@ -84,6 +85,8 @@ static enum obstacle other_tenants(const json_t *node, const struct wish *wish)
 
     if (dedicated ? !text_equal(dedicated, wish->tenant_id)
                   : all > 0 && json_get_integer(node, "guarded") == all)
+        return DEDICATED;
+    if (json_get_integer(node, "guarded_running"))
         return DEDICATED;
     if (has_level(wish, "maximum") && json_get_integer(node, "own_sandboxes") < all)
         return SHARED;
@@ -103,7 +106,7 @@ static enum obstacle obstacle_of(const json_t *node, const struct wish *wish)
         return STOPPING;
     if (!wish->only && json_get_integer(node, "disk_full"))
         return DISK_FULL;
-    if (json_get_integer(node, "draining"))
+    if (!wish->despite_drain && json_get_integer(node, "draining"))
         return DRAINING;
     if (wish->gvisor && !json_get_integer(node, "gvisor"))
         return NO_GVISOR;
@@ -123,11 +126,12 @@ static double fullness(const json_t *node)
 /* Each merit outweighs all that follow it. */
 static bool is_better(const json_t *one, const json_t *other, const struct wish *wish)
 {
-    double merits[2][7];
+    double merits[2][8];
     for (int side = 0; side < 2; side++) {
         const json_t *node = side ? other : one;
         double *merit = merits[side];
         *merit++ = json_get_number(node, "silence") < PUNCTUAL_SECONDS;
+        *merit++ = !json_get_integer(node, "failing");
         *merit++ = json_get_text(node, "dedicated_to") != NULL;
         *merit++ = !has_level(wish, "standard") && json_get_integer(node, "own_sandboxes") > 0;
         *merit++ = text_equal(json_get_text(node, "node"), wish->near);

@@ -13,7 +13,7 @@ struct wish {
     int64_t millicpus, memory;
     bool runs;  /* or else it only keeps files there */
     bool grows; /* it runs there already, and the amounts are what it adds */
-    bool gvisor;
+    bool gvisor, despite_drain;
     const char *only, *except, *near; /* names of nodes, or NULL */
 };
 

@@ -51,30 +51,39 @@ static int reserve_here(struct wish wish, struct exclusion *exclusion, struct er
     return placement_reserve(&wish, exclusion, &node, err);
 }
 
+/* All other nodes would wait for the start, so the row keeps the room instead. */
+static int keep_room(const struct sandbox *sandbox, bool despite_drain, struct error *err)
+{
+    json_auto_t *tenant = sandbox_tenant_settings(sandbox);
+    struct wish wish = wish_of(sandbox->tenant_id, tenant, sandbox->settings, true);
+    wish.despite_drain = despite_drain;
+
+    owned_exclusion struct exclusion exclusion = NO_EXCLUSION;
+    if (quota_admit_start(sandbox, &exclusion, err) < 0 ||
+        reserve_here(wish, &exclusion, err) < 0 || sandboxes_set_starting(sandbox, true, err) < 0)
+        return error_result(err);
+    return exclusion_commit(&exclusion, err);
+}
+
 int admission_to_start(const struct sandbox *sandbox, struct exclusion *exclusion,
                        struct error *err)
 {
-    if (!in_cluster())
-        return quota_admit_start(sandbox, exclusion, err);
-    if (json_get_integer(sandbox->row, "starting"))
+    if (sandbox_is_live(sandbox))
         return 0;
-
-    /* All other nodes would wait for the start, so the row keeps the room instead. */
-    json_auto_t *tenant = sandbox_tenant_settings(sandbox);
-    if (quota_admit_start(sandbox, exclusion, err) < 0 ||
-        reserve_here(wish_of(sandbox->tenant_id, tenant, sandbox->settings, true), exclusion, err) <
-            0 ||
-        sandboxes_set_starting(sandbox, true, err) < 0)
-        return error_result(err);
-    return exclusion_commit(exclusion, err);
+    return in_cluster() ? keep_room(sandbox, false, err)
+                        : quota_admit_start(sandbox, exclusion, err);
 }
 
-int admission_to_change(const struct sandbox *sandbox, const json_t *settings,
-                        struct exclusion *exclusion, struct error *err)
+int admission_despite_drain(struct sandbox *sandbox, struct error *err)
 {
-    if (quota_admit_change(sandbox, settings, exclusion, err) < 0)
-        return error_result(err);
+    if (sandbox_is_live(sandbox) || !in_cluster())
+        return 0;
+    return keep_room(sandbox, true, err) ?: sandboxes_find_by_id(sandbox->id, sandbox, err);
+}
 
+static int reserve_growth(const struct sandbox *sandbox, const json_t *settings,
+                          struct exclusion *exclusion, struct error *err)
+{
     bool runs = sandbox_is_live(sandbox);
     json_auto_t *tenant = sandbox_tenant_settings(sandbox);
     struct wish before = wish_of(sandbox->tenant_id, tenant, sandbox->settings, runs);
@@ -83,4 +92,23 @@ int admission_to_change(const struct sandbox *sandbox, const json_t *settings,
     wish.memory = MAX(0, wish.memory - before.memory);
     wish.grows = wish.millicpus > 0 || wish.memory > 0;
     return in_cluster() && wish.grows ? reserve_here(wish, exclusion, err) : 0;
+}
+
+int admission_to_change(struct sandbox *sandbox, const json_t *settings, struct error *err)
+{
+    static const char *const claims[] = { "cpus", "memory", "disk" };
+    json_auto_t *larger = json_copy(sandbox->settings);
+    for (size_t i = 0; i < COUNT_OF(claims); i++) {
+        if (json_get_number(settings, claims[i]) > json_get_number(larger, claims[i]))
+            json_object_set(larger, claims[i], json_object_get(settings, claims[i]));
+    }
+    if (json_equal(larger, sandbox->settings))
+        return 0;
+
+    owned_exclusion struct exclusion exclusion = NO_EXCLUSION;
+    if (quota_admit_change(sandbox, larger, &exclusion, err) < 0 ||
+        reserve_growth(sandbox, larger, &exclusion, err) < 0 ||
+        sandboxes_update(sandbox, sandbox->name, larger, err) < 0)
+        return error_result(err);
+    return exclusion_commit(&exclusion, err);
 }

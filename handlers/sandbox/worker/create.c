@@ -147,6 +147,30 @@ static int finish_elsewhere(struct call *call, json_t *result, struct error *err
     return json_object_update_missing(result, answer);
 }
 
+static int finish_anywhere(struct call *call, json_t *result, struct error *err)
+{
+    return node_holds(call->sandbox.row) ? sandbox_finish_creating(call, result, err)
+                                         : finish_elsewhere(call, result, err);
+}
+
+/* The node that could not make the call's sandbox is shunned by now. False if there is no new row.
+ */
+static bool place_again(struct call *call)
+{
+    struct error ignored;
+    owned_sandbox struct sandbox failed = { 0 };
+    sandbox_from_row(call->sandbox.row, &failed);
+    const struct new_sandbox row = {
+        .owner = failed.owner,
+        .name = text_equal(failed.name, failed.id) ? NULL : failed.name,
+        .settings = failed.settings,
+        .request_key = json_get_text(failed.row, "request_key"),
+        .request_digest = json_get_text(failed.row, "request_digest"),
+    };
+    return sandboxes_find_by_id(failed.id, &call->sandbox, &ignored) == -ENOENT &&
+           target_insert(call, &row, &ignored) == 0;
+}
+
 static int create(struct call *call, row_maker *insert, json_t *result, struct error *err)
 {
     if (sandbox_check_name(json_get_text(call->arguments, "name"), err) < 0 ||
@@ -154,8 +178,9 @@ static int create(struct call *call, row_maker *insert, json_t *result, struct e
         return error_result(err);
 
     /* There is a row now, so the call must not be run again. */
-    int status = node_holds(call->sandbox.row) ? sandbox_finish_creating(call, result, err)
-                                               : finish_elsewhere(call, result, err);
+    int status = finish_anywhere(call, result, err);
+    if (lifecycle_blames_node(status) && place_again(call))
+        status = finish_anywhere(call, result, err);
     return status == -EREMOTE ? call_refuse_moving(err) : status;
 }
 

@@ -4,6 +4,7 @@
 #include "fcgi/guest.h"
 #include "fcgi/store/holdings.h"
 #include "fcgi/store/jobs.h"
+#include "fcgi/store/nodes.h"
 #include "fcgi/store/snapshots.h"
 #include "handlers/event/worker/stream.h"
 #include "handlers/node/worker/copies.h"
@@ -24,7 +25,7 @@ struct transition {
 };
 
 #define ASKED "it was stopped on request"
-#define MOVED "it was moved off a node that was being drained"
+#define MOVED "its node was being drained"
 #define EVICTED "its tenant came to require the gvisor runtime"
 
 /* An event with no row here changes nothing. */
@@ -84,6 +85,12 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
     return 0;
 }
 
+bool lifecycle_blames_node(int status)
+{
+    return in_cluster() &&
+           (status == -EHOSTDOWN || status == -EIO || status == -ENOPKG || status == -ENOSPC);
+}
+
 static int act(enum supervisor_op action, const struct sandbox *sandbox, struct error *err)
 {
     bool starts = action == SUPERVISOR_CREATE || action == SUPERVISOR_START;
@@ -94,7 +101,11 @@ static int act(enum supervisor_op action, const struct sandbox *sandbox, struct 
     const char *base = json_get_text(sandbox->settings, "snapshot");
     if (action == SUPERVISOR_CREATE && base && copies_bring(NULL, base, err) < 0)
         return error_result(err);
-    return action ? supervisor_ask(action, sandbox, err) : 0;
+
+    int status = action ? supervisor_ask(action, sandbox, err) : 0;
+    if (action == SUPERVISOR_CREATE && lifecycle_blames_node(status))
+        nodes_note_failure(node_name());
+    return status;
 }
 
 static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
@@ -177,11 +188,17 @@ static int withdraw_offer(struct sandbox *sandbox, struct error *err)
                : sandboxes_find_by_id(sandbox->id, sandbox, err);
 }
 
+static int read_own_row(struct sandbox *sandbox, struct error *err)
+{
+    if (sandboxes_find_by_id(sandbox->id, sandbox, err) < 0 || withdraw_offer(sandbox, err) < 0)
+        return error_result(err);
+    return lifecycle_refuse_elsewhere(sandbox, err);
+}
+
 int lifecycle_lock(struct sandbox *sandbox, struct error *err)
 {
     owned_fd int lock = lock_key(SANDBOX_LOCK_FILE, sandbox->id, err);
-    if (lock < 0 || sandboxes_find_by_id(sandbox->id, sandbox, err) < 0 ||
-        withdraw_offer(sandbox, err) < 0 || lifecycle_refuse_elsewhere(sandbox, err) < 0)
+    if (lock < 0 || read_own_row(sandbox, err) < 0)
         return error_result(err);
     return take_fd(&lock);
 }
@@ -202,8 +219,18 @@ int lifecycle_lock_files(struct sandbox *sandbox, struct error *err)
 
 int lifecycle_start_restored(struct sandbox *sandbox, struct error *err)
 {
-    return enter(sandbox, SANDBOX_STOPPED, "it was restored to a snapshot", err)
-               ?: step(sandbox, SANDBOX_START, err);
+    if (sandboxes_set_restarting(sandbox, "it was restored to a snapshot", err) < 0)
+        return error_result(err);
+    event_sandbox_changed(sandbox);
+    return lifecycle_start_here(sandbox, err);
+}
+
+/* After a failed move, the offer may still stand. */
+int lifecycle_start_here(struct sandbox *sandbox, struct error *err)
+{
+    if (read_own_row(sandbox, err) < 0 || admission_despite_drain(sandbox, err) < 0)
+        return error_result(err);
+    return step(sandbox, SANDBOX_START, err);
 }
 
 int lifecycle_stop_to_move(struct sandbox *sandbox, struct error *err)
@@ -222,14 +249,19 @@ int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err)
                      sandbox->name, sandbox->id);
 }
 
-/* For one that its own node has no room to start. Its caller's call follows it. */
+/* For one whose own node is full or being drained. Its caller's call follows it. */
 static int move_to_room(struct sandbox *sandbox, struct error *err)
 {
     json_auto_t *node = NULL;
-    struct error nowhere;
-    if (moving_find_node(sandbox, true, &node, &nowhere) < 0)
-        return error_set(err, ENOBUFS, "%.350s. Nor can it move: %.380s", err->text, nowhere.text);
-    return moving_send_sandbox(sandbox, node, err) ?: lifecycle_refuse_elsewhere(sandbox, err);
+    struct error stuck;
+    if (moving_find_node(sandbox, true, &node, &stuck) == 0 &&
+        moving_send_sandbox(sandbox, node, &stuck) == 0)
+        return lifecycle_refuse_elsewhere(sandbox, err);
+
+    int status = lifecycle_start_here(sandbox, err);
+    return status == -ENOBUFS
+               ? error_set(err, ENOBUFS, "%.350s. Nor can it move: %.380s", err->text, stuck.text)
+               : status;
 }
 
 static int apply(struct sandbox *sandbox, enum sandbox_event event, struct error *err)

@@ -52,6 +52,10 @@ int lifecycle_lock_files(struct sandbox *sandbox, struct error *err);
 /* With that lock held, for a sandbox whose processes a restore has ended. */
 int lifecycle_start_restored(struct sandbox *sandbox, struct error *err);
 int lifecycle_stop_to_move(struct sandbox *sandbox, struct error *err);
+/* With that lock held, for one that could not move. A drain does not shut its owner out. */
+int lifecycle_start_here(struct sandbox *sandbox, struct error *err);
+/* Whether a sandbox whose making ended so might be made on another node. */
+bool lifecycle_blames_node(int status);
 int lifecycle_refuse_paused(const struct sandbox *sandbox, struct error *err);
 int lifecycle_refuse_elsewhere(const struct sandbox *sandbox, struct error *err);
 /* What follows a deletion, for a sandbox whose row was deleted from another node. */

@@ -25,21 +25,22 @@ static int apply(struct call *call, enum sandbox_event event, json_t *result, st
 /* The supervisor goes first, because it may refuse. */
 static int store_change(struct call *call, json_t *changed, struct error *err)
 {
-    struct sandbox *sandbox = &call->sandbox, wanted = *sandbox;
+    struct sandbox *sandbox = &call->sandbox;
     owned_sandbox struct sandbox before = { 0 };
     sandbox_from_row(sandbox->row, &before);
+    struct sandbox wanted = before;
     wanted.settings = changed;
 
-    owned_exclusion struct exclusion admission = NO_EXCLUSION;
     bool running = sandbox_has_processes(sandbox);
-    if (admission_to_change(sandbox, changed, &admission, err) < 0)
+    if (admission_to_change(sandbox, changed, err) < 0)
         return error_result(err);
     if ((running && supervisor_ask(SUPERVISOR_ADJUST, &wanted, err) < 0) ||
         sandboxes_update(sandbox, json_get_text(call->arguments, "name") ?: sandbox->name, changed,
-                         err) < 0 ||
-        exclusion_commit(&admission, err) < 0) {
+                         err) < 0) {
+        struct error ignored;
         if (running)
-            supervisor_ask(SUPERVISOR_ADJUST, &before, &(struct error){ 0 });
+            supervisor_ask(SUPERVISOR_ADJUST, &before, &ignored);
+        sandboxes_update(sandbox, before.name, before.settings, &ignored);
         return error_result(err);
     }
     return briefs_publish_sandbox(sandbox, err);

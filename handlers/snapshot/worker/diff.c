@@ -69,14 +69,13 @@ int snapshot_diff(struct call *call, json_t *result, struct error *err)
 
     /* It is made where the later side is, and the earlier is brought there. */
     if ((live ? lifecycle_refuse_elsewhere(&call->sandbox, err)
-              : snapshot_refuse_elsewhere(call, to, err)) < 0 ||
-        copies_bring(call, json_get_text(from, "id"), err) < 0)
+              : snapshot_refuse_elsewhere(call, to, err)) < 0)
         return error_result(err);
 
     owned_fd int lock = live ? lifecycle_lock_files(&call->sandbox, err) : -1;
     owned_fd int turn = live && lock < 0 ? lock : snapshot_take_turn(call, err);
-    if (turn < 0)
-        return turn;
+    if (turn < 0 || copies_bring(call, json_get_text(from, "id"), err) < 0)
+        return error_result(err);
 
     owned_mem char *scope = scope_of(json_get_text(call->arguments, "path") ?: "/");
     struct supervisor_request request =

@@ -25,6 +25,11 @@ int snapshot_ask_about(enum supervisor_op op, const char *id, struct error *err)
     return ask_about(op, id, NULL, &(struct supervisor_reply){ 0 }, err);
 }
 
+int snapshot_weigh_layer(const char *id, struct supervisor_reply *layer, struct error *err)
+{
+    return ask_about(SUPERVISOR_WEIGH, id, NULL, layer, err);
+}
+
 bool snapshot_layer_is_collected(const char *id)
 {
     owned_mem char *marker = xformat(RELEASED_DIR "/%s", id);

@@ -36,6 +36,7 @@ int snapshot_remove(const char *id, struct error *err);
 
 /* For a request that takes only the id. */
 int snapshot_ask_about(enum supervisor_op op, const char *id, struct error *err);
+int snapshot_weigh_layer(const char *id, struct supervisor_reply *layer, struct error *err);
 /* Of one that has been released: whether it has gone. */
 bool snapshot_layer_is_collected(const char *id);
 

@@ -106,8 +106,13 @@ int tenant_update(struct call *call, json_t *result, struct error *err)
     const char *id = json_get_text(tenant, "id");
     if (briefs_publish_tenant(id, err) < 0)
         return error_result(err);
-    errand_tell_all("apply_tenant", json_pack("{ss}", "tenant", id));
-    return tenant_apply_here(id, err) ?: describe(json_get_text(tenant, "name"), result, err);
+    if (json_object_get(call->arguments, "quota") ||
+        json_object_get(call->arguments, "requiredRuntime")) {
+        errand_tell_all("apply_tenant", json_pack("{ss}", "tenant", id));
+        if (tenant_apply_here(id, err) < 0)
+            return error_result(err);
+    }
+    return describe(json_get_text(tenant, "name"), result, err);
 }
 
 int tenant_delete(struct call *call, json_t *result, struct error *err)

@@ -115,5 +115,7 @@ int capture_tree(const char *upper, const char *previous, int to, int layer,
     struct node top = { .parent = AT_FDCWD, .name = upper };
     if (stat(upper, &top.info) < 0)
         return error_errno(err, "look at the sandbox's files");
-    return capture_folder(&capture, &top, to, err) ?: origins_store(&capture.origins, layer, err);
+    if (capture_folder(&capture, &top, to, err) < 0)
+        return error_result(err);
+    return layer < 0 ? 0 : origins_store(&capture.origins, layer, err);
 }

@@ -11,6 +11,7 @@
 #include "sandbox/porter/contract.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/snapshot/save.h"
+#include "sandbox/supervisor/snapshot/share.h"
 
 struct porter {
     pid_t pid;
@@ -127,7 +128,11 @@ static int unpack(const struct exchange *exchange, struct save *save, struct err
     if (tree < 0 || porter_start(&porter, exchange->host, tree, argv, err) < 0 ||
         feed(&porter, exchange->peer, err) < 0)
         return error_result(err);
-    return take_build(&porter, save, err);
+    if (take_build(&porter, save, err) < 0)
+        return error_result(err);
+    return save->previous
+               ? share_files(save->previous, save->unflattened.trees[0], save->draft, err)
+               : 0;
 }
 
 int snapshot_receive(const struct exchange *exchange, struct error *err)

@@ -1,0 +1,53 @@
+/* A cluster's secret file, the clerk's list of nodes, and what another node sends. */
+#include "cli/node/secret.h"
+#include "cli/up/peers.h"
+#include "fcgi/cluster/link.h"
+#include "fcgi/cluster/packing.h"
+#include "fcgi/http.h"
+#include "lib/log.h"
+#include "tests/fuzz/fuzz.h"
+
+static void take_as_list(const char *text)
+{
+    json_auto_t *addresses = peers_parse(text);
+    const char *address;
+    json_t *unused;
+    json_object_foreach (addresses, address, unused)
+        assert(address[strspn(address, "0123456789abcdef.:[]")] == '\0');
+}
+
+static void take_as_request(const char *text, size_t size)
+{
+    json_auto_t *message = NULL;
+    if (frame_message_decode(text, size, &message, &(struct error){ 0 }) < 0)
+        return;
+
+    FCGX_Request request = { .envp = (char *[]){ NULL } };
+    struct http http = { .fastcgi = &request };
+    struct client client = { .http = &http };
+    owned_caller struct caller caller = { 0 };
+    owned_call struct call call = call_unpack(message, &caller, &client);
+    assert(strlen(call.span.id) < sizeof(call.span.id));
+}
+
+static void take_as_answer(const char *text, size_t size)
+{
+    json_auto_t *place = json_pack("{ss ss}", "node", "other", "node_address", "192.0.2.1:8444");
+    owned_link struct link link = { place, .deadline = NO_DEADLINE, .fd = stream_of(text, size) };
+    owned_frame struct frame frame = { 0 };
+    json_auto_t *result = json_object();
+    struct error err;
+    while (link_receive(&link, &frame, &err) == 0)
+        link_take_outcome(&frame, result, &err);
+    assert(err.code == EHOSTDOWN);
+}
+
+static void fuzz(const char *text, size_t size)
+{
+    log_init("fuzz", "error");
+    json_auto_t *secret = NULL;
+    cluster_secret_parse(text, &secret, &(struct error){ 0 });
+    take_as_list(text);
+    take_as_request(text, size);
+    take_as_answer(text, size);
+}
