@@ -46,7 +46,7 @@ describe("a test's cluster", () => {
 
   it('kills a machine that has a paused sandbox, and starts it again', async () => {
     const box = await one.sandbox();
-    const home = (await cluster.nodeOf(box)) ?? one;
+    const home = await cluster.nodeOf(box);
     const witness = home === one ? other : one;
     await box.sh('echo kept >note');
     await box.ok('POST', `/v1/sandboxes/${box.id}/pause`, {});

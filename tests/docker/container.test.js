@@ -305,3 +305,22 @@ it("opens no plain port beyond loopback on the host's own network", async (t) =>
     /^LISTEN .* 127\.0\.0\.1:8080 .*\n$/,
   );
 });
+
+it('keeps plain HTTP and its keys to itself when ORCHESTRATED', async (t) => {
+  const server = ownContainer(t);
+  // A pod's /run outlasts a restart of its container.
+  const edit = (service) => {
+    service.environment.ORCHESTRATED = '1';
+    service.tmpfs = service.tmpfs.filter((path) => path !== '/run');
+    service.volumes.push({ type: 'volume', source: 'run', target: '/run' });
+  };
+
+  for (let start = 0; start < 2; start++) {
+    await server.launch({}, { edit });
+    await until(async () => (await server.health()).passed, 60);
+    assert.equal(await server.inside('hutch', 'exec', '--', 'cat', '/proc/1/comm'), 'hutch-guest');
+    assert.match(await server.inside('ss', '-Hltn', 'sport = 8080'), /^.* 127\.0\.0\.1:8080 .*$/);
+    assert.equal(await server.stop(), 0);
+    assert.doesNotMatch(await server.log(), /hutch_[0-9a-f]{64}/);
+  }
+});
