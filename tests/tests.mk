@@ -55,6 +55,7 @@ test-rootless: all image $(NODE_MODULES)
 
 bench: all image $(NODE_MODULES) $(PEERS)
 	@scripts/install-packages.sh bench
+	@scripts/install-packages.sh postgres
 	@status=0; for file in $(BENCH); do $(call node,$(BUILD)) $$file || status=1; done; exit $$status
 
 unit: test-packages

@@ -33,12 +33,13 @@ export async function load(api, path, body, clients = 1) {
 export async function download(api, path, size) {
   const format = '%{size_download} %{time_total}';
   const options = ['-fsS', '--noproxy', '*', '-o', '/dev/null', '-w', format, ...headerFlags(api)];
+  if (api.caFile) options.push('--cacert', api.caFile);
   const [got, seconds] = (await run('curl', ...options, api.url + path)).split(' ').map(Number);
   assert.equal(got, size);
   return size / 2 ** 20 / seconds;
 }
 
-async function post(api, path, body) {
+export async function post(api, path, body) {
   const request = http.request(api.url + path, { method: 'POST', headers: headersOf(api), agent });
   const [response] = await once(request.end(JSON.stringify(body)), 'response');
   const result = await json(response);

@@ -1,0 +1,31 @@
+// What a cluster adds to a call, and what it asks of PostgreSQL. Arguments pick suites by name.
+// All nodes, the stores and the clients share this machine's cores, and no network lies between them.
+import { Cluster } from '../cluster/support/cluster.js';
+import { calls, transfer } from './cluster/crossing.js';
+import { costs, crowd, rush } from './cluster/database.js';
+
+// Limits that are never reached, so that nginx and placement still do the counting.
+const flags = ['--rate-limit', '100000', '--node-cpus', '1000', '--node-memory', '1000g'];
+const postgres = {
+  fsync: 'on',
+  shared_buffers: '128MB',
+  shared_preload_libraries: 'pg_stat_statements',
+};
+
+const clusters = [];
+function startCluster() {
+  clusters.push(new Cluster({ flags, postgres, orchestrator: 'none' }));
+  return clusters.at(-1).start();
+}
+
+const chosen = process.argv.slice(2);
+const suites = [calls, transfer, costs, rush, crowd].filter(
+  ({ name }) => !chosen.length || chosen.includes(name),
+);
+
+try {
+  const cluster = await startCluster();
+  for (const suite of suites) await suite(cluster, startCluster);
+} finally {
+  await Promise.all(clusters.map((cluster) => cluster.remove()));
+}
