@@ -1,16 +1,13 @@
 #include "sandbox/supervisor/rootfs.h"
 
 #include <inttypes.h>
-#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "lib/io.h"
 #include "sandbox/guest/contract.h"
-
-#define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+#include "sandbox/supervisor/mounts.h"
 
 /* All of these belong to the sandbox's own namespaces. */
 static const struct {
@@ -55,38 +52,7 @@ static const struct {
     { "dev/ptmx", "pts/ptmx" },
 };
 
-static int mount_new(const char *type, const char *target, unsigned long flags, const char *options,
-                     struct error *err)
-{
-    if (make_path(target, 0755) < 0 || mount(type, target, type, flags, options) < 0)
-        return error_errno(err, "mount %s on /%s", type, target);
-    return 0;
-}
-
-static int make_read_only(const char *target, struct error *err)
-{
-    struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
-    if (mount_setattr(AT_FDCWD, target, 0, &read_only, sizeof(read_only)) < 0)
-        return error_errno(err, "make /%s read-only", target);
-    return 0;
-}
-
-static int bind_read_only(const char *source, const char *target, struct error *err)
-{
-    if (mount(source, target, NULL, MS_BIND, NULL) < 0)
-        return error_errno(err, "bind %s on /%s", source, target);
-    return make_read_only(target, err);
-}
-
-static int bind_folder(const char *source, const char *target, struct error *err)
-{
-    if (make_path(target, 0755) < 0)
-        return error_errno(err, "make /%s", target);
-    return bind_read_only(source, target, err);
-}
-
-/* A link in one of these places would carry the mounts below out of the overlay. */
-static int clear_mount_points(struct error *err)
+int rootfs_clear_mount_points(struct error *err)
 {
     static const char *const points[] = { "proc", "dev", "sys" };
 
@@ -105,6 +71,11 @@ static int listen_on_bus(int bus, struct error *err)
         chmod(address.sun_path, 0600) < 0 || listen(bus, SOMAXCONN) < 0)
         return error_errno(err, "listen on " GUEST_BUS_SOCKET);
     return 0;
+}
+
+uint64_t rootfs_scratch_size(const struct sandbox_limits *limits)
+{
+    return MIN(64 * MIB, limits->memory / 8);
 }
 
 static int furnish_dev(const struct sandbox_limits *limits, const struct binds *binds, int bus,
@@ -130,12 +101,12 @@ static int furnish_dev(const struct sandbox_limits *limits, const struct binds *
     owned_mem char *shm = xformat("mode=1777,size=%" PRIu64 ",nr_inodes=%" PRIu64, limits->shm,
                                   16 + limits->shm / (16 * KIB));
     const char *pts = "newinstance,ptmxmode=0666,mode=0620,gid=5,max=64";
-    uint64_t scratch_size = MIN(64 * MIB, limits->memory / 8);
+    uint64_t scratch_size = rootfs_scratch_size(limits);
     owned_mem char *scratch = xformat("mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64, scratch_size,
                                       scratch_size / (8 * KIB));
     if (mount_new("tmpfs", "dev/shm", MS_NOSUID | MS_NODEV, shm, err) < 0 ||
         mount_new("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, pts, err) < 0 ||
-        mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], INERT, scratch, err) < 0 ||
+        mount_new("tmpfs", &GUEST_SCRATCH_DIR[1], MOUNT_INERT, scratch, err) < 0 ||
         bind_folder(EGRESS_DIR, &GUEST_EGRESS_DIR[1], err) < 0 ||
         bind_folder(COMMANDS_DIR, &GUEST_COMMANDS_DIR[1], err) < 0 || listen_on_bus(bus, err) < 0 ||
         binds_place_devices(binds, err) < 0)
@@ -149,13 +120,13 @@ int rootfs_hide(const char *path, struct error *err)
     if (lstat(path, &info) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "look at /%s", path);
     if (S_ISDIR(info.st_mode))
-        return mount_new("tmpfs", path, INERT | MS_RDONLY, "mode=555,size=4k", err);
+        return mount_new("tmpfs", path, MOUNT_INERT | MS_RDONLY, "mode=555,size=4k", err);
     return bind_read_only("dev/null", path, err);
 }
 
 static int furnish_proc(struct error *err)
 {
-    if (mount_new("proc", "proc", INERT, NULL, err) < 0)
+    if (mount_new("proc", "proc", MOUNT_INERT, NULL, err) < 0)
         return error_result(err);
 
     for (size_t i = 0; i < COUNT_OF(sysctls); i++) {
@@ -176,8 +147,8 @@ static int furnish_proc(struct error *err)
 static int furnish_sys(const struct cgroups *cgroups, const char *place, struct error *err)
 {
     const char *whole = STAGING_DIR "/sysfs";
-    if (mount_new("sysfs", whole, INERT | MS_RDONLY, NULL, err) < 0 ||
-        mount_new("tmpfs", "sys", INERT, "mode=755,size=64k", err) < 0)
+    if (mount_new("sysfs", whole, MOUNT_INERT | MS_RDONLY, NULL, err) < 0 ||
+        mount_new("tmpfs", "sys", MOUNT_INERT, "mode=755,size=64k", err) < 0)
         return error_result(err);
 
     for (size_t i = 0; i < COUNT_OF(sys_shown); i++) {
@@ -206,11 +177,8 @@ int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *pl
     if (mount(root, root, NULL, MS_BIND, NULL) < 0 || chdir(root) < 0)
         return error_errno(err, "enter the overlay");
 
-    if (clear_mount_points(err) < 0 || furnish_dev(limits, binds, bus, err) < 0 ||
+    if (rootfs_clear_mount_points(err) < 0 || furnish_dev(limits, binds, bus, err) < 0 ||
         furnish_proc(err) < 0 || furnish_sys(cgroups, place, err) < 0)
         return error_result(err);
-
-    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
-        return error_errno(err, "switch to the sandbox's root");
-    return 0;
+    return mount_as_root(err);
 }

@@ -14,3 +14,8 @@ int rootfs_enter(const char *root, const struct cgroups *cgroups, const char *pl
 
 /* Covers a folder with an empty one, and anything else with /dev/null. Runs in the root. */
 int rootfs_hide(const char *path, struct error *err);
+
+/* Removes a link at proc, dev or sys, which would carry a mount there out of the overlay. */
+int rootfs_clear_mount_points(struct error *err);
+/* Of GUEST_SCRATCH_DIR. */
+uint64_t rootfs_scratch_size(const struct sandbox_limits *limits);

@@ -1,0 +1,18 @@
+/* Furnishing a new root, which is the working folder. Each `target` is relative to that. */
+#pragma once
+
+#include <sys/mount.h>
+
+#include "lib/error.h"
+
+#define MOUNT_INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+
+int mount_new(const char *type, const char *target, unsigned long flags, const char *options,
+              struct error *err);
+int make_read_only(const char *target, struct error *err);
+int bind_read_only(const char *source, const char *target, struct error *err);
+/* The same, once it has made `target`. */
+int bind_folder(const char *source, const char *target, struct error *err);
+
+/* Makes it the root, and drops every other mount. */
+int mount_as_root(struct error *err);
