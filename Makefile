@@ -10,6 +10,7 @@
 # make test-limits    each limit of docs/limits.md, just past its edge
 # make test-leaks     100,000 calls and 2,000 sandboxes leave nothing behind
 # make test-rootless  the main end-to-end tests, with servers of an ordinary user
+# make test-gvisor    the second runtime, and the main end-to-end tests on it
 # make test-install   the package and `make install`, in a minimal Debian root
 # make test-deployment  behind a team's nginx, with its Redis and single sign-on
 # make test-cluster   several nodes under Nomad, and the Kubernetes manifests
@@ -124,13 +125,19 @@ $(LIBEXEC)/hutch-guest: $(call objects,$(GUEST),guest) $(BUILD)/libhutch.a
 	@echo "LINK $@" && mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(GUEST_LINKING) && chmod 755 $@
 
+# The guest carries this library within it. It must load in any image, so no sanitizer and no libc.
+$(BUILD)/statx.so: sandbox/preload/statx.c Makefile | packages
+	@echo "CC   $<" && mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fno-stack-protector -fPIC -shared -nostdlib -s -o $@ $<
+$(BUILD)/guest/sandbox/guest/gvisor/boot.o $(BUILD)/host/sandbox/guest/gvisor/boot.o: $(BUILD)/statx.so
+
 $(BUILD)/libhutch.a: $(call objects,$(LIB))
 	@rm -f $@ && $(AR) rcs $@ $^
 
 # The compiler does not report what EMBED() reads, so that is added to its list of dependencies.
 define compile
 	@echo "CC   $<" && mkdir -p $(@D)
-	@$(COMPILE) $(1) -MMD -MP -c -o $@ $<
+	@$(COMPILE) $(1) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 	@sed -n 's|^EMBED(.*"\(.*\)");|$@: \1|p' $< >>$(@:.o=.d)
 endef
 
@@ -145,5 +152,5 @@ sql/%.sql: ;
 
 -include $(shell find $(BUILD)/host $(BUILD)/guest -name '*.d' 2>/dev/null)
 include web/web.mk tests/tests.mk packaging/packaging.mk docker/docker.mk tests/vm/vm.mk tests/deployment/deployment.mk
-include tests/postgres/postgres.mk \
+include tests/postgres/postgres.mk tests/gvisor/gvisor.mk \
 	tests/cluster/cluster.mk

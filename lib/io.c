@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <limits.h>
 
+#include "lib/hangups.h"
 #include "lib/text.h"
 
 int write_all(int fd, const void *bytes, size_t size)
@@ -73,7 +74,7 @@ int read_to_end(int fd, size_t limit, struct buffer *into)
 int wait_for(int fd, short events, int64_t deadline)
 {
     struct pollfd watched = { .fd = fd, .events = events };
-    if (TEMP_FAILURE_RETRY(poll(&watched, 1, deadline_timeout(deadline))) < 0)
+    if (TEMP_FAILURE_RETRY(poll_with_hangups(&watched, 1, deadline_timeout(deadline))) < 0)
         return POLLERR;
     return watched.revents;
 }

@@ -30,3 +30,16 @@
 #define GUEST_BROWSER_SECONDS 4
 #define GUEST_TERM_SECONDS 2
 #define GUEST_STOP_SECONDS (GUEST_BROWSER_SECONDS + GUEST_TERM_SECONDS)
+
+/*
+ * Under gVisor, which passes on no more than three descriptors, it makes the others itself:
+ * `hutch-guest --gvisor <mask of the capabilities that it has only for that>`.
+ * There are no doors. Calls arrive on its standard input, each as a byte and a connected socket. It
+ * writes a byte to its standard output once it is ready, and stops when that closes.
+ */
+#define GUEST_GVISOR_ROLE "--gvisor"
+/* A variable that is set under readOnlyRoot, which only the host's mounts know of. */
+#define GUEST_GVISOR_READ_ONLY "READ_ONLY_ROOT"
+/* Read-only: the guest under its own name, and the seccomp filter for it to install. */
+#define GUEST_GVISOR_DIR "/dev/gvisor"
+#define GUEST_GVISOR_FILTER GUEST_GVISOR_DIR "/filter"

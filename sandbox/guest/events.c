@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include "lib/hangups.h"
 #include "lib/thread.h"
 #include "sandbox/guest/bus/members.h"
 
@@ -64,7 +65,7 @@ static int forward(struct task *task, int listener, struct error *err)
             if (task_send(task, "event", json_array_get(events, i), err) < 0)
                 return error_result(err);
         }
-        poll(watched, COUNT_OF(watched), -1);
+        poll_with_hangups(watched, COUNT_OF(watched), -1);
     }
     return 0;
 }

@@ -3,10 +3,25 @@
 #include <signal.h>
 
 #include "lib/io.h"
+#include "sandbox/guest/gvisor/boot.h"
+#include "sandbox/guest/gvisor/clans.h"
 #include "sandbox/supervisor/protocol.h"
 
-void family_add_children(pid_t parent, struct pids *into)
+/* Empty unless it is needed. */
+static struct census take_census(void)
 {
+    return under_gvisor() ? census_take() : (struct census){ 0 };
+}
+
+static void add_children(const struct census *census, pid_t parent, struct pids *into)
+{
+    for (size_t i = 0; i < census->processes.count; i++) {
+        if (census->parents.items[i] == parent)
+            pids_add(into, census->processes.items[i]);
+    }
+    if (under_gvisor())
+        return;
+
     owned_mem char *path = xformat("/proc/%d/task", parent);
     owned_dir DIR *threads = dir_open(AT_FDCWD, path);
 
@@ -16,16 +31,23 @@ void family_add_children(pid_t parent, struct pids *into)
     }
 }
 
+void family_add_children(pid_t parent, struct pids *into)
+{
+    owned_census struct census census = take_census();
+    add_children(&census, parent, into);
+}
+
 void family_signal(pid_t root, const struct pids *spared, int signal)
 {
     owned_pids struct pids found = { 0 };
-    family_add_children(root, &found);
+    owned_census struct census census = take_census();
+    add_children(&census, root, &found);
 
     for (size_t i = 0; i < found.count && i < SANDBOX_PIDS_MAX; i++) {
         pid_t pid = found.items[i];
         if (spared && pids_contain(spared, pid))
             continue;
-        family_add_children(pid, &found); /* first, because its death moves them */
+        add_children(&census, pid, &found); /* first, because its death moves them */
         kill(pid, signal);
     }
 }

@@ -7,6 +7,7 @@
 
 #include "lib/text.h"
 #include "lib/thread.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/supervisor/quota.h"
 
 /* Enough for a shell's temporary files, while the caller makes room. */
@@ -93,10 +94,21 @@ static enum shortage find_shortage(uint64_t limit, uint64_t least_room)
     return size <= limit && limit - size < 4 * KIB ? SHORT_OF_BYTES : SHORT_ON_SERVER;
 }
 
-static bool tells_of(const json_t *result, int cause)
+static bool mentions(const json_t *result, const char *words)
 {
     const char *text = json_get_text(result, "stderr") ?: json_get_text(result, "output") ?: "";
-    return strstr(text, strerror(cause));
+    return strstr(text, words);
+}
+
+static bool tells_of(const json_t *result, int cause)
+{
+    return mentions(result, strerror(cause));
+}
+
+/* gVisor keeps no count of the forks that it refused. */
+static bool seems_out_of_pids(const json_t *result)
+{
+    return under_gvisor() && tells_of(result, EAGAIN) && mentions(result, "fork");
 }
 
 /* As btrfs does, which is known by its having no count of files. */
@@ -153,7 +165,7 @@ void limits_explain(const struct task *task, struct strikes before, json_t *resu
                          "The sandbox reached its memory limit of %s, and a process was "
                          "killed. Use less, or create a sandbox with more `memory`.",
                          limit_text(task, "memory").text);
-    if (now.pids > before.pids)
+    if (now.pids > before.pids || seems_out_of_pids(result))
         json_add_message(result,
                          "The sandbox reached its limit of %" PRId64 " processes and "
                          "threads (`pids`). A single command without pipes, such as `pkill NAME`, "

@@ -2,8 +2,10 @@
 
 #include <sys/socket.h>
 
+#include "lib/courier.h"
 #include "lib/thread.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/guest/task.h"
 
 /* Each costs an idle sandbox its stack. */
@@ -36,7 +38,8 @@ static bool wait_again(void)
 static void *answer_calls(void *unused)
 {
     for (;;) {
-        int peer = accept4(GUEST_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
+        int peer = under_gvisor() ? courier_receive(GUEST_LISTEN_FD)
+                                  : accept4(GUEST_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC);
         if (peer < 0) {
             sleep_ms(10); /* out of descriptors: let some calls end */
         } else if (!stop_waiting()) {

@@ -12,12 +12,14 @@
 
 #include "handlers/browser/guest/chromium.h"
 #include "handlers/file/guest/stand_ins.h"
+#include "handlers/shell/guest/signaller.h"
 #include "lib/archiver.h"
 #include "lib/text.h"
 #include "sandbox/guest/bus/connection.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/events.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/guest/listener.h"
 #include "sandbox/guest/mcp/commands.h"
 #include "sandbox/guest/process.h"
@@ -78,12 +80,16 @@ static void serve_forever(void)
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     sigaddset(&wanted, SIGTERM);
-    sigprocmask(SIG_SETMASK, &wanted, NULL);
+    sigset_t blocked = wanted;
+    if (under_gvisor()) /* which drops none */
+        sigfillset(&blocked);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     signal(SIGPIPE, SIG_IGN);
 
     struct pollfd watched[] = {
         { .fd = signalfd(-1, &wanted, SFD_CLOEXEC), .events = POLLIN },
         { .fd = GUEST_BUS_FD, .events = POLLIN },
+        { .fd = gvisor_report_ready(), .events = POLLIN },
     };
     if (watched[0].fd < 0 || listener_start(&(struct error){ 0 }) < 0)
         return;
@@ -95,6 +101,8 @@ static void serve_forever(void)
             take_signal(watched[0].fd);
         if (watched[1].revents)
             take_connection();
+        if (watched[2].revents)
+            stop_sandbox();
     }
 }
 
@@ -105,6 +113,16 @@ static void provide_folders(void)
     mkdir(WORKSPACE, 0755);
     mkdir("/tmp", 01777);
     mkdir("/root", 0700);
+}
+
+static bool boot_gvisor(const char *mask)
+{
+    int64_t lent;
+    struct error err = { .text = "malformed arguments" };
+    if (parse_count(mask, &lent) && gvisor_boot((uint32_t)lent, &err) == 0)
+        return true;
+    fprintf(stderr, "%s\n", err.text);
+    return false;
 }
 
 int main(int argc, char **argv)
@@ -119,9 +137,13 @@ int main(int argc, char **argv)
         _exit(searcher_main(argv[2], argv[3], argv[4]));
     if (argc == 4 && text_equal(argv[1], MOVER_ROLE))
         _exit(mover_main(argv[2], argv[3]));
+    if (argc == 3 && text_equal(argv[1], SIGNALLER_ROLE))
+        _exit(signaller_main(argv[2]));
 
-    int64_t doors;
-    if (argc < 2 || !parse_count(argv[1], &doors) || prctl(PR_SET_DUMPABLE, 0) < 0)
+    int64_t doors = 0;
+    bool boots = argc == 3 && text_equal(argv[1], GUEST_GVISOR_ROLE);
+    if (!(boots ? boot_gvisor(argv[2]) : argc >= 2 && parse_count(argv[1], &doors)) ||
+        prctl(PR_SET_DUMPABLE, 0) < 0)
         return EXIT_FAILURE;
 
     /* An ignored signal would stay ignored in every command. */
@@ -129,8 +151,8 @@ int main(int argc, char **argv)
         signal(number, SIG_DFL);
     prctl(PR_SET_NAME, GUEST_PROGRAM);
 
-    if (argc > 2)
-        return spawner_main((int)doors, text_equal(argv[2], SPAWNER_OUTSIDE));
+    if (argc > 2 && !boots)
+        return spawner_main((int)doors, text_equal(argv[2], SPAWNER_OUTSIDE), argc > 3);
 
     /* Large blocks go straight back to the kernel, so an idle guest is small again. */
     mallopt(M_ARENA_MAX, 1);
@@ -138,7 +160,7 @@ int main(int argc, char **argv)
 
     if (egress_listen() < 0)
         return EXIT_FAILURE;
-    if (access("/", W_OK) < 0)
+    if (access("/", W_OK) < 0 || getenv(GUEST_GVISOR_READ_ONLY))
         spool_set_folder("/var/tmp/"); /* a mount point then, so it stays too */
 
     provide_folders();

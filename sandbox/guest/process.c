@@ -13,6 +13,7 @@
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/family.h"
 #include "sandbox/guest/files.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/guest/limits.h"
 #include "sandbox/guest/reapers.h"
 #include "sandbox/guest/spawner.h"
@@ -83,6 +84,7 @@ static json_t *environment(const struct task *task, const struct program *progra
     json_object_update(variables, json_object_get(task->sandbox, "env"));
     add_own_commands(variables);
     json_object_update(variables, (json_t *)program->env);
+    gvisor_add_variables(variables);
     return variables_as_settings(variables);
 }
 
@@ -95,9 +97,10 @@ static json_t *describe(const struct task *task, const struct program *program)
     json_t *dir = !program->dir            ? json_string(WORKSPACE)
                   : program->dir[0] == '/' ? json_string(program->dir)
                                            : json_sprintf(WORKSPACE "/%s", program->dir);
-    return json_pack("{so so so sb sI}", "argv", argv, "env", environment(task, program), "dir",
+    return json_pack("{so so so sb sI sI}", "argv", argv, "env", environment(task, program), "dir",
                      dir, "terminal", program->terminal, "fileSize",
-                     (json_int_t)limits_file_size(task));
+                     (json_int_t)limits_file_size(task), "processes",
+                     (json_int_t)gvisor_process_limit(task->sandbox));
 }
 
 static int explain(const struct task *task, const json_t *spec, struct report report,

@@ -6,6 +6,7 @@
 
 #include "lib/thread.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/guest/process.h"
 #include "sandbox/guest/spawner.h"
 
@@ -35,7 +36,8 @@ static void restart_spawner(struct spawner *spawner)
     posix_spawn_file_actions_adddup2(&actions, pair[1], SPAWNER_FD);
 
     pid_t pid = 0;
-    char *argv[] = { GUEST_PROGRAM, door_count, (char *)spawner->role, NULL };
+    char *argv[] = { GUEST_PROGRAM, door_count, (char *)spawner->role,
+                     under_gvisor() ? GUEST_GVISOR_ROLE : NULL, NULL };
     posix_spawn(&pid, OWN_PROGRAM, &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
 

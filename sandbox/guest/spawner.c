@@ -1,5 +1,6 @@
 #include "sandbox/guest/spawner.h"
 
+#include <limits.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -10,19 +11,28 @@
 #include <sys/wait.h>
 
 #include "lib/frame.h"
+#include "lib/hangups.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/gvisor/clans.h"
+
+#define CLAN_CHECK_MS 250
+#define LAST_FD INT_MAX /* gVisor takes no more */
+
+static bool has_clans;
 
 struct request {
     int channel, line;
     int fds[SPAWNER_MAX_FDS - 2];
     int fd_count;
     int doors; /* how many the command itself must enter */
+    bool spare;
 };
 
 struct command {
     char **argv;
     bool terminal;
     rlim_t file_size;
+    rlim_t processes; /* 0 where a cgroup counts them */
 };
 
 static void report(int channel, enum report_kind kind, int value)
@@ -52,17 +62,20 @@ static void offer_to_oom_killer(void)
 static void become_command(const struct request *request, const struct command *command)
 {
     const struct rlimit file_size = { command->file_size, command->file_size };
+    const struct rlimit processes = { command->processes, command->processes };
     sigset_t none;
     sigemptyset(&none);
 
     offer_to_oom_killer();
     if (enter_doors(request->doors) < 0 || setsid() < 0 || setrlimit(RLIMIT_FSIZE, &file_size) < 0)
         return;
+    if (command->processes && setrlimit(RLIMIT_NPROC, &processes) < 0)
+        return;
     for (int fd = 0; fd < request->fd_count; fd++) {
         if (dup2(request->fds[fd], fd) < 0)
             return;
     }
-    if (close_range(request->fd_count, ~0U, 0) < 0 ||
+    if (close_range(request->fd_count, LAST_FD, 0) < 0 ||
         (command->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
         return;
 
@@ -79,12 +92,17 @@ static pid_t start_command(const struct request *request, const json_t *spec)
         .argv = argv,
         .terminal = json_get_flag(spec, "terminal"),
         .file_size = (rlim_t)json_get_integer(spec, "fileSize"),
+        .processes = (rlim_t)json_get_integer(spec, "processes"),
     };
 
     if (chdir(json_get_text(spec, "dir")) < 0) {
         report(request->channel, REPORT_NO_DIR, errno);
         return -1;
     }
+
+    /* So that the command itself is refused too. The next may have a higher limit. */
+    if (command.processes && !request->spare)
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){ command.processes, RLIM_INFINITY });
 
     static volatile int exec_error;
     exec_error = 0;
@@ -112,6 +130,7 @@ static bool reap_descendants(int channel, pid_t command)
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
+    sigaddset(&child, SIGCONT); /* the guest sends it with each kill */
     owned_fd int signals = signalfd(-1, &child, SFD_NONBLOCK);
     struct pollfd watched[] = {
         { .fd = signals, .events = POLLIN },
@@ -121,7 +140,7 @@ static bool reap_descendants(int channel, pid_t command)
     while (!watched[1].revents) {
         int status;
         pid_t pid = waitpid(-1, &status, WNOHANG);
-        if (pid < 0)
+        if (pid < 0 && !(has_clans && clan_has_others()))
             return true;
         if (pid == command)
             report(channel, REPORT_ENDED, status);
@@ -129,7 +148,7 @@ static bool reap_descendants(int channel, pid_t command)
             continue;
 
         struct signalfd_siginfo ignored;
-        poll(watched, COUNT_OF(watched), -1);
+        poll_with_hangups(watched, COUNT_OF(watched), pid < 0 ? CLAN_CHECK_MS : -1);
         read_full(watched[0].fd, &ignored, sizeof(ignored));
     }
     return false;
@@ -189,14 +208,20 @@ static void be_reaper(struct request *request)
 {
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_NAME, "hutch-reaper");
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    if ((has_clans ? clan_found() : prctl(PR_SET_CHILD_SUBREAPER, 1)) < 0)
         return;
     while (see_through(request) && receive_request(request))
         continue;
+    if (has_clans)
+        clan_disband();
 }
 
-int spawner_main(int doors, bool outside)
+int spawner_main(int doors, bool outside, bool gvisor)
 {
+    has_clans = gvisor;
+    if (gvisor)
+        hangups_emulate();
+
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -207,10 +232,11 @@ int spawner_main(int doors, bool outside)
     /* We keep the capability, and commands lose it at exec: that shields us from them. */
     if (prctl(PR_CAPBSET_DROP, CAP_SETPCAP) < 0)
         return EXIT_FAILURE;
-    if (!outside && (enter_doors(doors) < 0 || close_range(GUEST_FIRST_DOOR_FD, ~0U, 0) < 0))
+    if (!outside && (enter_doors(doors) < 0 || close_range(GUEST_FIRST_DOOR_FD, LAST_FD, 0) < 0))
         return EXIT_FAILURE;
 
-    for (struct request request = { .doors = outside ? doors : 0 }; receive_request(&request);) {
+    for (struct request request = { .doors = outside ? doors : 0, .spare = outside };
+         receive_request(&request);) {
         pid_t pid = fork();
         if (pid == 0) {
             be_reaper(&request);

@@ -8,9 +8,10 @@
  * a double fork, and so the guest can find all of it.
  *
  * A request is one byte on SPAWNER_FD with descriptors: a channel, a line, then the command's 0, 1,
- * 2 and perhaps 3. On the channel the guest sends a frame {argv, env, dir, terminal, fileSize}. It
- * gets a report when the command has started or failed to, and another when it has ended. The
- * channel closes when no descendant is left; if the guest closes it first, the reaper lets them go.
+ * 2 and perhaps 3. On the channel the guest sends a frame {argv, env, dir, terminal, fileSize,
+ * processes}. It gets a report when the command has started or failed to, and another when it has
+ * ended. The channel closes when no descendant is left; if the guest closes it first, the reaper
+ * lets them go.
  *
  * A new reaper would add a quarter to the time of a short command. So one that has no descendant
  * left says so with a byte on the line, and takes another request there unless the line closes.
@@ -35,4 +36,5 @@ struct report {
     int32_t reaper;
 };
 
-int spawner_main(int doors, bool outside);
+/* Under gVisor a reaper has a clan in place of orphans: see gvisor/clans.h. */
+int spawner_main(int doors, bool outside, bool gvisor);

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "lib/hangups.h"
 #include "lib/io.h"
 
 #define PIECE_SIZE (32 * KIB)
@@ -41,7 +42,7 @@ void splice_sockets(int inner, int host)
     while (!in.ended || !out.ended) {
         /* Once all from the host has come, the last is for its hanging up. */
         struct pollfd watched[] = { watch(&out), watch(&in), { .fd = in.ended ? host : -1 } };
-        poll(watched, COUNT_OF(watched), -1);
+        poll_with_hangups(watched, COUNT_OF(watched), -1);
         if (watched[0].revents)
             advance(&out);
         if (watched[1].revents)

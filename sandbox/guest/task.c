@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
+#include "lib/hangups.h"
 #include "lib/text.h"
 #include "sandbox/guest/egress.h"
 #include "sandbox/guest/pool.h"
@@ -75,7 +76,8 @@ bool task_await(const struct task *task, int fd, short events, int64_t deadline)
 {
     struct pollfd watched[] = { { .fd = fd, .events = events },
                                 { .fd = task->peer, .events = POLLRDHUP } };
-    return poll(watched, COUNT_OF(watched), deadline_timeout(deadline)) > 0 && !watched[1].revents;
+    return poll_with_hangups(watched, COUNT_OF(watched), deadline_timeout(deadline)) > 0 &&
+           !watched[1].revents;
 }
 
 size_t task_write(const struct task *task, int fd, const void *bytes, size_t size, int64_t deadline)

@@ -6,6 +6,7 @@
 #include "handlers/browser/guest/journal.h"
 #include "handlers/browser/guest/message.h"
 #include "handlers/browser/guest/visit.h"
+#include "lib/hangups.h"
 #include "lib/text.h"
 #include "sandbox/guest/tickets.h"
 
@@ -119,7 +120,7 @@ static void converse(struct outsider *outsider, const struct task *task)
     for (bool present = true; present;) {
         struct pollfd watched[] = { { .fd = task->peer, .events = POLLIN },
                                     { .fd = outsider->bell, .events = POLLIN } };
-        poll(watched, COUNT_OF(watched), -1);
+        poll_with_hangups(watched, COUNT_OF(watched), -1);
 
         owned_frame struct frame frame = { 0 };
         owned_buffer struct buffer backlog = { 0 };

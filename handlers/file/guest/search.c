@@ -1,6 +1,7 @@
 #include "handlers/file/guest/findings.h"
 #include "handlers/file/guest/place.h"
 #include "handlers/file/guest/stand_ins.h"
+#include "lib/hangups.h"
 #include "lib/text.h"
 
 #define SEARCH_SECONDS 45
@@ -47,7 +48,8 @@ static bool take_rows(struct search *search, const struct task *task, int output
 
     while (!search->findings.truncated && pending.size < ROW_SIZE_LIMIT) {
         struct pollfd watched[] = { { output, POLLIN, 0 }, { task->peer, POLLRDHUP, 0 } };
-        if (poll(watched, COUNT_OF(watched), deadline_timeout(deadline)) <= 0 || watched[1].revents)
+        if (poll_with_hangups(watched, COUNT_OF(watched), deadline_timeout(deadline)) <= 0 ||
+            watched[1].revents)
             break;
 
         ssize_t count = read(output, buffer_reserve(&pending, 16 * KIB), 16 * KIB);

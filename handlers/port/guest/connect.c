@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "handlers/app/guest/apps.h"
+#include "lib/hangups.h"
 #include "lib/text.h"
 #include "sandbox/guest/duplex.h"
 #include "sandbox/guest/splice.h"
@@ -99,7 +100,7 @@ static bool turn(struct forwarding *forwarding)
         { .fd = duplex->typed.size ? forwarding->server : -1, .events = POLLOUT },
         duplex_watch(duplex),
     };
-    poll(watched, COUNT_OF(watched), -1);
+    poll_with_hangups(watched, COUNT_OF(watched), -1);
     if (watched[0].revents)
         take_from_server(forwarding);
 

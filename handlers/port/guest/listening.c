@@ -2,6 +2,7 @@
 
 #include "lib/text.h"
 #include "sandbox/guest/contract.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/guest/task.h"
 
 guest_handler port_list;
@@ -10,14 +11,15 @@ static void add_listeners(const char *table, struct ports *into)
 {
     owned_file FILE *file = fopen(table, "re");
 
-    /* After the heading, listeners (state 0A) come before all other sockets. */
+    /* After the heading, listeners (state 0A) come before all other sockets, but not in gVisor. */
     char line[256], port[5], state[3];
     while (file && fgets(line, sizeof(line), file)) {
         if (sscanf(line, " %*[0-9]: %*[0-9A-F]:%4s %*s %2s", port, state) != 2)
             continue;
-        if (!text_equal(state, "0A"))
+        if (text_equal(state, "0A"))
+            setbit(into->listening, strtoul(port, NULL, 16));
+        else if (!under_gvisor())
             break;
-        setbit(into->listening, strtoul(port, NULL, 16));
     }
 }
 

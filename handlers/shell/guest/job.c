@@ -6,6 +6,7 @@
 #include "handlers/shell/fields.h"
 #include "handlers/shell/guest/output.h"
 #include "handlers/shell/guest/table.h"
+#include "lib/hangups.h"
 
 #define STOP_INTERVAL_MS 100
 #define BUS_THREAD_LIMIT 32
@@ -153,7 +154,7 @@ static enum wakening pump(struct job *job, int done, int caller, int64_t deadlin
         { .fd = done, .events = POLLIN },
         { .fd = caller, .events = job->background ? POLLIN : POLLRDHUP },
     };
-    poll(watched, COUNT_OF(watched), deadline_timeout(deadline));
+    poll_with_hangups(watched, COUNT_OF(watched), deadline_timeout(deadline));
 
     for (int i = 0; i < JOB_STREAMS; i++) {
         if (watched[i].revents)

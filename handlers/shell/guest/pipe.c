@@ -3,6 +3,7 @@
 
 #include "handlers/shell/guest/command.h"
 #include "handlers/shell/guest/job.h"
+#include "lib/hangups.h"
 #include "sandbox/guest/duplex.h"
 #include "sandbox/guest/tickets.h"
 
@@ -75,7 +76,7 @@ static bool turn(struct plumbing *plumbing, int64_t deadline)
         { .fd = plumbing->ended ? -1 : plumbing->process.channel, .events = POLLIN },
         duplex_watch(duplex),
     };
-    poll(watched, COUNT_OF(watched), deadline_timeout(deadline));
+    poll_with_hangups(watched, COUNT_OF(watched), deadline_timeout(deadline));
 
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         if (watched[stream].revents)

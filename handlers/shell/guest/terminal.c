@@ -3,9 +3,13 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "handlers/shell/guest/command.h"
+#include "handlers/shell/guest/signaller.h"
+#include "lib/hangups.h"
 #include "sandbox/guest/files.h"
+#include "sandbox/guest/gvisor/boot.h"
 #include "sandbox/guest/tickets.h"
 
 /* Between this much and twice this much is kept. */
@@ -22,15 +26,25 @@ void terminal_resize(const struct terminal *terminal, const json_t *size)
     window.ws_col = columns > 0 ? MIN(columns, 1000) : window.ws_col ?: 80;
     window.ws_row = rows > 0 ? MIN(rows, 1000) : window.ws_row ?: 24;
     ioctl(terminal->master, TIOCSWINSZ, &window);
+    signaller_send(terminal->signaller, SIGWINCH);
+}
+
+static int open_slave(int master)
+{
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    int slave = ioctl(master, TIOCGPTPEER, flags);
+
+    char name[32]; /* gVisor has only that way */
+    if (slave < 0 && errno == ENOTTY && ptsname_r(master, name, sizeof(name)) == 0)
+        return open_unlinked(AT_FDCWD, name, flags, 0);
+    return slave;
 }
 
 static int start_shell(struct terminal *terminal, const struct task *task, struct error *err)
 {
     terminal->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     terminal->master = open_unlinked(AT_FDCWD, "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK, 0);
-    owned_fd int slave = unlockpt(terminal->master) < 0
-                             ? -1
-                             : ioctl(terminal->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    owned_fd int slave = unlockpt(terminal->master) < 0 ? -1 : open_slave(terminal->master);
     if (terminal->bell < 0 || slave < 0)
         return error_set(err, EUSERS, "the sandbox has no terminal to spare; close one");
     terminal_resize(terminal, task->arguments);
@@ -39,9 +53,17 @@ static int start_shell(struct terminal *terminal, const struct task *task, struc
     if (!shell)
         return error_result(err);
 
-    const char *argv[] = { shell->path, NULL };
+    int line[2] = { -1, -1 };
+    if (under_gvisor() && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
+        return error_errno(err, "make a socket pair");
+    terminal->signaller = line[0];
+    owned_fd int orders = line[1];
+
+    const char *alone[] = { shell->path, NULL };
+    const char *accompanied[] = { OWN_PROGRAM, SIGNALLER_ROLE, shell->path, NULL };
     const struct program program = {
-        .argv = argv,
+        .argv = orders < 0 ? alone : accompanied,
+        .control = orders,
         .dir = json_get_text(task->arguments, "workDir"),
         .env = json_object_get(task->arguments, "env"),
         .input = slave,
@@ -58,6 +80,7 @@ int terminal_start(const struct task *task, const char *id, struct terminal **st
     struct terminal *terminal = xzalloc(sizeof(*terminal));
     *terminal = (struct terminal){
         .created = timestamp_now(),
+        .signaller = -1,
         .newcomer = -1,
         .process = NO_PROCESS,
         .duplex.peer = -1,
@@ -106,6 +129,8 @@ static void take_newcomer(struct terminal *terminal)
     pid_t foreground = tcgetpgrp(terminal->master);
     if (foreground > 1 && foreground != terminal->shell)
         kill(-foreground, SIGWINCH);
+    if (terminal->scrollback.size > 0)
+        signaller_send(terminal->signaller, SIGWINCH);
 }
 
 static void remember(struct buffer *scrollback, const char *bytes, size_t size)
@@ -145,13 +170,14 @@ static bool turn(struct terminal *terminal)
         { .fd = terminal->bell, .events = POLLIN },
         { .fd = terminal->process.channel, .events = POLLIN },
     };
-    poll(watched, COUNT_OF(watched), -1);
+    poll_with_hangups(watched, COUNT_OF(watched), -1);
 
     if (watched[0].revents & POLLIN)
         take_output(terminal);
     json_auto_t *control = NULL;
     if (!duplex_serve(duplex, watched[1].revents, &control))
         detach(terminal);
+    signaller_take_keys(terminal->signaller, terminal->master, &duplex->typed);
     duplex_feed(duplex, terminal->master);
     if (text_equal(json_get_text(control, "type"), "resize"))
         terminal_resize(terminal, control);
@@ -163,9 +189,20 @@ static bool turn(struct terminal *terminal)
     return !watched[3].revents && !(watched[0].revents & POLLHUP) && !terminal->closing;
 }
 
+/* Linux counts only the front of what is left. gVisor counts it all, and holds any amount. */
+static void drain(struct terminal *terminal)
+{
+    int counted = 0;
+    ioctl(terminal->master, FIONREAD, &counted);
+
+    ssize_t count = 1;
+    for (int64_t left = counted + (int64_t)MIB; left > 0 && count > 0; left -= count)
+        count = take_output(terminal);
+}
+
 void terminal_serve(struct terminal *terminal)
 {
-    const int grace_ms = 1000, last_pieces = 64;
+    const int grace_ms = 1000;
 
     while (turn(terminal))
         continue;
@@ -176,8 +213,7 @@ void terminal_serve(struct terminal *terminal)
     if (!terminal->closing)
         process_close(&terminal->process); /* what it left with nohup lives on, as after ssh */
 
-    for (int piece = 0; piece < last_pieces && take_output(terminal) > 0; piece++)
-        continue;
+    drain(terminal);
     socket_add_control(&terminal->duplex.outgoing,
                        json_pack("{ss si}", "type", "exit", "exitCode", exit_code));
 }
@@ -193,6 +229,7 @@ void terminal_free(struct terminal *terminal)
 
     drop_fd(&(int){ terminal->newcomer });
     drop_fd(&terminal->master);
+    drop_fd(&terminal->signaller);
     drop_fd(&terminal->bell);
     free(terminal);
 }

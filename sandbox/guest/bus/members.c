@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "lib/hangups.h"
 #include "lib/io.h"
 #include "lib/text.h"
 #include "lib/thread.h"
@@ -292,7 +293,7 @@ int member_await(struct member *caller, int64_t deadline)
 {
     struct pollfd watched[] = { { caller->bell, POLLIN }, { caller->socket, POLLRDHUP } };
     do
-        poll(watched, COUNT_OF(watched), deadline_timeout(deadline));
+        poll_with_hangups(watched, COUNT_OF(watched), deadline_timeout(deadline));
     while (!look_at_errand(caller, watched[1].revents || clock_ms() >= deadline));
     return caller->errand.status;
 }
