@@ -21,9 +21,11 @@ int caps_keep(const cap_value_t *kept, size_t count, struct error *err)
 int caps_set(const cap_value_t *kept, size_t count, struct error *err)
 {
     cap_t sets = cap_init();
-    bool applied = sets && cap_set_flag(sets, CAP_PERMITTED, (int)count, kept, CAP_SET) == 0 &&
-                   cap_set_flag(sets, CAP_EFFECTIVE, (int)count, kept, CAP_SET) == 0 &&
-                   cap_set_proc(sets) == 0;
+    bool applied =
+        sets &&
+        (count == 0 || (cap_set_flag(sets, CAP_PERMITTED, (int)count, kept, CAP_SET) == 0 &&
+                        cap_set_flag(sets, CAP_EFFECTIVE, (int)count, kept, CAP_SET) == 0)) &&
+        cap_set_proc(sets) == 0;
     int status = applied ? 0 : error_errno(err, "set capabilities");
     cap_free(sets);
     return status;

@@ -124,19 +124,25 @@ static int refuse_other_protocols(scmp_filter_ctx rules)
     return status;
 }
 
+static int refuse_namespaces(scmp_filter_ctx rules)
+{
+    int status = 0;
+    for (uint32_t flag = 1; flag; flag <<= 1) {
+        if (flag & NAMESPACE_FLAGS)
+            status |= seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+                                       SCMP_A0(SCMP_CMP_MASKED_EQ, flag, flag));
+    }
+    return status;
+}
+
 /* libseccomp cannot allow a call "unless", so a second filter holds the arguments to refuse. */
 static int add_exceptions(scmp_filter_ctx rules, struct error *err)
 {
     const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
 
     int status = refuse_other_families(rules, SCMP_SYS(socket)) |
-                 refuse_other_families(rules, SCMP_SYS(socketpair)) | refuse_other_protocols(rules);
-
-    for (uint32_t flag = 1; flag; flag <<= 1) {
-        if (flag & NAMESPACE_FLAGS)
-            status |= seccomp_rule_add(rules, refuse, SCMP_SYS(clone), 1,
-                                       SCMP_A0(SCMP_CMP_MASKED_EQ, flag, flag));
-    }
+                 refuse_other_families(rules, SCMP_SYS(socketpair)) |
+                 refuse_other_protocols(rules) | refuse_namespaces(rules);
 
     for (size_t i = 0; i < COUNT_OF(forbidden_ioctls); i++)
         status |=
@@ -145,6 +151,22 @@ static int add_exceptions(scmp_filter_ctx rules, struct error *err)
     /* Lowering another process's limits takes only the same uid, which the guest has. */
     status |= seccomp_rule_add(rules, refuse, SCMP_SYS(prlimit64), 2, SCMP_A0(SCMP_CMP_NE, 0),
                                SCMP_A2(SCMP_CMP_NE, 0));
+    return status ? error_set(err, EINVAL, "add the seccomp exceptions") : 0;
+}
+
+/*
+ * This one guards no boundary. In a user namespace a program could leave its clan, fallocate()
+ * outruns the meter, and gVisor would deliver a stray `kill -9 1`.
+ */
+static int add_gvisor_exceptions(scmp_filter_ctx rules, struct error *err)
+{
+    if (syscalls_add(rules, SCMP_ACT_ERRNO(EPERM), "unshare setns", err) < 0 ||
+        syscalls_add(rules, SCMP_ACT_ERRNO(ENOSYS), "clone3", err) < 0 ||
+        syscalls_add(rules, SCMP_ACT_ERRNO(EOPNOTSUPP), "fallocate", err) < 0)
+        return error_result(err);
+
+    int status = refuse_namespaces(rules) |
+                 seccomp_rule_add(rules, SCMP_ACT_ERRNO(0), SCMP_SYS(kill), 1, INT_IS(0, 1));
     return status ? error_set(err, EINVAL, "add the seccomp exceptions") : 0;
 }
 
@@ -184,6 +206,11 @@ int filter_compile(struct filter *filter, struct error *err)
         compile(SCMP_ACT_ALLOW, filter_host_writable, &filter->host_writable, err) < 0)
         return error_result(err);
     return compile(SCMP_ACT_ALLOW, add_exceptions, &filter->exceptions, err);
+}
+
+int filter_compile_for_gvisor(struct sock_fprog *program, struct error *err)
+{
+    return compile(SCMP_ACT_ALLOW, add_gvisor_exceptions, program, err);
 }
 
 static int install(const struct sock_fprog *program)

@@ -16,3 +16,6 @@ struct filter {
 /* Takes milliseconds, so the supervisor does it once. */
 int filter_compile(struct filter *filter, struct error *err);
 int filter_install(const struct filter *filter, enum host_access access, struct error *err);
+
+/* What a guest installs inside gVisor. The caller frees its code. */
+int filter_compile_for_gvisor(struct sock_fprog *program, struct error *err);

@@ -14,13 +14,19 @@
 #include "lib/io.h"
 #include "sandbox/guest/contract.h"
 #include "sandbox/supervisor/caps.h"
+#include "sandbox/supervisor/gvisor/bundle.h"
+#include "sandbox/supervisor/gvisor/usher.h"
 #include "sandbox/supervisor/harden.h"
 #include "sandbox/supervisor/layers.h"
 #include "sandbox/supervisor/rootfs.h"
 #include "sandbox/supervisor/roster.h"
 
 #define NEW_ROOT STAGING_DIR "/root"
+#define BUNDLE_POINT STAGING_DIR "/bundle"
 #define OPEN_FILES_LIMIT 65536
+/* gVisor counts `pids` itself, and dies if it gets no thread. These only stop a runaway. */
+#define GVISOR_THREADS 1024
+#define GVISOR_THREADS_PER_PID 12
 
 /*
  * CAP_SETPCAP, which the guest keeps from its commands, and what `apt-get install` needs. The
@@ -86,10 +92,8 @@ static int arrange_descriptors(int listener, int bus, const struct cgroup_doors 
     return 0;
 }
 
-/* Runs as PID 1 of the new namespaces, and returns only on failure. */
-static int become_guest(const struct host *host, const struct launch *launch,
-                        const struct doors *doors, const struct binds *binds, int parent,
-                        struct error *err)
+/* Runs as PID 1 of the new namespaces. */
+static int become_root(const struct doors *doors, int parent, struct error *err)
 {
     /* The cgroup namespace takes its root from the group that we are in when it is made. */
     if (cgroup_enter(&doors->work, err) < 0)
@@ -107,7 +111,13 @@ static int become_guest(const struct host *host, const struct launch *launch,
         return error_errno(err, "become the sandbox's root");
     if (setsid() < 0 || unshare(CLONE_NEWNS) < 0)
         return error_errno(err, "make a session and a mount namespace");
+    return 0;
+}
 
+/* This and the next return only on failure. */
+static int become_guest(const struct host *host, const struct launch *launch,
+                        const struct doors *doors, const struct binds *binds, struct error *err)
+{
     const struct hardening *hardening = &launch->request->hardening;
     size_t capabilities =
         hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
@@ -124,6 +134,16 @@ static int become_guest(const struct host *host, const struct launch *launch,
     char door_count[] = { (char)('0' + doors->work.count), '\0' };
     fexecve(program, (char *[]){ GUEST_PROGRAM, door_count, NULL }, (char *[]){ NULL });
     return error_errno(err, "run the guest");
+}
+
+static int become_usher(const struct launch *launch, const struct doors *doors, int report,
+                        struct error *err)
+{
+    umask(022);
+    if (set_resource_limits(err) < 0 ||
+        bundle_enter(BUNDLE_POINT, NEW_ROOT, launch->request, err) < 0)
+        return error_result(err);
+    return usher_run(launch->listener, &doors->work, report, err);
 }
 
 static pid_t clone_namespaces(uid_t creator, struct error *err)
@@ -150,7 +170,8 @@ static int enter_staging(struct error *err)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount("tmpfs", STAGING_DIR, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=64k") < 0 ||
-        chdir(STAGING_DIR) < 0 || mkdir("root", 0755) < 0 || mkdir("sysfs", 0755) < 0)
+        chdir(STAGING_DIR) < 0 || mkdir("root", 0755) < 0 || mkdir("sysfs", 0755) < 0 ||
+        mkdir("bundle", 0755) < 0)
         return error_errno(err, "prepare a mount namespace");
     return 0;
 }
@@ -170,11 +191,19 @@ static int assist_guest(const struct host *host, const struct launch *launch, pi
     if (layers_sync(launch->request->sandbox, err) < 0)
         return error_result(err);
 
-    /* The child's end closes at exec. Until then it runs only our code, so its report is ours. */
+    /* The child's end closes when the guest runs. It runs only our code, so its report is ours. */
     ssize_t size = recv(child, err, sizeof(*err), 0);
     if (size < 0)
         return error_errno(err, "hear from the new sandbox");
     return size == 0 ? 0 : error_result(err);
+}
+
+struct sandbox_limits launch_host_limits(const struct supervisor_request *request)
+{
+    struct sandbox_limits limits = request->limits;
+    if (request->runtime == RUNTIME_GVISOR)
+        limits.pids = GVISOR_THREADS + GVISOR_THREADS_PER_PID * limits.pids;
+    return limits;
 }
 
 int launch_guest(const struct host *host, const struct launch *launch, struct error *err)
@@ -183,11 +212,10 @@ int launch_guest(const struct host *host, const struct launch *launch, struct er
     owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, launch->place, "");
     owned_by(close_doors) struct doors doors = { 0 };
     owned_binds struct binds binds = { 0 };
+    const struct sandbox_limits limits = launch_host_limits(launch->request);
     struct id_range range;
 
-    if (launch->request->runtime != RUNTIME_NATIVE)
-        return error_set(err, ENOPKG, "this supervisor has only the native runtime");
-    if (cgroup_create(cgroups, launch->place, &launch->request->limits, err) < 0 ||
+    if (cgroup_create(cgroups, launch->place, &limits, err) < 0 ||
         cgroup_open_doors(cgroups, launch->place, "work", &doors.work, err) < 0 ||
         cgroup_open_doors(cgroups, launch->place, "guest", &doors.guest, err) < 0 ||
         ids_claim(group, &range, err) < 0 || enter_staging(err) < 0 ||
@@ -206,7 +234,11 @@ int launch_guest(const struct host *host, const struct launch *launch, struct er
     if (pid == 0) {
         drop_fd(&child);
         int report = lift(parent);
-        become_guest(host, launch, &doors, &binds, report, err);
+        bool is_root = become_root(&doors, report, err) == 0;
+        if (is_root && launch->request->runtime == RUNTIME_GVISOR)
+            become_usher(launch, &doors, report, err);
+        else if (is_root)
+            become_guest(host, launch, &doors, &binds, err);
         send(report, err, sizeof(*err), MSG_NOSIGNAL);
         _exit(EXIT_FAILURE);
     }

@@ -24,3 +24,6 @@ struct launch {
  * Moves the calling process into a mount namespace of its own, so that process should exit soon.
  */
 int launch_guest(const struct host *host, const struct launch *launch, struct error *err);
+
+/* The request's limits, as the host's cgroups should have them. */
+struct sandbox_limits launch_host_limits(const struct supervisor_request *request);

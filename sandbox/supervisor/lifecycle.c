@@ -109,8 +109,9 @@ int lifecycle_unpack(const struct exchange *exchange, struct error *err)
 int lifecycle_adjust(const struct exchange *exchange, struct error *err)
 {
     const struct supervisor_request *request = exchange->request;
+    const struct sandbox_limits limits = launch_host_limits(request);
     if (limit_tenant(exchange, err) < 0 ||
-        cgroup_adjust(&exchange->host->cgroups, exchange->place, &request->limits, err) < 0)
+        cgroup_adjust(&exchange->host->cgroups, exchange->place, &limits, err) < 0)
         return error_result(err);
     return meter_enrol(request, err);
 }

@@ -68,6 +68,16 @@ static bool limits_valid(const struct supervisor_request *request)
            within(limits->pids, SANDBOX_PIDS_MIN, SANDBOX_PIDS_MAX);
 }
 
+/* A worker has refused these already, and said why. */
+static bool suits_gvisor(const struct supervisor_request *request)
+{
+    for (size_t i = 0; i < ATTACHMENT_SLOTS; i++) {
+        if (request->attachments.slots[i].kind != ATTACH_NOTHING)
+            return false;
+    }
+    return !(request->hardening.flags & HARDEN_NOEXEC);
+}
+
 #define IS_TERMINATED(text) ((text)[sizeof(text) - 1] == '\0')
 /* One that is not needed may be empty. */
 #define IS_NAME(text, valid, needed) (IS_TERMINATED(text) && ((text)[0] ? valid(text) : !(needed)))
@@ -96,6 +106,8 @@ int supervisor_request_check(const struct supervisor_request *request, struct er
         return error_set(err, EPROTO, "malformed image name");
     if (request->runtime >= RUNTIME_COUNT)
         return error_set(err, EPROTO, "unknown runtime");
+    if ((needs & NEEDS_LIMITS) && request->runtime == RUNTIME_GVISOR && !suits_gvisor(request))
+        return error_set(err, EPROTO, "the gvisor runtime has no mounts, devices or noexec");
     if ((needs & NEEDS_LIMITS) && !limits_valid(request))
         return error_set(err, EPROTO, "limits out of range");
     return attachments_check(&request->attachments, err);

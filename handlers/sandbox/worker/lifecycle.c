@@ -108,6 +108,14 @@ static int act(enum supervisor_op action, const struct sandbox *sandbox, struct 
     return status;
 }
 
+static const char *reason_for(const struct transition *row, const struct sandbox *sandbox)
+{
+    bool died = row->from == SANDBOX_RUNNING && row->event == SANDBOX_INSPECT;
+    return died && runtime_of(sandbox->settings) == RUNTIME_GVISOR
+               ? "its kernel was killed, as it is for passing the limit of memory or disk"
+               : row->reason;
+}
+
 static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
 {
     for (const struct transition *row = transitions; row < transitions + COUNT_OF(transitions);
@@ -121,7 +129,7 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
 
         struct error ignored;
         if (act(row->action, sandbox, err) == 0)
-            return enter(sandbox, row->to, row->reason, err);
+            return enter(sandbox, row->to, reason_for(row, sandbox), err);
         enter(sandbox, row->on_failure, err->text, &ignored);
         return error_result(err);
     }
