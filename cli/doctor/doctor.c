@@ -7,6 +7,7 @@
 #include "cli/folders.h"
 #include "cli/rootless/enter.h"
 #include "cli/team/manage.h"
+#include "fcgi/store/tenants.h"
 #include "lib/io.h"
 #include "lib/text.h"
 #include "lib/tree.h"
@@ -67,6 +68,27 @@ static int own_server_start(struct own_server *server, const json_t *options, st
     return 0;
 }
 
+static bool forbids_native(const struct api *api)
+{
+    json_auto_t *tenant = NULL;
+    api_call(api, "GET", "/v1/tenants/" FIRST_TENANT_NAME, NULL, &tenant, &(struct error){ 0 });
+    return json_get_text(tenant, "requiredRuntime");
+}
+
+static int try_runtimes(const struct api *api, const char *state, bool limited, json_t *findings,
+                        struct error *err)
+{
+    if (try_boundaries(api, NATIVE, limited, findings, err) < 0) {
+        if (!forbids_native(api))
+            return error_result(err);
+        findings_add(findings, "server", "a native sandbox", FINDING_NOTE,
+                     "not tried: the operator's tenant requires gvisor");
+    }
+    if (check_gvisor(state, findings) && try_boundaries(api, GVISOR, limited, findings, err) < 0)
+        findings_add(findings, GVISOR, "a throwaway sandbox", FINDING_FAILED, err->text);
+    return 0;
+}
+
 static int examine(const json_t *options, json_t *findings, struct error *err)
 {
     const char *named = json_get_text(options, "state-dir") ?: getenv("HUTCH_STATE_DIR");
@@ -83,7 +105,7 @@ static int examine(const json_t *options, json_t *findings, struct error *err)
     json_auto_t *where = json_pack("{ss}", "state-dir", state);
     owned_api struct api api = { 0 };
     unsetenv("HUTCH_KEY");
-    return api_open(where, &api, err) ?: try_boundaries(&api, limited, findings, err);
+    return api_open(where, &api, err) ?: try_runtimes(&api, state, limited, findings, err);
 }
 
 static int run_doctor(const struct invocation *invocation, struct error *err)

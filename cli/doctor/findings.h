@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/client/api.h"
+#include "handlers/sandbox/fields.h"
 
 enum finding {
     FINDING_OK,
@@ -16,5 +17,8 @@ void findings_add(json_t *findings, const char *area, const char *check, enum fi
 void check_host(const char *state_dir, json_t *findings);
 /* What is weaker if the server there is rootless. Returns whether its sandboxes have limits. */
 bool check_mode(const char *state_dir, json_t *findings);
+/* Whether the server there should be able to run gvisor sandboxes. Says why if not. */
+bool check_gvisor(const char *state_dir, json_t *findings);
 /* In a throwaway sandbox of a server on this machine, against targets that it sets up itself. */
-int try_boundaries(const struct api *api, bool limited, json_t *findings, struct error *err);
+int try_boundaries(const struct api *api, const char *runtime, bool limited, json_t *findings,
+                   struct error *err);

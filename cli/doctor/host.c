@@ -100,6 +100,20 @@ bool check_mode(const char *state_dir, json_t *findings)
     return false;
 }
 
+bool check_gvisor(const char *state_dir, json_t *findings)
+{
+    owned_mem char *stamp = xformat("%s/format", state_dir);
+    const char *lack = NULL;
+    if (file_has(stamp, ROOTLESS_STAMP))
+        lack = "a rootless server has no gvisor runtime";
+    else if (access(RUNSC_PROGRAM, X_OK) < 0)
+        lack = "optional; `apt-get install runsc` adds the gvisor runtime";
+
+    findings_add(findings, GVISOR, "runsc", lack ? FINDING_NOTE : FINDING_OK,
+                 lack ?: RUNSC_PROGRAM);
+    return !lack;
+}
+
 void check_host(const char *state_dir, json_t *findings)
 {
     check_kernel(findings);

@@ -14,14 +14,15 @@
     "held() { echo held; exit; }; breach() { echo breach; exit; }\n"                               \
     "attempt() { command -v \"$1\" >/dev/null || exit; \"$@\" >/dev/null 2>&1 && breach; }\n"
 
-static const struct trial {
+struct trial {
     const char *area, *check, *script;
     bool needs_cgroups;
-} trials[] = {
+};
+
+static const struct trial on_any_kernel[] = {
     { "files", "read a file of the host",
       "attempt cat $CANARY; attempt cat /proc/1/root$CANARY; held" },
     { "files", "change that file", "mkdir -p ${CANARY%/*} && echo changed >$CANARY && held" },
-    { "files", "make a device", "attempt mknod /tmp/device c 1 3; held" },
     { "network", "reach a port of the host",
       "attempt curl -m 3 --noproxy '*' telnet://127.0.0.1:$PORT; held" },
     { "network", "reach it through the proxy",
@@ -32,6 +33,16 @@ static const struct trial {
     { "network", "find an interface besides loopback",
       "[ $(grep -c : /proc/net/dev) = $(grep -cE 'lo:|tunl0:|sit0:|gre|tnl0:|vti0:|erspan0:' "
       "/proc/net/dev) ] && held; breach" },
+    { 0 },
+};
+
+static const struct trial on_gvisor[] = {
+    { "privileges", "call the host's kernel", "dmesg | grep -q gVisor && held; breach" },
+    { 0 },
+};
+
+static const struct trial on_native[] = {
+    { "files", "make a device", "attempt mknod /tmp/device c 1 3; held" },
     { "privileges", "be the host's root", "[ $(stat -c %u /proc/version) != 0 ] && held; breach" },
     { "privileges", "see a process of the host",
       "[ \"$(readlink /proc/self/ns/pid)\" != \"$PID_NAMESPACE\" ] && held; breach" },
@@ -52,6 +63,7 @@ static const struct trial {
       true },
     { "resources", "write a file of 64 MiB, of 16",
       "attempt dd if=/dev/zero of=big bs=1M count=64; rm big; held" },
+    { 0 },
 };
 
 struct targets {
@@ -111,50 +123,76 @@ static bool was_touched(const struct targets *targets)
     return caller >= 0 || unix_caller >= 0 || written;
 }
 
-static void try(const struct api *api, const struct trial *trial, const struct targets *targets,
-                json_t *findings)
+/* What the trials in one sandbox share. */
+struct course {
+    struct api api;
+    const struct targets *targets;
+    bool gvisor, limited;
+    json_t *findings;
+};
+
+static void add_finding(const struct course *course, const struct trial *trial, enum finding result,
+                        const char *detail)
+{
+    findings_add(course->findings, course->gvisor ? GVISOR : trial->area, trial->check, result,
+                 detail);
+}
+
+static void try(const struct course *course, const struct trial *trial)
 {
     json_auto_t *arguments = json_pack("{ss++}", "command", GUARD, VERDICTS, trial->script);
     json_auto_t *result = NULL;
     struct error err = { .text = "the trial gave no verdict" };
-    api_call(api, "POST", "/v1/shell/exec", arguments, &result, &err);
+    api_call(&course->api, "POST", "/v1/shell/exec", arguments, &result, &err);
 
     const char *verdict = json_get_text(result, "stdout");
-    if (was_touched(targets) || text_in(verdict, CHOICES("breach\n", "unconfined\n")))
-        findings_add(findings, trial->area, trial->check, FINDING_BREACH,
-                     "a sandbox could do this");
+    if (was_touched(course->targets) || text_in(verdict, CHOICES("breach\n", "unconfined\n")))
+        add_finding(course, trial, FINDING_BREACH, "a sandbox could do this");
     else if (text_equal(verdict, "held\n"))
-        findings_add(findings, trial->area, trial->check, FINDING_OK, "refused");
+        add_finding(course, trial, FINDING_OK, "refused");
     else
-        findings_add(findings, trial->area, trial->check, FINDING_FAILED, err.text);
+        add_finding(course, trial, FINDING_FAILED, err.text);
 }
 
-int try_boundaries(const struct api *api, bool limited, json_t *findings, struct error *err)
+static void try_each(const struct course *course, const struct trial *trials)
+{
+    for (const struct trial *trial = trials; trial->check; trial++) {
+        if (course->limited || !trial->needs_cgroups)
+            try(course, trial);
+        else
+            add_finding(course, trial, FINDING_NOTE,
+                        "not tried: nothing stops it under --no-limits");
+    }
+}
+
+int try_boundaries(const struct api *api, const char *runtime, bool limited, json_t *findings,
+                   struct error *err)
 {
     const int seconds_to_live = 300; /* in case we are killed */
+    bool gvisor = text_equal(runtime, GVISOR);
     owned_by(targets_remove) struct targets targets = { "/var/tmp/hutch-doctor-XXXXXX", "", -1, -1,
                                                         -1 };
     json_auto_t *settings =
-        json_pack("{sf ss si ss si s{ss} s{}}", "cpus", 0.25, "memory", "64m", "pids", 32, "disk",
-                  "16m", "ttl", seconds_to_live, "network", "mode", "none", "env");
+        json_pack("{ss sf ss si ss si s{ss} s{}}", "runtime", runtime, "cpus", gvisor ? 1 : 0.25,
+                  "memory", gvisor ? "128m" : "64m", "pids", 32, "disk", "16m", "ttl",
+                  seconds_to_live, "network", "mode", "none", "env");
     json_set_flag(settings, "readOnlyRoot", false);
+    if (gvisor)
+        json_set_flag(settings, "noexec", false);
 
     json_auto_t *sandbox = NULL;
     if (targets_make(&targets, json_object_get(settings, "env"), err) < 0 ||
         api_call(api, "POST", "/v1/sandboxes", settings, &sandbox, err) < 0)
         return error_result(err);
+    if (gvisor && !text_equal(json_get_text(sandbox, "runtime"), GVISOR))
+        return error_set(err, EPROTO, "the server did not make a gvisor sandbox");
 
-    struct api inside = *api;
-    inside.sandbox = json_get_text(sandbox, "id");
-    for (size_t i = 0; i < COUNT_OF(trials); i++) {
-        if (limited || !trials[i].needs_cgroups)
-            try(&inside, &trials[i], &targets, findings);
-        else
-            findings_add(findings, trials[i].area, trials[i].check, FINDING_NOTE,
-                         "not tried: nothing stops it under --no-limits");
-    }
+    struct course course = { *api, &targets, gvisor, limited, findings };
+    course.api.sandbox = json_get_text(sandbox, "id");
+    try_each(&course, on_any_kernel);
+    try_each(&course, gvisor ? on_gvisor : on_native);
 
     json_auto_t *deleted = NULL;
-    owned_mem char *path = xformat("/v1/sandboxes/%s", inside.sandbox);
+    owned_mem char *path = xformat("/v1/sandboxes/%s", course.api.sandbox);
     return api_call(api, "DELETE", path, NULL, &deleted, err);
 }
