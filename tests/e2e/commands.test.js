@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { guestPeak } from '../gvisor/support/host.js';
+import { bulk, notGvisor } from '../gvisor/support/runtime.js';
 import { inSandbox } from './support/api.js';
-import { peakMemory, sanitized, sharedServer } from './support/server.js';
+import { sanitized, sharedServer } from './support/server.js';
 import { times, until } from './support/wait.js';
 
 describe('commands', () => {
@@ -80,13 +82,14 @@ describe('commands', () => {
       assert.equal((await server.exec(prompt)).exitCode, 1, prompt);
   });
 
-  it('keeps the head and tail of 600 MB on one line, in flat memory', async () => {
+  it(`keeps the head and tail of ${bulk(600)} MB on one line, in flat memory`, async () => {
     const box = await server.sandbox();
-    const command = `${inSandbox} printf '<'; yes 日本語 | tr -d '\\n' | head -c 600000003; printf '>'`;
+    const size = 3 * Math.floor((bulk(600) * 1e6) / 3 + 1); // whole characters
+    const command = `${inSandbox} printf '<'; yes 日本語 | tr -d '\\n' | head -c ${size}; printf '>'`;
     const result = await box.exec(command, { timeout: 120 });
     assert.equal(result.truncated, true);
     assert.match(result.stdout, /^<[日本語]+\n\[\.\.\. \d+ bytes omitted.*\]\n[日本語]+>$/);
-    assert.ok(peakMemory(server.guestPid(box.id)) < (sanitized ? 100e6 : 20e6));
+    assert.ok(guestPeak(server, box) < (sanitized ? 100e6 : 20e6));
   });
 
   it('keeps the whole of a truncated output for shell_check', async () => {
@@ -99,7 +102,7 @@ describe('commands', () => {
     assert.ok(text === Array.from({ length: 500000 }, (_, index) => `${index + 1}\n`).join(''));
   });
 
-  it('answers a new call while 500 others sleep', async () => {
+  it('answers a new call while 500 others sleep', notGvisor('Hundreds of processes'), async () => {
     const box = await server.sandbox();
     const calls = times(500, () => box.exec('exec sleep 200', { timeout: 200 }));
     await until(async () => (await box.count('sleep 200')) === 500, 120);

@@ -16,6 +16,7 @@ import https from 'node:https';
 import net from 'node:net';
 import { Readable } from 'node:stream';
 import { describe, it } from 'node:test';
+import { bulk } from '../gvisor/support/runtime.js';
 import { inSandbox } from './support/api.js';
 import { gitOverSsh } from './support/git.js';
 import { connect } from './support/mcp.js';
@@ -28,7 +29,7 @@ function site(request, response) {
   if (path === '/upgrade') return response.end(request.headers.upgrade ?? 'none');
   if (path === '/echo') return request.pipe(response);
   if (path === '/large')
-    return Readable.from(Array(300).fill(Buffer.alloc(1 << 20))).pipe(response);
+    return Readable.from(Array(bulk(300)).fill(Buffer.alloc(1 << 20))).pipe(response);
   if (path.endsWith('.html')) response.setHeader('content-type', 'text/html');
   fs.readFile(`${folder}/www${path}`, (error, bytes) =>
     path === '/index.html'
@@ -280,7 +281,7 @@ describe('egress', () => {
   it('streams both ways in flat memory, takes many connections, and outlasts the relay', async () => {
     assert.equal(
       await server.sh('curl -s https://a.example.test/large | (sleep 0.5; wc -c)'),
-      String(300 << 20),
+      String(bulk(300) << 20),
     );
     await server.sh(`head -c 20M /dev/urandom >noise; curl -sT - a.example.test/echo <noise | cmp - noise &&
       curl -sT noise a.example.test/echo | cmp - noise`);

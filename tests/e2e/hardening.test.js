@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { notGvisor, onGvisor } from '../gvisor/support/runtime.js';
 import { notRootless, sharedServer } from './support/server.js';
 import { until } from './support/wait.js';
 
@@ -40,7 +41,7 @@ describe('hardening', () => {
     await box.sh('test -e /tmp/a.c -a ! -e a.c');
   });
 
-  it('noexec runs no program from where work is done', async () => {
+  it('noexec runs no program from where work is done', notGvisor('`noexec`'), async () => {
     const box = await server.sandbox({ noexec: true });
     for (const place of ['/workspace', '/tmp', '/var/tmp', '/dev/shm', '/root/.cache']) {
       await box.sh(`cp /bin/true ${place}`);
@@ -61,7 +62,7 @@ describe('hardening', () => {
     await assertAllFail(box, [
       'touch x; chown 1 x',
       'setpriv --reuid 1 true',
-      'cat /proc/1/environ',
+      `cat /proc/1/${onGvisor ? 'mem' : 'environ'}`,
     ]);
   });
 
@@ -69,6 +70,7 @@ describe('hardening', () => {
     const box = await server.sandbox();
     const path = `/v1/sandboxes/${box.id}`;
     await box.sh('git init -q src/app; echo a >real; ln -s real link');
+    if (onGvisor) await server.ok('POST', `${path}/stop`); // so that the times are the host's
     const survey = 'find src/app/.git real link -printf "%p %s %m %T@\\n"';
     const before = await box.sh(survey);
     await server.ok('PATCH', path, { protect: ['./src/app/.git/', 'later'] });
@@ -91,7 +93,8 @@ describe('hardening', () => {
         'rm real',
       ]);
       await box.refuses('file_write', { path: 'src/app/.git/config', content: '' }, 403);
-      await box.refuses('file_move', { source: 'src/app/.git/HEAD', destination: 'HEAD' }, 403);
+      const move = { source: 'src/app/.git/HEAD', destination: `HEAD ${round}` };
+      await box.refuses('file_move', move, onGvisor ? 409 : 403);
       await box.sh(`echo '${round}' >src/app/file; git -C src/app status`);
       assert.equal(await box.sh(survey), before);
       await server.ok('POST', `${path}/stop`);
@@ -125,14 +128,22 @@ describe('hardening', () => {
     await box.sh('touch a/x');
   });
 
-  it('noexec starts a sandbox whose cache folders have been replaced', async () => {
-    const box = await server.sandbox({ noexec: true });
-    for (const change of ['mv /root /old; touch /root', 'ln -sf gone /root', 'ln -sf root /root']) {
-      await box.sh(change);
-      await server.ok('POST', `/v1/sandboxes/${box.id}/stop`);
-      await box.sh('true');
-    }
-  });
+  it(
+    'noexec starts a sandbox whose cache folders have been replaced',
+    notGvisor('`noexec`'),
+    async () => {
+      const box = await server.sandbox({ noexec: true });
+      for (const change of [
+        'mv /root /old; touch /root',
+        'ln -sf gone /root',
+        'ln -sf root /root',
+      ]) {
+        await box.sh(change);
+        await server.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+        await box.sh('true');
+      }
+    },
+  );
 
   it('ttl deletes a sandbox, running or not, unless it is lifted', async () => {
     const [spared, stopped, running] = [

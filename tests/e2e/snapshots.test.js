@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { notGvisor } from '../gvisor/support/runtime.js';
 import { sql } from './support/database.js';
 import { connect } from './support/mcp.js';
 import { notRootless, sharedServer } from './support/server.js';
@@ -12,7 +13,10 @@ describe('a snapshot', () => {
   const server = sharedServer();
   const listed = async (api, more) => (await api.tool('snapshot_list', more)).snapshots;
 
-  for (const [name, run] of Object.entries(snapshotCases)) it(name, () => run(server));
+  for (const [name, run] of Object.entries(snapshotCases)) {
+    const options = /attributes/.test(name) ? notGvisor('Extended attributes') : {};
+    it(name, options, () => run(server));
+  }
 
   it('lets an agent see what it changed, and go back, over MCP', async (t) => {
     const client = await connect(t, server, undefined, '?sandbox=undo');

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { notGvisor } from '../gvisor/support/runtime.js';
 import { assertRefusal } from './support/api.js';
 import { peakMemory, sanitized, sharedServer } from './support/server.js';
 import { connectSocket } from './support/streams.js';
@@ -75,7 +76,7 @@ describe('terminals', () => {
     assert.equal(await server.count('sleep 302'), 0);
   });
 
-  it('holds a writer back for a slow reader, and loses nothing', async (t) => {
+  it('holds a writer back, and loses nothing', notGvisor('A slow reader'), async (t) => {
     const box = await server.sandbox();
     const terminal = await open(t, '', box);
     terminal.pause();

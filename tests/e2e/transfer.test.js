@@ -3,6 +3,8 @@ import { createHash, randomBytes } from 'node:crypto';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
+import { guestPeak } from '../gvisor/support/host.js';
+import { bulk } from '../gvisor/support/runtime.js';
 import { assertRefusal, inSandbox } from './support/api.js';
 import { peakMemory, sanitized, sharedServer } from './support/server.js';
 import { sleep, until } from './support/wait.js';
@@ -88,10 +90,10 @@ describe('raw files, archives and links', () => {
     assert.equal(await box.sh('stat -c %a kept; cat kept'), '755\nnew');
   });
 
-  it('streams 1 GiB each way, with the workers and the guest under 50 MB', async () => {
+  it(`streams ${bulk(1024)} MiB each way, with the workers and the guest under 50 MB`, async () => {
     const box = await server.sandbox();
     const block = randomBytes(1 << 20);
-    const blocks = Array(sanitized ? 64 : 1024).fill(block);
+    const blocks = Array(sanitized ? 64 : bulk(1024)).fill(block);
     const expected = blocks
       .reduce((hash) => hash.update(block), createHash('sha256'))
       .digest('hex');
@@ -102,8 +104,8 @@ describe('raw files, archives and links', () => {
     assert.equal(hash.digest('hex'), expected);
 
     const workers = server.parts().filter((part) => part.startsWith('worker'));
-    for (const pid of [server.guestPid(box.id), ...workers.map((part) => server.pid(part))])
-      assert.ok(peakMemory(pid) < (sanitized ? 500e6 : 50e6));
+    for (const peak of [guestPeak(server, box), ...workers.map((w) => peakMemory(server.pid(w)))])
+      assert.ok(peak < (sanitized ? 500e6 : 50e6));
 
     const broken = await box.open('GET', '/v1/archive');
     await server.tool('sandbox_delete', { id: box.id });

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import http from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { runtimePolicy, slowly } from '../../gvisor/support/runtime.js';
 
 export class Api {
   // Resolves when the response begins. A header set to null is left out.
@@ -58,7 +59,7 @@ export class Api {
 
   // The output of a command that must succeed.
   async sh(command, more) {
-    const result = await this.exec(command, more);
+    const result = await this.exec(command, { ...slowly, ...more });
     assert.equal(result.exitCode, 0, `${command}: ${JSON.stringify(result)}`);
     return result.stdout.trimEnd();
   }
@@ -79,7 +80,7 @@ export class Api {
 
   // A client for the admin of a new tenant.
   async addTenant(name, settings) {
-    await this.ok('POST', '/v1/tenants', { name, ...settings });
+    await this.ok('POST', '/v1/tenants', { name, ...runtimePolicy, ...settings });
     return this.addUser('boss', { tenant: name, role: 'admin' });
   }
 

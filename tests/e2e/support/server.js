@@ -5,6 +5,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { after, before } from 'node:test';
+import { onGvisor, runtimePolicy } from '../../gvisor/support/runtime.js';
 import { Api } from './api.js';
 import { createDatabase } from './postgres.js';
 import { until } from './wait.js';
@@ -67,6 +68,7 @@ export class Server extends Api {
 
     Object.assign(this, JSON.parse(fs.readFileSync(`${this.dir}/client.json`)));
     this.agentKey = this.log.match(/Bearer (\w+)/)[1];
+    if (onGvisor) await this.ok('PATCH', '/v1/tenants/default', runtimePolicy);
     return this;
   }
 
