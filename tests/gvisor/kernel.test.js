@@ -4,7 +4,7 @@ import { describe, it } from 'node:test';
 import { ownServer, processStatus, sharedServer } from '../e2e/support/server.js';
 import { changes, fork, snap } from '../e2e/support/snapshots.js';
 import { connectSocket } from '../e2e/support/streams.js';
-import { until } from '../e2e/support/wait.js';
+import { sleep, until } from '../e2e/support/wait.js';
 import { GVISOR, groupsOf, kernelOf, membersOf, partOf, readProcess } from './support/host.js';
 
 describe('a gvisor sandbox', () => {
@@ -32,6 +32,8 @@ describe('a gvisor sandbox', () => {
     const [, first, count] = readProcess(usher, 'uid_map').trim().split(/\s+/).map(Number);
     assert.ok(first >= 0x70000000 && count === 65536);
     assert.equal(processStatus(usher).CapEff, '0000000000000000');
+    // With directfs the sentry would be the sandbox's root, and change files without the gofer.
+    assert.equal(parseInt(processStatus(partOf(server, box, 'sandbox')).Uid), first + 65534);
 
     for (const pid of [usher, partOf(server, box, 'sandbox'), partOf(server, box, 'gofer')]) {
       const status = processStatus(pid);
@@ -68,7 +70,7 @@ describe('a gvisor sandbox', () => {
     await order(box, 'pause');
     const atPause = ticks();
     await box.refuses('shell_exec', { command: 'true' }, 409, /paused/);
-    await server.sh('sleep 0.5');
+    await sleep(500);
     assert.equal(ticks(), atPause);
 
     await order(box, 'resume');
@@ -107,8 +109,8 @@ describe('a gvisor sandbox', () => {
     const terminal = await connectSocket(t, box, '/term');
     await terminal.shows(/# /);
     terminal.pause();
-    terminal.type("head -c 16M /dev/zero | tr '\\0' '~'; touch done; exit\r");
-    await until(() => box.sh('ls'), 60);
+    terminal.type("head -c 16M /dev/zero | tr '\\0' '~'; exit\r");
+    await sleep(4000); // Debian 12's runsc lets the writer end meanwhile, and later ones do not
 
     terminal.resume();
     await terminal.closed;

@@ -16,19 +16,20 @@
 /* Generous, because a sandbox may have a twentieth of a CPU. */
 #define START_SECONDS 100
 
-/* Each of these means the same to the runsc of Debian 12 and of Debian 13. */
-static char *const runsc_arguments[] = {
-    "runsc",
-    "--root=" BUNDLE_STATE,
-    "--network=none",
-    "--ignore-cgroups", /* it is in the sandbox's already */
-    "--overlay2=none",  /* or writes would never reach the sandbox's files */
-    "run",
-    "--detach",
-    "--bundle=/",
-    "sandbox",
-    NULL,
-};
+/*
+ * With directfs the sentry changes files itself, from a mount namespace in which those of `protect`
+ * are no mount points, and so can be renamed. Debian 12's runsc has neither directfs nor the flag.
+ */
+#define NO_DIRECTFS "--directfs=false"
+#define UNKNOWN_FLAG "flag provided but not defined: -directfs"
+
+#define RUNSC_ARGUMENTS                                                                            \
+    "--root=" BUNDLE_STATE, "--network=none", "--ignore-cgroups", "--overlay2=none", "run",        \
+        "--detach", "--bundle=/", "sandbox", NULL
+
+/* It is in the sandbox's cgroups already, and an overlay of its own would keep every write. */
+static char *const new_runsc[] = { "runsc", NO_DIRECTFS, RUNSC_ARGUMENTS };
+static char *const old_runsc[] = { "runsc", RUNSC_ARGUMENTS };
 
 /* Ours, or the guest's standard descriptors; see contract.h. */
 struct ends {
@@ -44,13 +45,14 @@ static int connect_ends(int type, int *ours, int *theirs)
     return status;
 }
 
-static void become_runsc(const struct ends *ends, const struct cgroup_doors *work)
+static void become_runsc(char *const *arguments, const struct ends *ends,
+                         const struct cgroup_doors *work)
 {
     struct error err;
     int standard[] = { ends->calls, ends->tether, ends->complaints };
     if (cgroup_enter(work, &err) == 0 && descriptors_arrange(standard, COUNT_OF(standard)) == 0 &&
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
-        execve(BUNDLE_RUNSC, runsc_arguments, (char *[]){ NULL });
+        execve(BUNDLE_RUNSC, arguments, (char *[]){ NULL });
     dprintf(ends->complaints, "%m");
 }
 
@@ -63,7 +65,8 @@ static int explain_failure(int complaints, struct error *err)
                      *text ? text : "it was killed, perhaps for lack of memory");
 }
 
-static int start_runsc(struct ends *ours, const struct cgroup_doors *work, struct error *err)
+static int try_runsc(char *const *arguments, struct ends *ours, const struct cgroup_doors *work,
+                     struct error *err)
 {
     owned_fd int complaints = memfd_create("complaints", MFD_CLOEXEC);
     struct ends theirs = { .complaints = complaints };
@@ -75,18 +78,32 @@ static int start_runsc(struct ends *ours, const struct cgroup_doors *work, struc
     if (pid < 0)
         return error_errno(err, "start runsc");
     if (pid == 0) {
-        become_runsc(&theirs, work);
+        become_runsc(arguments, &theirs, work);
         _exit(EXIT_FAILURE);
     }
     close(theirs.calls);
     close(theirs.tether);
 
-    int status;
     if (!wait_for(ours->tether, POLLIN, deadline_in(START_SECONDS)))
         return error_set(err, EIO, "runsc did not start the guest in %d seconds", START_SECONDS);
-    if (read(ours->tether, &(char){ 0 }, 1) != 1 || waitpid(pid, &status, 0) < 0 || status != 0)
+
+    int status;
+    bool ready = read(ours->tether, &(char){ 0 }, 1) == 1;
+    if (waitpid(pid, &status, 0) < 0 || status != 0 || !ready)
         return explain_failure(complaints, err);
     return 0;
+}
+
+static int start_runsc(struct ends *ours, const struct cgroup_doors *work, struct error *err)
+{
+    if (try_runsc(new_runsc, ours, work, err) == 0)
+        return 0;
+    if (!strstr(err->text, UNKNOWN_FLAG))
+        return error_result(err);
+
+    drop_fd(&ours->calls);
+    drop_fd(&ours->tether);
+    return try_runsc(old_runsc, ours, work, err);
 }
 
 static int allow_ushering(scmp_filter_ctx filter, struct error *err)
