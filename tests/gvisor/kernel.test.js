@@ -117,6 +117,13 @@ describe('a gvisor sandbox', () => {
     assert.equal(terminal.screen.lastIndexOf('~~') + 2 - terminal.screen.indexOf('~~'), 16 << 20);
   });
 
+  it('serves JupyterLab and the desktop on a read-only root', async () => {
+    const box = await server.sandbox({ ...GVISOR, readOnlyRoot: true });
+    for (const app of ['jupyter', 'vnc']) await box.ok('POST', `/v1/apps/${app}/open`, {});
+    await box.sh('pgrep Xtigervnc && pgrep -f [-]-start-maximized');
+    await server.ok('DELETE', `/v1/sandboxes/${box.id}`);
+  });
+
   it('serves the bus to its root, and to nobody else', async () => {
     const box = await server.sandbox(GVISOR);
     assert.equal(await box.sh('mcp call file info --path . --print path'), '/workspace');

@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -61,6 +62,14 @@ static int provide_statx(struct error *err)
     return 0;
 }
 
+/* The desktop's X server writes there if access() says that it may. An image may lack the folder.
+ */
+static void make_room_for_keymaps(void)
+{
+    if (getenv(GUEST_GVISOR_READ_ONLY))
+        mount("none", "/var/lib/xkb", "tmpfs", MS_NOEXEC, "mode=755,size=1048576");
+}
+
 static int give_back(uint32_t lent, struct error *err)
 {
     for (int capability = 0; capability < 32; capability++) {
@@ -94,6 +103,7 @@ int gvisor_boot(uint32_t lent, struct error *err)
 {
     hangups_emulate();
     umask(0);
+    make_room_for_keymaps();
     if (make_descriptors(err) < 0 || clans_set_up(err) < 0 || provide_statx(err) < 0 ||
         give_back(lent, err) < 0 || install_filter(err) < 0)
         return error_result(err);

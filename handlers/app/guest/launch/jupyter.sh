@@ -2,8 +2,12 @@
 # Becomes JupyterLab. $2 is jupyter.py.
 need python3
 
-# With a read-only root, ~/.jupyter cannot be written.
-[ -w /root ] || export JUPYTER_CONFIG_DIR="${JUPYTER_CONFIG_DIR:-/root/.config/jupyter}"
+# With a read-only root, ~/.jupyter cannot be written. Under gVisor only trying tells.
+if probe=$(mktemp -p /root 2>/dev/null); then
+    rm "$probe"
+else
+    export JUPYTER_CONFIG_DIR="${JUPYTER_CONFIG_DIR:-/root/.config/jupyter}"
+fi
 export JUPYTER_RUNTIME_DIR="$1-runtime"
 
 # Otherwise it asks whether to fetch news.
