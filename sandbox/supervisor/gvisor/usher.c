@@ -24,7 +24,7 @@
 #define UNKNOWN_FLAG "flag provided but not defined: -directfs"
 
 #define RUNSC_ARGUMENTS                                                                            \
-    "--root=" BUNDLE_STATE, "--network=none", "--ignore-cgroups", "--overlay2=none", "run",        \
+    "--root", BUNDLE_STATE, "--network=none", "--ignore-cgroups", "--overlay2=none", "run",        \
         "--detach", "--bundle=/", "sandbox", NULL
 
 /* It is in the sandbox's cgroups already, and an overlay of its own would keep every write. */
