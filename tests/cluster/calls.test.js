@@ -7,10 +7,11 @@ import https from 'node:https';
 import net from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { before, describe, it } from 'node:test';
+import { after, before, describe, it } from 'node:test';
 import { assertRefusal, basic } from '../e2e/support/api.js';
 import { connect, stateless } from '../e2e/support/mcp.js';
 import { asking, enter, openSocket, startMirror } from '../e2e/support/previews.js';
+import { makeFolder, removeFolder } from '../e2e/support/server.js';
 import { connectSocket, follow } from '../e2e/support/streams.js';
 import { times, until } from '../e2e/support/wait.js';
 import { NODE_PORT } from './support/node.js';
@@ -22,7 +23,11 @@ const SWITCHER = `net.createServer((peer) => peer.on('error', () => {}).once('da
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
 describe('calls in a cluster', () => {
-  const cluster = sharedCluster({ flags: roomy });
+  const tools = makeFolder();
+  const greet = { name: 'greet', description: 'Greets.', argv: ['echo', 'hello'] };
+  fs.writeFileSync(`${tools}/greet.json`, JSON.stringify(greet));
+  const cluster = sharedCluster({ flags: [...roomy, '--tools-dir', tools] });
+  after(() => removeFolder(tools));
   let box;
   before(async () => (box = await farSandbox(cluster)));
 
@@ -289,5 +294,11 @@ describe('calls in a cluster', () => {
       [['shell_exec', box.id, 3]],
     );
     assert.equal((await describeBox(box, box)).node, box.home.name);
+  });
+
+  it('run a custom tool, whose command is in the audit trail', async () => {
+    assert.equal((await box.tool('greet')).stdout, 'hello\n');
+    const { entries } = await box.entry.ok('GET', '/v1/audit?operation=greet');
+    assert.match(entries[0].detail, /echo.*hello/);
   });
 });

@@ -4,7 +4,7 @@
 
 CLUSTER ?= $(sort $(wildcard tests/cluster/*.test.js))
 # These end-to-end tests run again with each call sent through a second node.
-FROM_AFAR ?= $(patsubst %,tests/e2e/%.test.js,cdp code commands custom-tools files mcp previews quotas \
+FROM_AFAR ?= $(patsubst %,tests/e2e/%.test.js,cdp code commands files mcp previews quotas \
 	sandboxes sessions terminal transfer)
 NOMAD = $(BUILD)/nomad/bin/nomad
 KUBERNETES = $(BUILD)/kubernetes/bin/kube-apiserver
