@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
-import { sql } from './support/database.js';
+import { sql, suspend } from './support/database.js';
 import { connect } from './support/mcp.js';
 import { ownServer, sharedServer } from './support/server.js';
 import { times, until } from './support/wait.js';
@@ -146,7 +146,7 @@ describe('audit, metrics and traces', () => {
 
   it('loses nothing that was waiting when the clerk was killed, or when the server stops', async (t) => {
     const other = await ownServer(t).start();
-    process.kill(other.pid('clerk'), 'SIGSTOP');
+    suspend(other, 'clerk');
     await times(20, () => other.sh('true'));
     await other.kill('clerk');
     await other.sh('true');

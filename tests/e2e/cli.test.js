@@ -264,7 +264,7 @@ describe('the hutch command', () => {
     const commands = [...(await sh('hutch --help')).matchAll(/^ {2}([a-z-]+) /gm)].map(
       (match) => match[1],
     );
-    assert.equal(commands.length, 24);
+    assert.equal(commands.length, 25);
     for (const command of commands) {
       const help = await sh(`hutch ${command} --help`);
       assert.match(help, command === 'unshare' ? /^Usage: / : /^Usage: [^]*--state-dir/);
