@@ -27,6 +27,13 @@ int bind_read_only(const char *source, const char *target, struct error *err)
     return make_read_only(target, err);
 }
 
+int bind_file(const char *source, const char *target, struct error *err)
+{
+    if (mknod(target, S_IFREG, 0) < 0)
+        return error_errno(err, "make /%s", target);
+    return bind_read_only(source, target, err);
+}
+
 int bind_folder(const char *source, const char *target, struct error *err)
 {
     if (make_path(target, 0755) < 0)

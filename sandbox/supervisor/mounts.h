@@ -11,7 +11,8 @@ int mount_new(const char *type, const char *target, unsigned long flags, const c
               struct error *err);
 int make_read_only(const char *target, struct error *err);
 int bind_read_only(const char *source, const char *target, struct error *err);
-/* The same, once it has made `target`. */
+/* The same, once they have made `target`. */
+int bind_file(const char *source, const char *target, struct error *err);
 int bind_folder(const char *source, const char *target, struct error *err);
 
 /* Makes it the root, and drops every other mount. */

@@ -86,10 +86,7 @@ static int furnish_dev(const struct sandbox_limits *limits, const struct binds *
 
     for (size_t i = 0; i < COUNT_OF(devices); i++) {
         owned_mem char *host = xformat("/dev/%s", devices[i]);
-        const char *inside = host + 1;
-        if (mknod(inside, S_IFREG, 0) < 0)
-            return error_errno(err, "make %s", host);
-        if (bind_read_only(host, inside, err) < 0)
+        if (bind_file(host, host + 1, err) < 0)
             return error_result(err);
     }
     for (size_t i = 0; i < COUNT_OF(device_links); i++) {

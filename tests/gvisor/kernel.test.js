@@ -48,6 +48,11 @@ describe('a gvisor sandbox', () => {
       assert.equal(fs.existsSync(`/proc/${pid}/root/run/hutch`), false);
     }
     assert.equal(fs.readdirSync(`/proc/${usher}/fd`).length, 4);
+
+    const [FOR_FILES, SYS_CHROOT, SYS_ADMIN] = [0b11111, 1 << 18, 1 << 21];
+    const capabilities = (part) => parseInt(processStatus(partOf(server, box, part)).CapPrm, 16);
+    assert.equal(capabilities('gofer'), FOR_FILES | SYS_CHROOT);
+    assert.ok([0, SYS_CHROOT | SYS_ADMIN].includes(capabilities('sandbox')));
   });
 
   it('keeps its guest from stray signals, and its commands from namespaces and mounts', async () => {
@@ -171,6 +176,16 @@ describe('a gvisor sandbox', () => {
     await server.ok('PATCH', `/v1/sandboxes/${box.id}`, GVISOR);
     assert.equal((await box.tool('file_list', { path: '.' })).entries.length, 0);
     assert.ok(partOf(server, box, 'sandbox'));
+  });
+
+  it('starts wherever a protected link has come to lead', async () => {
+    for (const target of ['/dev', '/', '/proc', '/tmp']) {
+      const box = await server.sandbox({ ...GVISOR, protect: ['.git'] });
+      await box.sh(`ln -s ${target} .git`);
+      await order(box, 'stop');
+      assert.equal(await box.sh('readlink .git'), target);
+      await server.ok('DELETE', `/v1/sandboxes/${box.id}`);
+    }
   });
 
   for (const [from, to] of [

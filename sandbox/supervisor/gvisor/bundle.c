@@ -10,13 +10,6 @@
 #include "sandbox/supervisor/mounts.h"
 #include "sandbox/supervisor/rootfs.h"
 
-static int bind_file(const char *source, const char *target, struct error *err)
-{
-    if (mknod(target, S_IFREG, 0) < 0)
-        return error_errno(err, "make /%s", target);
-    return bind_read_only(source, target, err);
-}
-
 static int write_file(const char *path, const void *bytes, size_t size, struct error *err)
 {
     owned_fd int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
@@ -55,12 +48,18 @@ static int furnish_for_guest(struct error *err)
     return bind_folder(COMMANDS_DIR, &GUEST_COMMANDS_DIR[1], err);
 }
 
-/* The gofer makes mount points in /dev, which must not end up among the sandbox's files. */
+/*
+ * The mount points in /dev must not end up among the sandbox's files. The gofer would make them,
+ * but by then a protected link may have made /dev read-only.
+ */
 static int prepare_files(const struct hardening *hardening, struct error *err)
 {
     if (rootfs_clear_mount_points(err) < 0 ||
         mount_new("tmpfs", "dev", MOUNT_INERT, "mode=755,size=64k", err) < 0)
         return error_result(err);
+    if (mkdir(GUEST_GVISOR_DIR, 0755) < 0 || mkdir(GUEST_COMMANDS_DIR, 0755) < 0 ||
+        mkdir(GUEST_EGRESS_DIR, 0755) < 0)
+        return error_errno(err, "make the mount points in /dev");
     return harden_mounts(hardening, err);
 }
 
