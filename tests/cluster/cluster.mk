@@ -12,6 +12,7 @@ KUBERNETES = $(BUILD)/kubernetes/bin/kube-apiserver
 .PHONY: test-cluster
 test-cluster: all image $(NODE_MODULES) $(NOMAD) $(KUBERNETES)
 	@scripts/install-packages.sh postgres
+	@scripts/install-packages.sh gvisor
 	@$(call node,$(BUILD),HUTCH_ORCHESTRATOR=$(HUTCH_ORCHESTRATOR)) --test --test-concurrency=1 $(CLUSTER)
 	@$(call node,$(BUILD)) tests/postgres/with-postgres.js --import ./tests/cluster/support/from-afar.js \
 		--test --test-concurrency=2 $(FROM_AFAR)

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
+import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { promisify } from 'node:util';
+import { sql } from '../e2e/support/database.js';
 import { hutch, makeFolder, ownServer, removeFolder, sharedServer } from '../e2e/support/server.js';
 import { fork, snap } from '../e2e/support/snapshots.js';
 import { GVISOR, groupsOf, kernelOf } from './support/host.js';
@@ -93,6 +95,23 @@ describe('choosing a runtime', () => {
     await runs(await team.sandbox({ snapshot: earlier }), 'gvisor');
   });
 
+  it('never calls a native guest gvisor, though its start or stop was cut short', async () => {
+    const team = await server.addTenant('interrupted');
+    const [unmade, unstopped] = [await team.sandbox(), await team.sandbox()];
+    // The date keeps the janitor from finishing the first.
+    sql(
+      server,
+      `UPDATE sandboxes SET state = 'creating', created_at = '9999' WHERE id = '${unmade.id}';
+       UPDATE sandboxes SET state = 'failed' WHERE id = '${unstopped.id}'`,
+    );
+    fs.rmSync(`${server.dir}/run/guests/${unstopped.id}`);
+    await team.denies('PATCH', pathOf(unmade), GVISOR, 409, /stop first/);
+
+    await server.ok('PATCH', '/v1/tenants/interrupted', REQUIRED);
+    for (const box of [unmade, unstopped]) assert.deepEqual(groupsOf(server, box), []);
+    for (const box of [unmade, unstopped]) await runs(box, 'gvisor');
+  });
+
   it('refuses by name what gvisor lacks, and leaves nothing', async () => {
     const before = await server.tool('sandbox_list');
     for (const [settings, message] of [
@@ -102,8 +121,11 @@ describe('choosing a runtime', () => {
       [{ runtime: 'kvm' }, /"runtime".*native.*gvisor/],
     ])
       await server.refuses('sandbox_create', { ...GVISOR, ...settings }, 400, message);
-    const sandboxDefaults = { ...GVISOR, noexec: true };
-    await server.denies('PATCH', '/v1/tenants/default', { sandboxDefaults }, 400, /"noexec"/);
+    for (const change of [
+      { sandboxDefaults: { ...GVISOR, noexec: true } },
+      { ...REQUIRED, sandboxDefaults: { noexec: true } },
+    ])
+      await server.denies('PATCH', '/v1/tenants/default', change, 400, /sandboxDefaults.*"noexec"/);
     assert.deepEqual(await server.tool('sandbox_list'), before);
     await runs(await server.sandbox({ ...GVISOR, memory: '64m' }), 'gvisor');
   });
@@ -116,6 +138,15 @@ describe('choosing a runtime', () => {
     await own.refuses('sandbox_create', { ...GVISOR, mounts: ['workspace'] }, 400, /"mounts"/);
     await own.ok('PATCH', '/v1/tenants/default', REQUIRED);
     await own.refuses('shell_exec', { command: 'true' }, 400, /--workspace gives this sandbox/);
+
+    const requiring = (requiredRuntime) =>
+      own.ok('PATCH', '/v1/tenants/default', { requiredRuntime });
+    await requiring('none');
+    assert.equal(await kernelOf(own), 'native');
+    await requiring('gvisor');
+    await own.refuses('shell_exec', { command: 'true' }, 403, /requires the gvisor runtime/);
+    await requiring('none');
+    assert.equal(await kernelOf(own), 'native');
   });
 
   it('is set from the command line', async () => {

@@ -120,6 +120,13 @@ describe('rootless mode', () => {
     assert.equal(await (await server.addUser('ana')).sh('id -un'), 'root');
   });
 
+  it('has no gvisor runtime, and takes no policy that requires it', async () => {
+    const refusal = [422, /rootless server has no gvisor/];
+    await server.refuses('sandbox_create', { runtime: 'gvisor' }, ...refusal);
+    await server.denies('PATCH', '/v1/tenants/default', { requiredRuntime: 'gvisor' }, ...refusal);
+    assert.equal(await server.sh('echo native'), 'native');
+  });
+
   it('moves a folder of the image, which it cannot rename', async () => {
     const box = await server.sandbox();
     await box.sh('mkdir -p old/inner && echo kept >old/inner/file');

@@ -74,6 +74,16 @@ int runtime_check_settings(const json_t *settings, struct error *err)
     return 0;
 }
 
+static int check_workspace(const struct sandbox *sandbox, struct error *err)
+{
+    json_auto_t *mounts = project_mount_points(sandbox);
+    if (json_array_size(mounts) == 0)
+        return 0;
+    return error_set(err, EINVAL,
+                     "the gvisor runtime has no \"mounts\", and --workspace gives this sandbox "
+                     "one; use a sandbox of another name, or the native runtime");
+}
+
 int runtime_check_start(const struct sandbox *sandbox, struct error *err)
 {
     if (runtime_is_forbidden(sandbox))
@@ -83,14 +93,8 @@ int runtime_check_start(const struct sandbox *sandbox, struct error *err)
                          sandbox->id);
     if (runtime_of(sandbox->settings) != RUNTIME_GVISOR)
         return 0;
-    if (runtime_check_settings(sandbox->settings, err) < 0)
+    if (runtime_check_settings(sandbox->settings, err) < 0 || check_workspace(sandbox, err) < 0)
         return error_result(err);
-
-    json_auto_t *mounts = project_mount_points(sandbox);
-    if (json_array_size(mounts) > 0)
-        return error_set(err, EINVAL,
-                         "the gvisor runtime has no \"mounts\", and --workspace gives this sandbox "
-                         "one; use a sandbox of another name, or the native runtime");
     return runtime_gvisor_available(err);
 }
 
@@ -104,7 +108,7 @@ static int move_to_gvisor(struct sandbox *sandbox, struct error *err)
     json_auto_t *moved = json_deep_copy(sandbox->settings);
     json_set_text(moved, "runtime", GVISOR);
     if (!runtime_is_forbidden(sandbox) || sandbox_has_processes(sandbox) ||
-        runtime_check_settings(moved, err) < 0)
+        runtime_check_settings(moved, err) < 0 || check_workspace(sandbox, err) < 0)
         return 0;
     return sandboxes_update(sandbox, sandbox->name, moved, err);
 }
@@ -127,4 +131,22 @@ int runtime_enforce(const json_t *rows, struct error *err)
         }
     }
     return status;
+}
+
+int runtime_confirm(const char *tenant_id, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (sandboxes_of_tenant(tenant_id, &rows, err) < 0)
+        return error_result(err);
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        owned_sandbox struct sandbox sandbox = { 0 };
+        sandbox_from_row(json_array_get(rows, i), &sandbox);
+        if (sandbox_has_processes(&sandbox) && runtime_is_forbidden(&sandbox))
+            return error_set(err, EAGAIN,
+                             "the policy is stored, but the node %s has yet to stop %s; send it "
+                             "again to learn when it has",
+                             json_get_text(sandbox.row, "node"), sandbox.id);
+    }
+    return 0;
 }

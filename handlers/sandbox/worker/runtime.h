@@ -23,3 +23,5 @@ int runtime_check_start(const struct sandbox *sandbox, struct error *err);
 
 /* Stops those of these sandboxes whose runtime is forbidden, and changes that. */
 int runtime_enforce(const json_t *rows, struct error *err);
+/* Fails while any node has yet to do so for a sandbox of the tenant that has processes. */
+int runtime_confirm(const char *tenant_id, struct error *err);

@@ -140,11 +140,13 @@ int sandbox_settings(const struct call *call, const json_t *arguments, json_t **
     return 0;
 }
 
-int sandbox_check_defaults(const json_t *defaults, struct error *err)
+int sandbox_check_defaults(const json_t *tenant, struct error *err)
 {
     json_auto_t *chosen = server_defaults(NULL);
-    json_object_update(chosen, (json_t *)defaults);
-    return settle(chosen, err);
+    json_object_update(chosen, json_object_get(tenant, "sandboxDefaults"));
+    if (runtime_apply_policy(tenant, NULL, chosen, err) < 0 || settle(chosen, err) < 0)
+        return error_prefix(err, "\"sandboxDefaults\" would make no sandbox");
+    return 0;
 }
 
 /* By id, so that a later user of the same name gets nothing. */
@@ -179,7 +181,8 @@ static int check_ttl(const struct call *call, struct error *err)
 static int check_runtime_change(const struct sandbox *sandbox, const json_t *chosen,
                                 struct error *err)
 {
-    if (runtime_of(chosen) == runtime_of(sandbox->settings) || !sandbox_has_processes(sandbox))
+    bool may_run = sandbox_has_processes(sandbox) || sandbox->state == SANDBOX_CREATING;
+    if (runtime_of(chosen) == runtime_of(sandbox->settings) || !may_run)
         return 0;
     return error_set(err, EBUSY,
                      "only a stopped sandbox can change its \"runtime\"; POST "

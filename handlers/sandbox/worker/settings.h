@@ -14,8 +14,8 @@ int sandbox_settings(const struct call *call, const json_t *arguments, json_t **
 int sandbox_changed_settings(const struct call *call, json_t **settings, struct error *err);
 /* The same for its fork, after sandbox_fork's. */
 int sandbox_fork_settings(const struct call *call, json_t **settings, struct error *err);
-/* Whether a tenant's sandboxDefaults would make a sandbox. */
-int sandbox_check_defaults(const json_t *defaults, struct error *err);
+/* Whether the sandboxDefaults in these settings of a tenant would make a sandbox. */
+int sandbox_check_defaults(const json_t *tenant, struct error *err);
 
 /* `name` may be NULL. */
 int sandbox_check_name(const char *name, struct error *err);

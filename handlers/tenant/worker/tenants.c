@@ -2,6 +2,7 @@
 #include "fcgi/briefs.h"
 #include "fcgi/cluster/errand.h"
 #include "fcgi/store/exclusion.h"
+#include "handlers/sandbox/worker/runtime.h"
 #include "handlers/sandbox/worker/settings.h"
 #include "handlers/tenant/worker/policy.h"
 #include "handlers/tenant/worker/scope.h"
@@ -38,7 +39,9 @@ static int take_arguments(const json_t *arguments, json_t *settings, struct erro
         json_object_del(settings, "requiredRuntime");
     if (json_get_integer(settings, "maxInstancesPerNode") == 0)
         json_object_del(settings, "maxInstancesPerNode");
-    if (sandbox_check_defaults(json_object_get(settings, "sandboxDefaults"), err) < 0 ||
+    if (is_rootless() && json_object_get(settings, "requiredRuntime"))
+        return runtime_gvisor_available(err);
+    if (sandbox_check_defaults(settings, err) < 0 ||
         policy_normalize(json_object_get(settings, "network"), &policy, err) < 0)
         return error_result(err);
     return json_object_set_new(settings, "network", policy);
@@ -106,10 +109,10 @@ int tenant_update(struct call *call, json_t *result, struct error *err)
     const char *id = json_get_text(tenant, "id");
     if (briefs_publish_tenant(id, err) < 0)
         return error_result(err);
-    if (json_object_get(call->arguments, "quota") ||
-        json_object_get(call->arguments, "requiredRuntime")) {
+    bool sets_runtime = json_object_get(call->arguments, "requiredRuntime");
+    if (sets_runtime || json_object_get(call->arguments, "quota")) {
         errand_tell_all("apply_tenant", json_pack("{ss}", "tenant", id));
-        if (tenant_apply_here(id, err) < 0)
+        if (tenant_apply_here(id, err) < 0 || (sets_runtime && runtime_confirm(id, err) < 0))
             return error_result(err);
     }
     return describe(json_get_text(tenant, "name"), result, err);
