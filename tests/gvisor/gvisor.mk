@@ -2,8 +2,8 @@
 # tests with tenants that require gvisor. `ON_GVISOR=tests/e2e/files.test.js` picks one of those.
 
 GVISOR_TESTS ?= $(sort $(wildcard tests/gvisor/*.test.js))
-ON_GVISOR ?= $(patsubst %,tests/e2e/%.test.js,code commands egress files hardening interpreters jobs \
-	previews sessions snapshot-transfer snapshots terminal transfer workday)
+ON_GVISOR ?= $(patsubst %,tests/e2e/%.test.js,code commands custom-tools egress files hardening \
+	interpreters jobs previews secrets sessions snapshot-transfer snapshots terminal transfer workday)
 
 .PHONY: test-gvisor
 test-gvisor: all image $(NODE_MODULES)
