@@ -66,8 +66,14 @@ async function printCosts(title, cluster) {
   }
   await measure('A create', async () => (await creator.run(CREATES)).length);
   await measure('A delete', () => creator.clear());
-
   printTable([title, 'Statements', "PostgreSQL's CPU, ms"], ...rows);
+
+  // The log counts whole milliseconds, so a median would too.
+  const held = await meter.lockTimes(() => creator.run(CREATES));
+  assert.equal(held.length, CREATES);
+  const mean = held.reduce((sum, each) => sum + each) / CREATES;
+  printTable([title, 'Mean, ms'], ["A create holds placement's lock", show(mean)]);
+  await creator.clear();
   await remove();
 }
 

@@ -39,6 +39,28 @@ export class Meter {
     return Number(this.postgres.sql(`${counts} GROUP BY client_addr ORDER BY 1 DESC LIMIT 1`));
   }
 
+  // Milliseconds for which each transaction of `action` held an advisory lock, by PostgreSQL's log.
+  async lockTimes(action) {
+    const logFrom = (milliseconds) => {
+      this.postgres.sql(`ALTER SYSTEM SET log_min_duration_statement = ${milliseconds}`);
+      this.postgres.sql('SELECT pg_reload_conf()');
+    };
+    const start = this.postgres.log.length;
+    logFrom(0);
+    await action();
+    logFrom(-1);
+
+    const ends = /^(\S+) (\d+) .*(?:execute \S+|statement): .*(advisory_xact_lock|COMMIT)/gm;
+    const taken = new Map();
+    const held = [];
+    for (const [, seconds, pid, word] of this.postgres.log.slice(start).matchAll(ends)) {
+      if (word !== 'COMMIT') taken.set(pid, seconds);
+      else if (taken.has(pid)) held.push((seconds - taken.get(pid)) * 1000);
+      if (word === 'COMMIT') taken.delete(pid);
+    }
+    return held;
+  }
+
   // `action` gives the number of things that it did.
   async during(action) {
     await sleep(SETTLING_MS);
