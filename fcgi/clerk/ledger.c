@@ -102,17 +102,27 @@ static int prune_old(int64_t days, struct error *err)
     return count;
 }
 
-/* So that one tenant's flood pushes out none of another's. */
-static int prune_tenant(const char *id, int64_t excess, struct error *err)
+/*
+ * So that one tenant's flood pushes out none of another's. It goes up to an id and not by a count,
+ * because other nodes may be doing the same.
+ */
+static int prune_tenant(const char *id, int64_t kept, struct error *err)
 {
-    for (; excess > 0; excess -= PRUNE_STEP) {
-        if (sql_change(err,
-                       "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE tenant_id = $1 "
-                       "ORDER BY id LIMIT $2)",
-                       "[sI]", id, (json_int_t)MIN(excess, PRUNE_STEP)) < 0)
-            return error_result(err);
-    }
-    return 0;
+    json_auto_t *beyond = NULL;
+    if (sql_search(&beyond, err,
+                   "SELECT id FROM audit WHERE tenant_id = $1 ORDER BY id DESC LIMIT 1 OFFSET $2",
+                   "[sI]", id, (json_int_t)kept) < 0)
+        return error_result(err);
+
+    json_int_t last = json_get_integer(json_array_get(beyond, 0), "id");
+    int count;
+    do
+        count = sql_change(err,
+                           "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE tenant_id = "
+                           "$1 AND id <= $2 ORDER BY id LIMIT $3)",
+                           "[sIi]", id, last, PRUNE_STEP);
+    while (count > 0);
+    return count;
 }
 
 int ledger_prune(int64_t days, int64_t rows_per_tenant, struct error *err)
@@ -120,14 +130,14 @@ int ledger_prune(int64_t days, int64_t rows_per_tenant, struct error *err)
     json_auto_t *tenants = NULL;
     if (prune_old(days, err) < 0 ||
         sql_search(&tenants, err,
-                   "SELECT tenant_id, count(*) AS total FROM audit GROUP BY tenant_id", "[]") < 0)
+                   "SELECT tenant_id FROM audit GROUP BY tenant_id HAVING count(*) > $1", "[I]",
+                   (json_int_t)rows_per_tenant) < 0)
         return error_result(err);
 
     size_t index;
     json_t *tenant;
     json_array_foreach (tenants, index, tenant) {
-        if (prune_tenant(json_get_text(tenant, "tenant_id"),
-                         json_get_integer(tenant, "total") - rows_per_tenant, err) < 0)
+        if (prune_tenant(json_get_text(tenant, "tenant_id"), rows_per_tenant, err) < 0)
             return error_result(err);
     }
     return 0;
