@@ -44,13 +44,13 @@ make_disk() {
     mv "$disk.draft" "$disk"
 }
 
-# nginx and Redis are only fetched, so that they are installed with Hutch, as on a new server.
+# nginx, Redis and runsc are only fetched, so that they are installed later, as on a new server.
 make_root_disk() {
     local root=$folder/machine depends=$1
     local apt=(scripts/in-root.sh "$root" apt-get -qq --no-install-recommends)
     printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
     "${apt[@]}" update
-    "${apt[@]}" satisfy "$(sed -E 's/(nginx|redis-server), //g' <<<"$depends")" >/dev/null
+    "${apt[@]}" satisfy "$(sed -E 's/(nginx|redis-server|runsc), //g' <<<"$depends")" >/dev/null
     "${apt[@]}" satisfy --download-only "$depends"
     scripts/in-root.sh "$root" bash -s "$(<"$folder/key.pub")" $bobs_id $bobs_first_subordinate \
         <tests/vm/furnish.sh
@@ -106,6 +106,6 @@ mapfile -t packages < <(sed 's/#.*//' tests/vm/packages | xargs --max-args=1)
 scripts/debian-root.sh "$suite" "$folder/machine" "${packages[@]}"
 
 build_package
-depends=$(dpkg-deb --field "$folder/share/hutch.deb" Depends)
+depends="runsc, $(dpkg-deb --field "$folder/share/hutch.deb" Depends)"
 when_changed root "$depends $(cat tests/vm/furnish.sh "$folder/machine/etc/ssh/"*.pub | sha256sum)" \
     make_root_disk "$depends"
