@@ -2,14 +2,16 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { sharedServer } from '../e2e/support/server.js';
-import { until } from '../e2e/support/wait.js';
+import { patience, until } from '../e2e/support/wait.js';
 import { GVISOR, groupsOf, inGvisor } from './support/host.js';
+
+const slowly = { timeout: Math.min(120 * patience, 600) };
 
 describe('the limits of a gvisor sandbox', () => {
   const server = sharedServer();
 
   async function assertEndsIt(box, command) {
-    await box.refuses('shell_exec', { command, timeout: 120 }, 502, /stopped during the call/);
+    await box.refuses('shell_exec', { command, ...slowly }, 502, /stopped during the call/);
     await until(async () => (await server.ok('GET', `/v1/sandboxes/${box.id}`)).reason);
     const next = await box.exec('echo next');
     assert.equal(next.stdout, 'next\n');
@@ -24,7 +26,7 @@ describe('the limits of a gvisor sandbox', () => {
     assert.equal(await neighbour.sh('echo $X', { sessionId: 's' }), 'kept');
 
     await server.ok('PATCH', `/v1/sandboxes/${box.id}`, { memory: '1g' });
-    await box.sh(`${inGvisor} python3 -c 'x = b"x" * (400 << 20)'`);
+    await box.sh(`${inGvisor} python3 -c 'x = b"x" * (400 << 20)'`, slowly);
   });
 
   it('/dev/shm', async () => {
@@ -40,7 +42,7 @@ for _ in range(40):
     try: subprocess.Popen(["sleep", "317"], stdout=-3, stderr=-3)
     except OSError as error: refusal = error
 if "refusal" in dir(): raise refusal`;
-    const spawn = () => box.exec(`${inGvisor} python3 -c '${code}'`);
+    const spawn = () => box.exec(`${inGvisor} python3 -c '${code}'`, slowly);
     assert.match((await spawn()).message, /limit of 24 processes/);
     assert.ok((await box.count('sleep 317')) <= 24);
 
@@ -55,7 +57,7 @@ if "refusal" in dir(): raise refusal`;
 
   it('disk', async () => {
     const box = await server.sandbox({ ...GVISOR, disk: '32m' });
-    const one = await box.exec(`${inGvisor} head -c 100M /dev/zero >big`);
+    const one = await box.exec(`${inGvisor} head -c 100M /dev/zero >big`, slowly);
     assert.match(one.message, /disk limit of 32 MiB/);
     await box.sh('rm big');
     assert.match((await box.exec('fallocate -l 1G huge')).stderr, /not supported/);
