@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { sharedServer } from '../e2e/support/server.js';
-import { patience, until } from '../e2e/support/wait.js';
+import { until } from '../e2e/support/wait.js';
 import { GVISOR, groupsOf, inGvisor } from './support/host.js';
 
-const slowly = { timeout: Math.min(120 * patience, 600) };
+const slowly = { timeout: 300 }; // enough for an emulated machine
 
 describe('the limits of a gvisor sandbox', () => {
   const server = sharedServer();
