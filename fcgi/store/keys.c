@@ -38,10 +38,12 @@ int keys_select(const char *user_id, json_t **rows, struct error *err)
                       user_id);
 }
 
+/* Its maker and keys_publish() may both come here at once, and would share one draft. */
 static int publish(const char *file, const char *line, struct error *err)
 {
     owned_mem char *path = xformat(BASIC_AUTH_DIR "/%s", file);
-    return file_publish(path, line, 0644, err);
+    owned_fd int lock = lock_key(WORKER_DIR "/keys.lock", file, err);
+    return lock < 0 ? lock : file_publish(path, line, 0644, err);
 }
 
 int keys_insert(const struct new_key *wanted, const char *key, struct error *err)
