@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { slowly } from '../gvisor/support/runtime.js';
 import { connect } from './support/mcp.js';
 import { sharedServer } from './support/server.js';
 
@@ -33,7 +34,7 @@ describe('interpreters', () => {
 
   it('Python outlasts a flood of outputs, closed streams and broken strings', async () => {
     await python('kept = 7');
-    assert.equal((await python('for i in range(3000): display(i)')).outputs.length, 20);
+    assert.equal((await python('for i in range(3000): display(i)', slowly)).outputs.length, 20);
     assert.equal((await python('import sys; sys.exit(4)')).exitCode, 4);
     const half = 'class Half:\n    __repr__ = lambda _: "a\\ud83d"\nHalf()';
     assert.equal(await value(python(half)), 'a\ufffd');
