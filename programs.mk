@@ -76,6 +76,16 @@ $(LIBEXEC)/hutch-guest $(LIBEXEC)/hutch-jailed: LINK_LIBS = $(if $(SANITIZE),\
 	-pie -static-libasan -static-libubsan -Xlinker -Bstatic $(LIBS) $(BASE_LIBS) -Xlinker -Bdynamic,\
 	-static-pie $(LIBS) $(BASE_LIBS)) -lm
 
+# Sandboxes' seccomp filters are compiled here, and not by root at each start. The compiler is built
+# in one step, so that no sanitizer or fuzzer is linked into it.
+$(BUILD)/filters/compiler: $(wildcard root/filters/*.[ch] root/fs/confined/brokered_calls.[ch] \
+		$(addprefix lib/,error.[ch] memory.[ch] seccomp.[ch])) | packages
+	@echo "LINK $@" && mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -o $@ $(filter %.c,$^) -lseccomp
+$(BUILD)/filters/filters.o: $(BUILD)/filters/compiler root/fs/confined/filter.h
+	@$< >$(@:.o=.c) && $(COMPILE) -c -o $@ $(@:.o=.c)
+$(BUILD)/archives/root/fs.a: $(BUILD)/filters/filters.o
+
 # Programs run under ids of their own, so they must be executable whatever the umask is.
 $(PROGRAMS): $(call archives,proto lib)
 	@echo "LINK $@" && mkdir -p $(@D)

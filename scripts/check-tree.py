@@ -35,6 +35,8 @@ MAY_INCLUDE: dict[str, list[str]] = {
 # All of root/ counts as root's, but for these, whose code runs in a jail or under another id.
 JAILED = [
     "root/jailed",
+    "root/filters",  # runs only during the build
+    "root/fs/confined",
     "root/supervisor/sandboxed",
     "root/supervisor/confined",
     "root/config",

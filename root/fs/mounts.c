@@ -5,16 +5,6 @@
 
 #include "lib/io.h"
 
-static const char *const devices[] = { "null", "zero", "full", "random", "urandom", "tty" };
-
-static const struct {
-    const char *path, *target;
-} device_links[] = {
-    { "dev/fd", "/proc/self/fd" },       { "dev/stdin", "/proc/self/fd/0" },
-    { "dev/stdout", "/proc/self/fd/1" }, { "dev/stderr", "/proc/self/fd/2" },
-    { "dev/ptmx", "pts/ptmx" },
-};
-
 int mount_new_root(const char *folder, unsigned long flags, struct error *err)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
@@ -58,20 +48,6 @@ int bind_folder(const char *source, const char *target, struct error *err)
     if (make_path(target, 0755) < 0)
         return error_errno(err, "make /%s", target);
     return bind_read_only(source, target, err);
-}
-
-int bind_devices(struct error *err)
-{
-    for (size_t i = 0; i < COUNT_OF(devices); i++) {
-        owned_mem char *host = xformat("/dev/%s", devices[i]);
-        if (bind_file(host, host + 1, err) < 0)
-            return error_result(err);
-    }
-    for (size_t i = 0; i < COUNT_OF(device_links); i++) {
-        if (symlink(device_links[i].target, device_links[i].path) < 0)
-            return error_errno(err, "link /%s", device_links[i].path);
-    }
-    return 0;
 }
 
 int mount_as_root(struct error *err)

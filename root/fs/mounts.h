@@ -16,8 +16,6 @@ int bind_read_only(const char *source, const char *target, struct error *err);
 /* The same, once they have made `target`. */
 int bind_file(const char *source, const char *target, struct error *err);
 int bind_folder(const char *source, const char *target, struct error *err);
-/* Fills the folder `dev` with the harmless devices of the host, and the usual links. */
-int bind_devices(struct error *err);
 
 /* Makes it the root, and drops every other mount. */
 int mount_as_root(struct error *err);

@@ -2,7 +2,7 @@
  * Sandboxes as ordinary folders. With the project quotas of XFS and ext4, each folder gets a
  * project when it is made, and all that is made in it inherits that.
  *
- * A sandbox stays in its project only because filter.c refuses the ioctls that set file attributes.
+ * A sandbox stays in its project only because seccomp refuses the ioctls that set file attributes.
  * The overlay checks them against the image's file, and then applies them as the host's root.
  */
 #pragma once

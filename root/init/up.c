@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "lib/io.h"
+#include "lib/rlimit.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "proto/node.h"
@@ -51,12 +51,8 @@ static int set_up_process(struct server *server, struct error *err)
     umask(022);
     prctl(PR_SET_NAME, "hutch");
 
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-
     /* Guests outlive the process that started them, and come to us. */
-    if (setrlimit(RLIMIT_NOFILE, &files) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    if (open_files_raise() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno(err, "set up the process");
     return signals_open(&server->signals, err);
 }

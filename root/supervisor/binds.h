@@ -7,7 +7,7 @@
 
 #include "lib/json.h"
 #include "proto/supervisor.h"
-#include "root/fs/filter.h"
+#include "root/fs/confined/filter.h"
 #include "root/fs/ids.h"
 
 struct bind {

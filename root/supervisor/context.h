@@ -2,14 +2,12 @@
 #pragma once
 
 #include "root/fs/cgroup.h"
-#include "root/fs/filter.h"
 
 /* What all sandboxes of an instance share. */
 struct host {
     const char *images;
     int guest_program;
     struct cgroups cgroups;
-    struct filter filter;
 };
 
 struct context {

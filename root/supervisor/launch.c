@@ -216,7 +216,6 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
             .request = context->request,
             .cgroups = cgroups,
             .subtree = context->subtree,
-            .filter = &host->filter,
             .binds = &binds,
             .work = &group_fds.work,
             .guest_program = lift(host->guest_program),

@@ -254,7 +254,7 @@ static int set_up(struct host *host, struct error *err)
         return error_errno(err, "open %s", guest);
     if (jail_open_program(JAIL_PROGRAM, err) < 0 ||
         jail_open_program(JAIL_ARCHIVE_PROGRAM, err) < 0 ||
-        cgroups_recall(&host->cgroups, err) < 0 || filter_compile(&host->filter, err) < 0)
+        cgroups_recall(&host->cgroups, err) < 0)
         return error_result(err);
 
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||

@@ -19,7 +19,8 @@
 #include "proto/layout.h"
 #include "proto/variables.h"
 #include "root/fs/caps.h"
-#include "root/fs/filter.h"
+#include "root/fs/confined/devices.h"
+#include "root/fs/confined/filter.h"
 #include "root/fs/mounts.h"
 
 #define SCRIPT "/dev/build/script"
@@ -122,8 +123,7 @@ static int confine(const struct recipe *recipe, int output, int *report, struct 
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0)
         return error_errno(err, "set resource limits");
 
-    struct filter filter;
-    if (filter_compile(&filter, err) < 0 || prepare_mounts(recipe, err) < 0 || enter_root(err) < 0)
+    if (prepare_mounts(recipe, err) < 0 || enter_root(err) < 0)
         return error_result(err);
 
     int kept[] = { open("/dev/null", O_RDONLY | O_CLOEXEC), output, output, *report };
@@ -133,7 +133,7 @@ static int confine(const struct recipe *recipe, int output, int *report, struct 
     if (fcntl(*report, F_SETFD, FD_CLOEXEC) < 0 || close_range(COUNT_OF(kept), ~0U, 0) < 0)
         return error_errno(err, "close the host's descriptors");
     return caps_keep(capabilities, COUNT_OF(capabilities), err)
-               ?: filter_install(&filter, HOST_UNSEEN, err);
+               ?: filter_install(HOST_UNSEEN, err);
 }
 
 /* Stores --env in the image, and returns the script's whole environment or NULL. */

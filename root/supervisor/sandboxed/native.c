@@ -43,7 +43,7 @@ static int guard_host(const struct start *start, struct error *err)
     if (access < HOST_WRITABLE)
         return 0;
 
-    owned_fd int listener = filter_install_brokered(start->filter, err);
+    owned_fd int listener = filter_install_brokered(err);
     if (listener < 0)
         return listener;
     return send_fd(start->to_broker, listener) < 0 ? error_errno(err, "send the filter's listener")
@@ -61,7 +61,7 @@ static int run_guest(const struct start *start, struct error *err)
         arrange_descriptors(start->listener, bus, start->work, err) < 0 ||
         runtime_set_resource_limits(OPEN_FILES_LIMIT, err) < 0 ||
         caps_keep(guest_capabilities, capabilities, err) < 0 ||
-        filter_install(start->filter, binds_access(start->binds), err) < 0)
+        filter_install(binds_access(start->binds), err) < 0)
         return error_result(err);
 
     char cgroup_count[] = { (char)('0' + start->work->count), '\0' };

@@ -7,6 +7,7 @@
 
 #include "lib/io.h"
 #include "proto/guest.h"
+#include "root/fs/confined/devices.h"
 #include "root/fs/mounts.h"
 #include "root/supervisor/sandboxed/attach.h"
 #include "root/supervisor/sandboxed/harden.h"

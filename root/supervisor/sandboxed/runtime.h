@@ -18,7 +18,6 @@ struct start {
     const struct supervisor_request *request;
     const struct cgroups *cgroups;
     const char *subtree;
-    const struct filter *filter;
     const struct binds *binds;
     const struct cgroup_fds *work;
     int guest_program;

@@ -1,9 +1,9 @@
 #include "root/supervisor/snapshot/backup.h"
 
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "lib/io.h"
+#include "lib/rlimit.h"
 #include "proto/backup.h"
 #include "proto/layout.h"
 #include "root/fs/freezer.h"
@@ -123,9 +123,7 @@ static int carry_out(struct session *session, const struct backup_request *reque
 
 int backup_serve(const struct context *context, struct error *err)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    open_files_raise();
 
     const char *id = context->request->snapshot.id;
     owned_mem char *copy_path = xformat(TRASH_DIR "/%s/" BACKUP_COPY_NAME, id);

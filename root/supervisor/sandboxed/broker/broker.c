@@ -7,9 +7,10 @@
 #include <sys/xattr.h>
 
 #include "lib/io.h"
+#include "lib/seccomp.h"
 #include "lib/text.h"
 #include "root/fs/caps.h"
-#include "root/fs/filter_host.h"
+#include "root/fs/confined/brokered_calls.h"
 #include "root/supervisor/sandboxed/broker/target.h"
 
 #define SET_ID (S_ISUID | S_ISGID)

@@ -1,7 +1,7 @@
 /*
  * The broker keeps set-id modes and file capabilities off the host's folders, and off those alone.
  *
- * Seccomp sees no paths, so it passes each call that could set one to this process (filter_host.h).
+ * Seccomp sees no paths, so it passes each call that could set one to this process (host_rules.h).
  * The broker opens the file, looks at the mount of that descriptor, and makes the call itself, on
  * that descriptor and with the caller's rights. It never lets a call go on, since the sandbox could
  * change the arguments meanwhile.

@@ -6,7 +6,7 @@
 #include "lib/pathname.h"
 #include "proto/guest.h"
 #include "proto/runsc.h"
-#include "root/fs/filter.h"
+#include "root/fs/confined/filter.h"
 #include "root/fs/mounts.h"
 #include "root/supervisor/sandboxed/gvisor/spec.h"
 #include "root/supervisor/sandboxed/harden.h"
@@ -42,11 +42,8 @@ static int set_up_for_guest(struct error *err)
         symlink(GUEST_COMMANDS_DIR "/" GUEST_MCP_COMMAND, program) < 0)
         return error_errno(err, "make " GUEST_GVISOR_DIR);
 
-    struct sock_fprog filter;
-    if (filter_compile_for_gvisor(&filter, err) < 0)
-        return error_result(err);
-    owned_mem struct sock_filter *code = filter.filter;
-    if (write_file(&GUEST_GVISOR_FILTER[1], code, filter.len * sizeof(*code), err) < 0 ||
+    size_t size = filter_in_gvisor.len * sizeof(struct sock_filter);
+    if (write_file(&GUEST_GVISOR_FILTER[1], filter_in_gvisor.filter, size, err) < 0 ||
         bind_folder(EGRESS_DIR, &GUEST_EGRESS_DIR[1], err) < 0)
         return error_result(err);
     return bind_folder(COMMANDS_DIR, &GUEST_COMMANDS_DIR[1], err);

@@ -1,19 +1,11 @@
-#include "root/fs/filter.h"
+#include "root/filters/rules.h"
 
 #include <linux/fs.h>
 #include <linux/netlink.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-
-#include "lib/io.h"
-#include "lib/seccomp.h"
-#include "root/fs/filter_host.h"
 
 /* Whatever is in neither list, clone3 and io_uring for instance, fails with ENOSYS. */
 static const char allowed_calls[] =
@@ -83,7 +75,7 @@ static const uint32_t forbidden_ioctls[] = {
 /* The kernel reads these arguments as 32 bits, so junk in the upper half must not hide them. */
 #define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, UINT32_MAX, value)
 
-static int add_allowed(scmp_filter_ctx rules, struct error *err)
+int rules_allowed(scmp_filter_ctx rules, struct error *err)
 {
     if (syscalls_add(rules, SCMP_ACT_ALLOW, allowed_calls, err) < 0 ||
         syscalls_add(rules, SCMP_ACT_ERRNO(EPERM), forbidden_calls, err) < 0)
@@ -135,8 +127,7 @@ static int refuse_namespaces(scmp_filter_ctx rules)
     return status;
 }
 
-/* libseccomp cannot allow a call "unless", so a second filter holds the arguments to refuse. */
-static int add_exceptions(scmp_filter_ctx rules, struct error *err)
+int rules_exceptions(scmp_filter_ctx rules, struct error *err)
 {
     const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
 
@@ -158,7 +149,7 @@ static int add_exceptions(scmp_filter_ctx rules, struct error *err)
  * This one guards no boundary. Namespaces are refused as in a native sandbox, fallocate()
  * outruns the meter, and gVisor would deliver a stray `kill -9 1`.
  */
-static int add_gvisor_exceptions(scmp_filter_ctx rules, struct error *err)
+int rules_in_gvisor(scmp_filter_ctx rules, struct error *err)
 {
     if (syscalls_add(rules, SCMP_ACT_ERRNO(EPERM), "unshare setns", err) < 0 ||
         syscalls_add(rules, SCMP_ACT_ERRNO(ENOSYS), "clone3", err) < 0 ||
@@ -168,70 +159,4 @@ static int add_gvisor_exceptions(scmp_filter_ctx rules, struct error *err)
     int status = refuse_namespaces(rules) |
                  seccomp_rule_add(rules, SCMP_ACT_ERRNO(0), SCMP_SYS(kill), 1, INT_IS(0, 1));
     return status ? error_set(err, EINVAL, "add the seccomp exceptions") : 0;
-}
-
-static int export(scmp_filter_ctx rules, struct sock_fprog *program, struct error *err)
-{
-    owned_fd int file = memfd_create("filter", MFD_CLOEXEC);
-    owned_buffer struct buffer code = { 0 };
-    if (file < 0 || seccomp_export_bpf(rules, file) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
-        read_to_end(file, MIB, &code) < 0)
-        return error_errno(err, "compile the seccomp filter");
-
-    program->len = code.size / sizeof(struct sock_filter);
-    program->filter = (struct sock_filter *)take_ptr(code.data);
-    return 0;
-}
-
-static int compile(uint32_t otherwise, int (*add_rules)(scmp_filter_ctx, struct error *),
-                   struct sock_fprog *program, struct error *err)
-{
-    const uint32_t binary_tree = 2;
-
-    scmp_filter_ctx rules = seccomp_init(otherwise);
-    if (!rules)
-        return error_set(err, ENOMEM, "start a seccomp filter");
-    seccomp_attr_set(rules, SCMP_FLTATR_CTL_OPTIMIZE, binary_tree);
-    seccomp_attr_set(rules, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-
-    int status = add_rules(rules, err) < 0 ? error_result(err) : export(rules, program, err);
-    seccomp_release(rules);
-    return status;
-}
-
-int filter_compile(struct filter *filter, struct error *err)
-{
-    if (compile(SCMP_ACT_ERRNO(ENOSYS), add_allowed, &filter->allowed, err) < 0 ||
-        compile(SCMP_ACT_ALLOW, filter_host_readable, &filter->host_readable, err) < 0 ||
-        compile(SCMP_ACT_ALLOW, filter_host_writable, &filter->host_writable, err) < 0)
-        return error_result(err);
-    return compile(SCMP_ACT_ALLOW, add_exceptions, &filter->exceptions, err);
-}
-
-int filter_compile_for_gvisor(struct sock_fprog *program, struct error *err)
-{
-    return compile(SCMP_ACT_ALLOW, add_gvisor_exceptions, program, err);
-}
-
-static int install(const struct sock_fprog *program)
-{
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program);
-}
-
-int filter_install_brokered(const struct filter *filter, struct error *err)
-{
-    int listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                                SECCOMP_FILTER_FLAG_NEW_LISTENER, &filter->host_writable);
-    return listener < 0 ? error_errno(err, "install the seccomp filter for mounts") : listener;
-}
-
-int filter_install(const struct filter *filter, enum host_access access, struct error *err)
-{
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        (access >= HOST_READABLE && install(&filter->host_readable) < 0) ||
-        install(&filter->exceptions) < 0 || install(&filter->allowed) < 0)
-        return error_set(err, errno,
-                         "installing a seccomp filter failed (%m); use a kernel with "
-                         "CONFIG_SECCOMP_FILTER");
-    return 0;
 }

@@ -1,9 +1,11 @@
-#include "root/fs/filter_host.h"
+#include "root/filters/host_rules.h"
 
 #include <fcntl.h>
 #include <linux/ioctl.h>
 #include <linux/seccomp.h>
 #include <sys/stat.h>
+
+#include "root/fs/confined/brokered_calls.h"
 
 /* A file's owner could otherwise take snapshots, add keys, or seal files for good. */
 static const uint8_t file_system_ioctl_types[] = {
@@ -18,19 +20,9 @@ static const uint8_t file_system_ioctl_types[] = {
     0xf5, /* F2FS */
 };
 
-/* mkdir is not here, because the kernel drops set-id bits from its mode. */
-static const struct brokered_call brokered_calls[] = {
-    { "chmod", CALL_CHMOD, FILE_PATH },        { "fchmod", CALL_CHMOD, FILE_FD },
-    { "fchmodat", CALL_CHMOD, FILE_AT },       { "fchmodat2", CALL_CHMOD_WITH_FLAGS, FILE_AT },
-    { "mknod", CALL_MKNOD, FILE_PATH },        { "mknodat", CALL_MKNOD, FILE_AT },
-    { "creat", CALL_CREAT, FILE_PATH },        { "open", CALL_OPEN, FILE_PATH },
-    { "openat", CALL_OPEN, FILE_AT },          { "setxattr", CALL_SETXATTR, FILE_PATH },
-    { "lsetxattr", CALL_SETXATTR, FILE_LINK }, { "fsetxattr", CALL_SETXATTR, FILE_FD },
-};
-
 #define HAS_BITS(index, bits) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, bits, bits)
 
-int filter_host_readable(scmp_filter_ctx rules, struct error *err)
+int rules_host_readable(scmp_filter_ctx rules, struct error *err)
 {
     int status = 0;
     for (size_t i = 0; i < COUNT_OF(file_system_ioctl_types); i++) {
@@ -39,15 +31,6 @@ int filter_host_readable(scmp_filter_ctx rules, struct error *err)
         status |= seccomp_rule_add(rules, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(ioctl), 1, of_type);
     }
     return status ? error_set(err, EINVAL, "add the seccomp rules for ioctls") : 0;
-}
-
-const struct brokered_call *brokered_call_find(int number)
-{
-    for (size_t i = 0; i < COUNT_OF(brokered_calls); i++) {
-        if (seccomp_syscall_resolve_name(brokered_calls[i].name) == number)
-            return &brokered_calls[i];
-    }
-    return NULL;
 }
 
 static int notify_of_bit(scmp_filter_ctx rules, const struct brokered_call *call, int number,
@@ -76,11 +59,11 @@ static int notify_of(scmp_filter_ctx rules, const struct brokered_call *call)
            notify_of_bit(rules, call, number, S_ISGID);
 }
 
-int filter_host_writable(scmp_filter_ctx rules, struct error *err)
+int rules_host_writable(scmp_filter_ctx rules, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(brokered_calls); i++) {
-        if (notify_of(rules, &brokered_calls[i]))
-            return error_set(err, EINVAL, "add the seccomp rules for %s", brokered_calls[i].name);
+    for (const struct brokered_call *call = brokered_calls; call->name; call++) {
+        if (notify_of(rules, call))
+            return error_set(err, EINVAL, "add the seccomp rules for %s", call->name);
     }
 
     /*

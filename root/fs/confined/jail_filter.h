@@ -1,0 +1,10 @@
+/* The system calls of a jailed job. */
+#pragma once
+
+#include "lib/error.h"
+
+/*
+ * The last step into a jail, once the job has its root, ids and capabilities. It leaves the calls
+ * for files and memory, those for running `programs`, and those in `more`, which may be NULL.
+ */
+int jail_filter_install(bool programs, const char *more, struct error *err);
