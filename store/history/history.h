@@ -1,0 +1,138 @@
+/*
+ * The history of one sandbox's /workspace, as its readers see it. docs/architecture.md describes
+ * the store.
+ *
+ * An entry is a list of changes, and its checkpoint is the state after it. The first entry has no
+ * changes: it is the state in which history began. Paths are relative to /workspace, are checked
+ * (no "", "." or ".." in them), and need not be UTF-8.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "lib/json.h"
+
+#define CHECKPOINT_PREFIX "ck_"
+#define CHECKPOINT_ID_SIZE 16
+#define CONTENT_HASH_SIZE 32
+
+/* One connection, for one thread. */
+struct history;
+
+/*
+ * Until it is closed, the history stays as it was at this moment, so a plan can rely on its
+ * contents. It keeps no save waiting. ENOENT if the sandbox has no history yet.
+ */
+int history_open(const char *sandbox, struct history **history, struct error *err);
+void history_close(struct history **history);
+#define owned_history owned_by(history_close)
+
+enum entry_source {
+    SOURCE_START,
+    SOURCE_CALL,
+    SOURCE_JOB,
+    SOURCE_TERMINAL,
+    SOURCE_EDITOR,
+    SOURCE_HOST,    /* a person, in a mounted folder */
+    SOURCE_SANDBOX, /* some other process of the sandbox */
+    SOURCE_MIXED,   /* merged from entries of several sources */
+};
+
+struct history_entry {
+    int64_t number; /* grows with time, and has gaps */
+    char id[CHECKPOINT_ID_SIZE];
+    char previous[CHECKPOINT_ID_SIZE]; /* empty in the first entry */
+    int64_t time;                      /* microseconds since the epoch */
+    enum entry_source source;
+    json_t *details; /* of {operation, detail, requestId, user, key, job}, those that are known */
+    int64_t merged;  /* how many entries it stands for: more than 1 once it has been thinned */
+    int64_t added, modified, deleted;
+    bool only_appends; /* each change made a file longer and kept its start, as a log grows */
+};
+
+void history_entry_free(struct history_entry *entry);
+#define owned_entry owned_by(history_entry_free)
+
+/* These replace what `entry` held. It must start as zeros. */
+/* By a checkpoint's id, or by that of a snapshot that pins it. ENOENT says what became of it. */
+int history_find(struct history *history, const char *id, struct history_entry *entry,
+                 struct error *err);
+/* The newest entry below `number`; HISTORY_END gives the newest of all. Returns 0 if none is. */
+int history_entry_before(struct history *history, int64_t number, struct history_entry *entry,
+                         struct error *err);
+#define HISTORY_END INT64_MAX
+
+/* Why a version has no content in the store. */
+enum content_state {
+    CONTENT_SAVED,    /* or it needs none */
+    CONTENT_LEFT_OUT, /* a folder that tools make again, of which only the presence is recorded */
+    CONTENT_TOO_LARGE,
+    CONTENT_TOO_BUSY, /* a large file that keeps changing */
+    CONTENT_NO_ROOM,
+    CONTENT_UNREADABLE,
+    CONTENT_DROPPED, /* by retention. Of these states, only this one still has a hash. */
+};
+
+/* What a path was at one time. */
+struct saved_version {
+    uint32_t mode; /* as st_mode, of a file, folder or link; 0 if nothing was there */
+    uint32_t uid, gid;
+    enum content_state state;
+    struct timespec mtime;
+    uint64_t size;
+    uint8_t hash[CONTENT_HASH_SIZE]; /* SHA-256 of a file's bytes, or of a link's target */
+};
+
+/* The same kind, mode, owner and content. Times count only where the content is not known. */
+bool saved_versions_equal(const struct saved_version *first, const struct saved_version *second);
+/* Such as "it was too large". NULL for CONTENT_SAVED. */
+const char *content_state_text(enum content_state state);
+
+struct history_change {
+    const char *path;
+    struct saved_version before, after;
+    bool by_host; /* at least in part */
+};
+
+/*
+ * Gets changes in the order of their paths' bytes, so a folder comes before what it holds. It may
+ * call the other functions of this file. What it returns, if not 0, ends the walk and is its
+ * result.
+ */
+typedef int change_visitor(const struct history_change *change, void *context, struct error *err);
+
+/*
+ * The net changes from the checkpoint of entry number `from` to that of `to`, which may be the
+ * earlier one. An entry's own changes are those from `number - 1` to `number`. `paths` is NULL for
+ * all, or an array of texts, each of which takes in what lies below it.
+ */
+int history_changes(struct history *history, int64_t from, int64_t to, const json_t *paths,
+                    change_visitor *visit, void *context, struct error *err);
+/* The net changes from what a fork was made of until now. Retention keeps both sides. */
+int history_changes_since_origin(struct history *history, const json_t *paths,
+                                 change_visitor *visit, void *context, struct error *err);
+
+/*
+ * The version of the last save. Returns 0, with `version` all zeros, if history has never seen the
+ * path: it is then as the sandbox's base has it, if there is a base, and otherwise absent.
+ */
+int history_current(struct history *history, const char *path, struct saved_version *version,
+                    struct error *err);
+
+/*
+ * Finds the newest entry after `number` that changed `path`; with `by_host`, the newest in which
+ * the host did. Returns 0 if there is none.
+ */
+int history_last_change(struct history *history, const char *path, int64_t number, bool by_host,
+                        struct history_entry *entry, struct error *err);
+
+/* Gets content in order, in pieces of at most CONTENT_CHUNK_SIZE. */
+typedef int content_sink(const void *bytes, size_t size, void *context, struct error *err);
+#define CONTENT_CHUNK_SIZE (256 * KIB)
+
+/* A file's bytes or a link's target. ENODATA unless its state is CONTENT_SAVED. */
+int history_read(struct history *history, const struct saved_version *version, content_sink *sink,
+                 void *context, struct error *err);
+/* The same into memory. The caller checks the version's size first. */
+int history_load(struct history *history, const struct saved_version *version, struct buffer *into,
+                 struct error *err);
