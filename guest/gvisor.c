@@ -23,11 +23,12 @@ static int listen_on_bus(void)
     return dup2(bus, GUEST_BUS_FD);
 }
 
-/* The bus's number is taken first, so that nothing else is opened there. */
+/* The numbers are taken first, so that nothing else is opened there. */
 static int make_descriptors(struct error *err)
 {
     shim = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, GUEST_FIRST_CGROUP_FD);
-    if (shim < 0 || dup2(STDIN_FILENO, GUEST_LISTEN_FD) < 0 || dup2(STDIN_FILENO, GUEST_BUS_FD) < 0)
+    if (shim < 0 || dup2(STDIN_FILENO, GUEST_LISTEN_FD) < 0 ||
+        dup2(STDIN_FILENO, GUEST_BUS_FD) < 0 || dup2(STDIN_FILENO, GUEST_BASE_FD) < 0)
         return error_errno(err, "take the host's descriptors");
     return listen_on_bus() < 0 ? error_errno(err, "listen on " GUEST_BUS_SOCKET) : 0;
 }
@@ -61,8 +62,9 @@ int gvisor_boot(struct error *err)
         return error_result(err);
 
     owned_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (dup2(null, fd) < 0)
+    const int unused[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, GUEST_BASE_FD };
+    for (size_t i = 0; i < COUNT_OF(unused); i++) {
+        if (dup2(null, unused[i]) < 0)
             return error_errno(err, "open /dev/null");
     }
     return 0;

@@ -169,6 +169,7 @@ int main(int argc, char **argv)
     umask(022);
     fcntl(GUEST_LISTEN_FD, F_SETFD, FD_CLOEXEC);
     fcntl(GUEST_BUS_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(GUEST_BASE_FD, F_SETFD, FD_CLOEXEC);
     process_init((int)cgroup_count);
     serve_forever();
     return EXIT_FAILURE;

@@ -10,8 +10,13 @@
 /* The sandbox's programs dial this one. Its name is on a read-only mount, so none can take it. */
 #define GUEST_BUS_FD 4
 #define GUEST_BUS_SOCKET "/dev/mcp.sock"
+/*
+ * The workspace as the sandbox's snapshot layers show it, read-only and without any mount. It is
+ * /dev/null if there are no such layers, if they have no such folder, and under gVisor.
+ */
+#define GUEST_BASE_FD 5
 /* One for each cgroup hierarchy: writing "0" moves the writer under the sandbox's limits. */
-#define GUEST_FIRST_CGROUP_FD 5
+#define GUEST_FIRST_CGROUP_FD 6
 
 /* Read-only, and last on the PATH: the guest's own program, under these two names, and ripgrep. */
 #define GUEST_COMMANDS_DIR "/dev/bin"

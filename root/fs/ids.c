@@ -139,15 +139,16 @@ int ids_mount_overlay(const struct id_range *range, const char *lower, unsigned 
     const char *mode = is_rootless()               ? "userxattr"
                        : flags & OVERLAY_REDIRECTS ? "redirect_dir=on"
                                                    : "redirect_dir=nofollow";
-    owned_mem char *options =
-        xformat("lowerdir=%s,upperdir=own/upper,workdir=own/work,%s,metacopy=off,index=off%s",
-                lower, mode, flags & OVERLAY_VOLATILE ? ",volatile" : "");
+    bool writable = !(flags & OVERLAY_READ_ONLY);
+    owned_mem char *options = xformat("lowerdir=%s%s,%s,metacopy=off,index=off%s", lower,
+                                      writable ? ",upperdir=own/upper,workdir=own/work" : "", mode,
+                                      flags & OVERLAY_VOLATILE ? ",volatile" : "");
 
     /* The overlay makes its own files as the mounter, whom the layers must be able to name. */
     setfsuid(range->root);
     setfsgid(range->root);
     int status = mount("overlay", target, "overlay", MS_NOSUID | MS_NODEV, options);
-    if (status == 0)
+    if (status == 0 && writable)
         status = access(target, W_OK); /* it falls back to read-only without a word */
     if (status < 0)
         status = error_set(err, errno,

@@ -34,6 +34,7 @@ int ids_mount_layer(int user_namespace, const char *source, const char *target, 
 enum overlay_flag {
     OVERLAY_REDIRECTS = 1, /* a lower folder can be renamed; only the host's root may have that */
     OVERLAY_VOLATILE = 2,  /* it never syncs */
+    OVERLAY_READ_ONLY = 4, /* it has no upper layer */
 };
 /*
  * Mounts an overlay of such layers at `target`. The upper one is own/upper in the current folder,

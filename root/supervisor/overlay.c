@@ -4,6 +4,7 @@
 #include "lib/text.h"
 #include "proto/errors.h"
 #include "root/supervisor/layers.h"
+#include "root/supervisor/sandboxed/runtime.h"
 #include "root/supervisor/snapshot/chain.h"
 
 int overlay_mount(const char *images, const char *sandbox, int user_namespace,
@@ -29,5 +30,10 @@ int overlay_mount(const char *images, const char *sandbox, int user_namespace,
     if (status == -ENOSPC || status == -EROFS)
         return error_set(err, ERROR_NO_ROOM,
                          "the state folder's disk is full or read-only; make room");
-    return status;
+    if (status < 0 || chain.count == 2)
+        return status;
+
+    mkdir(LOWER_ROOT, 0755);
+    return ids_mount_overlay(range, lower.data, OVERLAY_REDIRECTS | OVERLAY_READ_ONLY, LOWER_ROOT,
+                             err);
 }

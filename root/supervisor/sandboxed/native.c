@@ -1,4 +1,5 @@
 /* The native runtime: the guest is the sandbox's PID 1, on the host's kernel. */
+#include <sys/mount.h>
 #include <sys/socket.h>
 
 #include "lib/io.h"
@@ -19,12 +20,22 @@ static const cap_value_t guest_capabilities[] = {
     CAP_FSETID,  CAP_KILL,  CAP_SETGID,       CAP_SETUID,
 };
 
+/* The base, or -1. It is a mount of its own, so that ".." leads nowhere. */
+static int open_base(void)
+{
+    owned_fd int tree = open_tree(AT_FDCWD, LOWER_ROOT "/workspace",
+                                  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+    return openat(tree, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 /* After this only the descriptors of proto/guest.h survive exec. */
-static int arrange_descriptors(int listener, int bus, const struct cgroup_fds *work,
+static int arrange_descriptors(int listener, int bus, int base, const struct cgroup_fds *work,
                                struct error *err)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = { null, null, null, listener, bus };
+    int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = {
+        null, null, null, listener, bus, base < 0 ? null : base
+    };
     int count = GUEST_FIRST_CGROUP_FD;
     for (int i = 0; i < work->count; i++)
         sources[count++] = work->fds[i];
@@ -56,9 +67,10 @@ static int run_guest(const struct start *start, struct error *err)
     size_t capabilities =
         hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
     int bus = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int base = open_base();
     if (rootfs_enter(start, bus, err) < 0 || attach_folders(start->binds, err) < 0 ||
         harden_mounts(hardening, err) < 0 || guard_host(start, err) < 0 ||
-        arrange_descriptors(start->listener, bus, start->work, err) < 0 ||
+        arrange_descriptors(start->listener, bus, base, start->work, err) < 0 ||
         runtime_set_resource_limits(OPEN_FILES_LIMIT, err) < 0 ||
         caps_keep(guest_capabilities, capabilities, err) < 0 ||
         filter_install(binds_access(start->binds), err) < 0)
