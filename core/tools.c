@@ -5,12 +5,18 @@
 
 #define SEPARATORS ", "
 
+static bool matches(const char *word, size_t size, const char *tool, bool has_family)
+{
+    return strncasecmp(word, tool, size) == 0 &&
+           (tool[size] == '\0' || (tool[size] == '_' && has_family));
+}
+
 /* A custom tool is in no family, so a new manifest never widens a key or a selection. */
 static bool names(const char *word, size_t size, const struct operation *operation)
 {
-    const char *tool = operation->follows ?: operation->name;
-    return strncasecmp(word, tool, size) == 0 &&
-           (tool[size] == '\0' || (tool[size] == '_' && !operation->manifest));
+    return (operation->follows && matches(word, size, operation->follows, true)) ||
+           ((operation->tool || !operation->follows) &&
+            matches(word, size, operation->name, !operation->manifest));
 }
 
 static bool is_selected(const struct operation *operation, const char *selection)
@@ -45,7 +51,9 @@ int tools_check_selection(const char *selection, struct error *err)
 
 bool tools_enabled(const struct operation *operation)
 {
-    return (!operation->tool && !operation->follows) || is_selected(operation, settings.tools);
+    /* Whatever the selection, people must be able to free the space that snapshots hold. */
+    return (!operation->tool && !operation->follows) || is_selected(operation, settings.tools) ||
+           text_equal(operation->name, "snapshot_delete");
 }
 
 bool tools_permitted(const struct operation *operation, const char *selection)
@@ -62,7 +70,8 @@ bool tools_usable(const char *name, const char *selection)
 
 static bool is_offered(const struct operation *operation, const char *selection)
 {
-    return operation->tool && tools_enabled(operation) && is_selected(operation, selection);
+    return operation->tool && is_selected(operation, settings.tools) &&
+           is_selected(operation, selection);
 }
 
 const struct operation *tools_find(const char *name, const char *selection)

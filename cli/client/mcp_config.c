@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "cli/api.h"
+#include "cli/client/mounted.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
@@ -145,7 +146,11 @@ static int run_mcp_config(const struct invocation *invocation, struct error *err
     if (!has_servers_key(&api) && api_call(&api, "GET", "/v1/session", NULL, &caller, err) < 0)
         return error_result(err);
     const char *named = api.sandbox ?: json_get_text(caller, "sandbox");
-    owned_mem char *sandbox = named ? xstrdup(named) : project_name();
+    owned_mounted struct mounted here = { 0 };
+    if (!named && mounted_find(&api, &here, err) < 0)
+        return error_result(err);
+    owned_mem char *sandbox =
+        named || here.sandbox ? xstrdup(named ?: here.sandbox) : project_name();
 
     json_auto_t *made = NULL;
     if (caller && !text_equal(json_get_text(caller, "role"), "agent") &&
@@ -177,7 +182,8 @@ const struct command mcp_config_command = {
     .operands = "CLIENT",
     .summary = "Print an MCP client's configuration.",
     .details = "CLIENT is claude-code, cursor, vscode, codex or trae. The project in the current\n"
-               "folder gets a sandbox of its own, named after it, unless $HUTCH_KEY is pinned.\n"
+               "folder gets the sandbox that has it mounted, or else one of its own, named after it,\n"
+               "unless $HUTCH_KEY is pinned.\n"
                "The key in it is an agent's: if $HUTCH_KEY is a person's, each run makes a new one.",
     .options = FIELDS(
         SANDBOX_OPTION,

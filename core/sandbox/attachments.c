@@ -20,6 +20,8 @@ static struct attached resolve(const char *word, bool is_device)
     one.path = json_get_text(entry, "path");
     one.source = json_get_text(entry, "source");
     one.read_only = narrowed || json_get_flag(entry, "readOnly");
+    one.writable_git = json_get_flag(entry, "writableGit");
+    one.is_huge = json_get_flag(entry, "noScan");
     return one;
 }
 

@@ -15,10 +15,16 @@ struct attachment_list {
         char name[100 + 1];
         const char *path, *source; /* in the sandbox and on the host; NULL if it is not offered */
         bool is_device, read_only;
+        bool writable_git, is_huge; /* by the options writable-git and no-scan */
     } items[ATTACHMENT_SLOTS];
 };
 #define each_attached(one, list)                                                                   \
     for (const struct attached *one = (list)->items; (one) < (list)->items + (list)->count; (one)++)
+
+static inline bool attached_is_writable(const struct attached *one)
+{
+    return one->path && !one->is_device && !one->read_only;
+}
 
 /* Its mounts, with that of --workspace where that applies, and then its devices. */
 struct attachment_list attachments_of(const struct sandbox *sandbox);

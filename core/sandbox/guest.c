@@ -1,5 +1,6 @@
 #include "core/sandbox/guest.h"
 
+#include "core/sandbox/project.h"
 #include "core/sandbox/secrets.h"
 #include "core/sandbox/supervisor.h"
 #include "lib/socket.h"
@@ -145,7 +146,10 @@ int guest_ask(struct call *call, const char *name, const json_t *arguments, json
     bool answered = guest_send(call, operation, arguments, err) == 0 &&
                     guest_receive(call, &reply, deadline_for(arguments), err) == 0;
     drop_fd(&call->guest);
-    return answered ? guest_take_result(operation, &reply, result, err) : error_result(err);
+    if (!answered || guest_take_result(operation, &reply, result, err) < 0)
+        return error_result(err);
+    project_explain_git(&call->sandbox, result);
+    return 0;
 }
 
 int guest_ask_briefly(const char *sandbox, const char *name, double seconds, json_t *result,

@@ -22,6 +22,37 @@ void project_put_notes(struct sandbox_settings *settings, struct project_notes n
     sandbox_settings_put(settings, SETTING(project), members_pack(note_fields, &notes, 0));
 }
 
+static bool shows_git_refusal(const json_t *output)
+{
+    const char *text = json_string_value(output) ?: "";
+    for (const char *end = text; (end = strstr(end, ": Read-only file system")); end++) {
+        const char *line = memrchr(text, '\n', (size_t)(end - text)) ?: text;
+        if (memmem(line, (size_t)(end - line), ".git/", strlen(".git/")))
+            return true;
+        text = end;
+    }
+    return false;
+}
+
+void project_explain_git(const struct sandbox *sandbox, json_t *result)
+{
+    bool guards_git = false;
+    const struct attachment_list list = attachments_of(sandbox);
+    each_attached (one, &list)
+        guards_git |= attached_is_writable(one) && !one->writable_git;
+
+    bool refused = false;
+    for (const char *const *name = CHOICES("stdout", "stderr", "output"); guards_git && *name;
+         name++)
+        refused |= shows_git_refusal(json_object_get(result, *name));
+    if (refused)
+        json_add_message(result,
+                         "The .git of a mounted folder is read-only, because a hook or setting "
+                         "there would run on the person's machine. Leave your changes for them to "
+                         "commit, or commit in a private copy made by sandbox_fork. They can also "
+                         "give the mount the option writable-git.");
+}
+
 void project_prepare_fork(const struct sandbox *source, struct sandbox_settings *settings)
 {
     const struct attachment_list list = attachments_of(source);

@@ -15,5 +15,8 @@ struct project_notes {
 struct project_notes project_notes_of(const struct sandbox_settings *settings);
 void project_put_notes(struct sandbox_settings *settings, struct project_notes notes);
 
+/* Tells the caller what to do if a command's output shows that a mount's `.git` refused it. */
+void project_explain_git(const struct sandbox *sandbox, json_t *result);
+
 /* Takes the devices from a fork's copy of the settings, and makes its mounts read-only. */
 void project_prepare_fork(const struct sandbox *source, struct sandbox_settings *settings);

@@ -116,7 +116,7 @@ static int run_commands(struct call *call, const struct attached *workspace, con
 static json_t *variables_for(const struct attachment_list *list)
 {
     each_attached (one, list) {
-        if (one->path && !one->is_device && !one->read_only)
+        if (attached_is_writable(one))
             return json_pack("{ss}", "TAR_OPTIONS", TAR_OPTIONS);
     }
     return json_object();

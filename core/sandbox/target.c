@@ -54,6 +54,17 @@ static bool is_made_at_first_use(const struct call *call, const char *name)
            (text_equal(name, DEFAULT_SANDBOX) || text_equal(name, call->client->sandbox));
 }
 
+void target_peek(struct call *call)
+{
+    owned_mem char *name = name_of(call);
+    int status = find(call, TARGET_RECORD, name, &(struct error){ 0 });
+    if (status < 0)
+        sandbox_free(&call->sandbox);
+    if (status == -ENOENT && is_made_at_first_use(call, name))
+        call->sandbox = (struct sandbox){ .owner = call->caller->user_id,
+                                          .name = call->client->sandbox ?: DEFAULT_SANDBOX };
+}
+
 /* Of many first calls one inserts the row, and the others find it. */
 static int find_or_insert(struct call *call, enum target target, struct error *err)
 {

@@ -11,6 +11,12 @@ int target_find_record(struct call *call, struct error *err);
 /* For a call that has closed its connection to the guest. Starts the sandbox if need be. */
 int target_reconnect(struct call *call, struct error *err);
 
+/*
+ * Only looks for the sandbox, to describe it. One that a first use would make gets just its owner
+ * and name, and one that the caller may not see gets nothing.
+ */
+void target_peek(struct call *call);
+
 /* The name or id that a call means if its arguments give none. The caller frees it. */
 char *target_default(const struct call *call);
 

@@ -9,11 +9,6 @@
 
 #define LIST_TTL_MS 60000
 
-static const char instructions[] =
-    "These tools work in an isolated Debian sandbox where you are root. Your files are in "
-    "/workspace, and last between calls. The first call makes your sandbox; you need not create "
-    "one. Beyond its own localhost it reaches only allowed hosts, through a proxy that is set up.";
-
 static json_t *server_info(void)
 {
     return json_pack("{ss ss ss}", "name", "hutch", "title", "Hutch", "version", HUTCH_VERSION);
@@ -38,15 +33,14 @@ static json_t *initialize(struct exchange *exchange)
     else
         log_warn("a client goes without a session: %s", err.text);
 
-    return json_pack("{ss so so ss}", "protocolVersion", version, "capabilities", capabilities(),
-                     "serverInfo", server_info(), "instructions", instructions);
+    return json_pack("{ss so so so}", "protocolVersion", version, "capabilities", capabilities(),
+                     "serverInfo", server_info(), "instructions", mcp_instructions(exchange));
 }
 
 static json_t *discover(struct exchange *exchange)
 {
-    (void)exchange;
-    return json_pack("{s[s] so ss}", "supportedVersions", MCP_STATELESS_VERSION, "capabilities",
-                     capabilities(), "instructions", instructions);
+    return json_pack("{s[s] so so}", "supportedVersions", MCP_STATELESS_VERSION, "capabilities",
+                     capabilities(), "instructions", mcp_instructions(exchange));
 }
 
 static json_t *list_tools(struct exchange *exchange)

@@ -20,3 +20,5 @@ struct exchange {
  */
 json_t *mcp_run_method(struct exchange *exchange);
 json_t *mcp_call_tool(struct exchange *exchange);
+/* The text that tells a model about the sandbox that its calls will reach. It creates none. */
+json_t *mcp_instructions(const struct exchange *exchange);

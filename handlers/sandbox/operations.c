@@ -205,9 +205,9 @@ const struct operation sandbox_operations[] = {
     {
         .name = "sandbox_fork",
         .title = "Fork a sandbox",
-        .help = "Snapshot it, and create from that a sandbox with its settings, but for those given.",
+        .help = "Create a copy of a sandbox, with its files and settings, to try something in.",
         .arguments = FIELDS(
-            { .name = "sandbox", .type = FIELD_NAME, .required = true, .help = "Its id or name." },
+            SANDBOX_ARGUMENT,
             { .name = "name", .type = FIELD_NAME, .help = "Your name for the fork." },
             IDEMPOTENCY_ARGUMENT,
             NETWORK_ARGUMENT("Replaces the policy."),
@@ -215,6 +215,7 @@ const struct operation sandbox_operations[] = {
             LIMIT_ARGUMENTS,
             { .name = "env", .type = FIELD_ENV, .help = "More variables for every command." }),
         .result = sandbox_fields,
+        .tool = true,
         .follows = "sandbox_create",
         .route = { "POST", "/v1/sandboxes/{sandbox}/fork" },
         .creates = true,

@@ -136,9 +136,10 @@ const struct operation snapshot_operations[] = {
     {
         .name = "snapshot_delete",
         .title = "Delete a snapshot",
-        .help = "What was made from it is not harmed.",
+        .help = "Delete a snapshot. What was made from it is not harmed.",
         .arguments = FIELDS(SNAPSHOT_ARGUMENT),
         .result = FIELDS({ .name = "id", .required = true }),
+        .tool = true,
         .route = { "DELETE", "/v1/snapshots/{snapshot}" },
         .access = ACCESS_AGENT,
         IN_WORKER(snapshot_delete),

@@ -69,9 +69,27 @@ describe('MCP [rootless] [cluster]', () => {
     const narrow = await connect(t, server, stateless, '?tools=sandbox,file_read');
     assert.deepEqual(
       (await narrow.listTools()).tools.map((tool) => tool.name),
-      ['file_read', 'sandbox_create', 'sandbox_list', 'sandbox_delete'],
+      ['file_read', 'sandbox_create', 'sandbox_list', 'sandbox_delete', 'sandbox_fork'],
     );
     await assert.rejects(narrow.use('shell_exec', { command: 'true' }), /unknown tool/);
+  });
+
+  it('keeps the list of tools small, since a model reads it in every conversation', async () => {
+    const { json, bytes } = await rpc('tools/list');
+    assert.ok(json.result.tools.length <= 42, `${json.result.tools.length} tools`);
+    assert.ok(bytes.length <= 32000, `${bytes.length} bytes`);
+  });
+
+  it('forks the default sandbox, and deletes a snapshot', async (t) => {
+    const client = await connect(t, server, stateless, '?sandbox=original');
+    await client.use('file_write', { path: 'note', content: 'one' });
+    assert.equal((await client.use('sandbox_fork', { name: 'trial' })).isError, false);
+    const seen = await client.use('shell_exec', { command: 'cat note', sandbox: 'trial' });
+    assert.equal(seen.text, 'one');
+
+    await client.use('snapshot_create', { name: 'spare' });
+    assert.equal((await client.use('snapshot_delete', { snapshot: 'spare' })).isError, false);
+    assert.doesNotMatch((await client.use('snapshot_list')).text, /spare/);
   });
 
   it('caps output for a model, and shows an image as an image', async (t) => {

@@ -2,10 +2,14 @@
 
 #include "core/cluster.h"
 #include "core/pressure.h"
+#include "core/sandbox/agents.h"
+#include "core/sandbox/attachments.h"
+#include "core/sandbox/pins.h"
 #include "core/sandbox/settings.h"
 #include "core/tools.h"
 #include "lib/io.h"
 #include "lib/socket.h"
+#include "lib/text.h"
 #include "proto/errors.h"
 #include "proto/layout.h"
 #include "proto/mcp.h"
@@ -79,6 +83,42 @@ static json_t *limits(void)
     return all;
 }
 
+static void add_mounts(const struct sandbox *sandbox, json_t *into)
+{
+    const struct attachment_list list = attachments_of(sandbox);
+    each_attached (one, &list) {
+        if (one->path && !one->is_device)
+            json_array_append_new(into, json_pack("{ss ss ss sb}", "folder", one->source, "sandbox",
+                                                  sandbox->name, "path", one->path, "readOnly",
+                                                  one->read_only));
+    }
+}
+
+/* The default sandbox comes first, and counts even before its first call has made it. */
+static int describe_mounts(const struct caller *caller, json_t *result, struct error *err)
+{
+    json_auto_t *rows = NULL;
+    if (json_object_size(json_object_get(settings.attachments, "mounts")) == 0)
+        return 0;
+    if (sandboxes_of_user(caller->user_id, &rows, err) < 0)
+        return error_result(err);
+
+    json_t *mounts = json_array();
+    json_auto_t *others = json_array();
+    bool has_default = false;
+    each_sandbox (sandbox, rows) {
+        bool is_default = text_equal(sandbox.name, DEFAULT_SANDBOX);
+        has_default |= is_default;
+        if (pins_reach(caller, &sandbox))
+            add_mounts(&sandbox, is_default ? mounts : others);
+    }
+    if (!has_default && !caller->sandboxes)
+        add_mounts(&(struct sandbox){ .owner = caller->user_id, .name = DEFAULT_SANDBOX }, mounts);
+
+    json_array_extend(mounts, others);
+    return json_object_set_new(result, "mounts", mounts);
+}
+
 int system_env(struct call *call, json_t *result, struct error *err)
 {
     struct utsname host;
@@ -106,7 +146,8 @@ int system_env(struct call *call, json_t *result, struct error *err)
     json_object_set_new(result, "packages", json_deep_copy(settings.packages));
 
     owned_settings struct sandbox_settings defaults = { 0 };
-    if (sandbox_default_settings(call, &defaults, err) < 0)
+    if (describe_mounts(call->caller, result, err) < 0 ||
+        sandbox_default_settings(call, &defaults, err) < 0)
         return error_result(err);
     defaults.env = NULL;
     return json_object_set_new(result, "sandboxDefaults", sandbox_settings_json(&defaults));
