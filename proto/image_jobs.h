@@ -1,8 +1,9 @@
 /* The jobs of hutch-jailed-archive that `hutch image` runs. */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
+
+#include "proto/images.h"
 
 /* The host's, which an imported image gets if it lacks its own. */
 #define LOCALE_DIR "/usr/lib/locale/C.utf8"
@@ -22,11 +23,15 @@ struct measure_image_job {
     int64_t bytes;
 };
 
+/* "find-secrets" fails if a file in "upper" holds a secret as it is. Its data is PLAN_SECRETS. */
+
 /*
- * "find-secrets" fails if a file in "upper" holds a secret as it is. Its data is one of these for
- * each secret, followed by its bytes.
+ * "publish-image" makes a draft the build that a name stands for, atomically and durably.
+ * "remove-image" takes a name away. The caller of either holds the image folder's lock.
  */
-struct secret_header {
-    char name[80];
-    size_t size;
+struct name_image_job {
+    char name[BUILD_ID_SIZE];
+    char draft[BUILD_ID_SIZE], base[BUILD_ID_SIZE]; /* among the builds; `base` may be "" */
+    int64_t bytes;
+    char build[BUILD_ID_SIZE]; /* from the job: the id that the draft got */
 };

@@ -19,6 +19,19 @@ char *images_find(const char *folder, const char *name)
     return build ? xstrdup(build) : NULL;
 }
 
+int images_refuse_name(const char *name, struct error *err)
+{
+    return error_set(err, ENOENT, "there is no image named \"%.80s\"; %s", name,
+                     text_equal(name, DEFAULT_IMAGE) ? "`hutch image setup` builds it"
+                                                     : "`hutch image ls` lists them");
+}
+
+bool is_state_folder(const char *path)
+{
+    owned_mem char *sandboxes = xformat("%s/sandboxes", path);
+    return access(sandboxes, F_OK) == 0;
+}
+
 /* The first line of a file beside the root file system, or NULL. */
 static char *read_note(int build, const char *name)
 {

@@ -11,11 +11,14 @@
 #include "proto/layout.h"
 
 /* `hutch-config JOB FD`. The descriptor is a file with the request, which the answer replaces. */
-#define JOB_READ "read"             /* GIVEN_FLAGS to a checked configuration */
-#define JOB_READ_BUILD "read-build" /* the same, with the caller's proxy as a default */
+#define JOB_READ "read"             /* a command line to a checked configuration */
+#define JOB_READ_IMAGE "read-image" /* the same for `hutch image`, with PLAN_ACTION */
 /* These follow one of those. */
 #define JOB_START "start"
-#define JOB_BUILD "build"       /* the files and settings of an image build's proxy */
+#define JOB_RECIPE "recipe" /* reads what an image build is given, and finds its base */
+#define JOB_BUILD "build"   /* its cgroups, and the files and settings of its proxy */
+#define JOB_LIST "list"     /* prints the images */
+#define JOB_PRUNE "prune"   /* prints which builds are unused; PLAN_DISCARD and PLAN_FORGET */
 #define JOB_DATABASE "database" /* only the settings for PostgreSQL */
 /* These take the plan of a running server. */
 #define JOB_RELOAD "reload"
@@ -26,17 +29,39 @@
 /* Root adds these, and each answer repeats them. */
 #define GIVEN "given/"
 #define GIVEN_FLAGS GIVEN "flags"                 /* JSON */
+#define GIVEN_OPTIONS GIVEN "options"             /* the same, converted and with defaults */
+#define GIVEN_OPERAND GIVEN "operand/%d"          /* counted from 0 */
 #define GIVEN_PREFIX GIVEN "prefix"               /* installed_prefix() */
 #define GIVEN_STATE_DIR GIVEN "state-dir"         /* its real path */
 #define GIVEN_PLAIN_ADDRESS GIVEN "plain-address" /* as nginx writes it: "0.0.0.0:8443" */
 #define GIVEN_TLS_ADDRESS GIVEN "tls-address"
 #define GIVEN_NODE_ADDRESS GIVEN "node-address"
-#define GIVEN_POLICY GIVEN "policy" /* JSON: the network of an image build */
 
 #define PLAN_ERROR "error"   /* the job failed, and nothing else counts */
 #define PLAN_CONFIG "config" /* JSON, by config_fields */
 #define PLAN_CLIENT "client" /* the text of CLIENT_FILE */
 #define PLAN_LOG "log/"      /* each such entry is logged when the plan comes into force */
+
+/* The cgroup that root is in cannot hold limits: why, and whether a systemd scope would help. */
+#define PLAN_SHARED_CGROUP "cgroup/shared"
+#define PLAN_NEEDS_SCOPE "cgroup/needs-scope"
+/* Root then sets this, so that a scope which does not help is not followed by another. */
+#define IN_SCOPE_VARIABLE "HUTCH_IN_SCOPE"
+/* Where root makes its cgroups. Under --no-limits there are none of these. */
+#define PLAN_CGROUP_PARENT "cgroup/parent/%s" /* for each of controller_names */
+#define PLAN_CGROUP_V2 "cgroup/v2"
+#define PLAN_CGROUP_REMEDY "cgroup/remedy" /* what to say if that fails */
+/* Root has to leave the parent, and turn its controllers on. This turns them off again. */
+#define PLAN_CGROUP_UNDO "cgroup/undo"
+#define PLAN_STALE_CGROUP "cgroup/stale/" /* each such entry is a killed build's, deepest first */
+#define BUILD_CGROUP_PREFIX "hutch-build-" /* the pid of root's process follows */
+
+#define PLAN_ACTION "image/action"   /* the first name of the verb, such as "ls" for "list" */
+#define PLAN_BASE "image/base"       /* the id of a build */
+#define PLAN_SCRIPT "image/script"
+#define PLAN_SECRETS "image/secrets" /* JSON: the base64 of each by its name; if there are any */
+#define PLAN_DISCARD "image/discard/" /* each such entry is the id of a build */
+#define PLAN_FORGET "image/forget/"   /* and each of these a name in IMAGE_USERS_DIR */
 
 /* The value of a service's one variable. */
 #define WORKER_SETTINGS "settings/worker"

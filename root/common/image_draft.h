@@ -21,6 +21,6 @@ struct image_draft {
 #define NO_IMAGE_DRAFT ((struct image_draft){ .dir = -1 })
 /* Makes the image folder too, if need be. */
 int image_draft_begin(const char *folder, struct image_draft *draft, struct error *err);
-/* Deletes it, unless `path` has been taken. */
+/* Deletes it, unless it has been published. */
 void image_draft_free(struct image_draft *draft);
 #define owned_image_draft owned_by(image_draft_free)

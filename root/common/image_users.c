@@ -2,12 +2,7 @@
 
 #include "lib/codec.h"
 #include "lib/io.h"
-
-bool is_state_folder(const char *path)
-{
-    owned_mem char *sandboxes = xformat("%s/sandboxes", path);
-    return access(sandboxes, F_OK) == 0;
-}
+#include "proto/images.h"
 
 static char *entry_of(const char *folder, const char *state)
 {

@@ -6,10 +6,6 @@
 
 #include "lib/error.h"
 
-/* In the image folder. No image's name begins with a dot. */
-#define IMAGE_USERS_DIR ".states"
-
-bool is_state_folder(const char *path);
 int image_users_add(const char *folder, const char *state_dir, struct error *err);
 /* Takes a stopped instance off the list if it has nothing that needs a build. */
 void image_users_drop_if_empty(const char *folder, const char *state_dir);

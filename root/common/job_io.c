@@ -9,6 +9,13 @@
 
 #define MESSAGES_LIMIT (16 * MIB)
 
+struct jail_call archive_call_of(const char *job, void *data, size_t size)
+{
+    struct jail_call call = jail_call_of(job, data, size);
+    call.program = JAIL_ARCHIVE_PROGRAM;
+    return call;
+}
+
 struct pump {
     int from, to, result;
 };

@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include "lib/error.h"
+#include "root/fs/jail_call.h"
+
+/* jail_call_of(), for a job of JAIL_ARCHIVE_PROGRAM. */
+struct jail_call archive_call_of(const char *job, void *data, size_t size);
 
 /*
  * Copies in a thread. Takes over both descriptors, and closes them at the end of the input or at an

@@ -90,7 +90,7 @@ int plan_make(const char *job, const struct plan *from, struct plan *made, struc
         return error_set(err, EINVAL, "%s", plan_get(&plan, PLAN_ERROR));
     plan.values = json_loads(plan_get(&plan, PLAN_CONFIG), 0, NULL);
     members_unpack(config_fields, plan.values, &plan.config);
-    if (!plan.config.state_dir || !plan.config.image_dir || !plan.config.listen)
+    if (!plan.config.image_dir)
         return error_set(err, EPROTO, "hutch-config gave no configuration");
 
     plan_free(made);
@@ -99,12 +99,19 @@ int plan_make(const char *job, const struct plan *from, struct plan *made, struc
     return 0;
 }
 
-int plan_read(const char *job, const json_t *flags, struct plan *plan, struct error *err)
+int plan_read(const char *job, const struct invocation *invocation, struct plan *plan,
+              struct error *err)
 {
     owned_plan struct plan request = { .entries = json_object() };
-    owned_mem char *text = json_dumps(flags, JSON_COMPACT);
-    plan_entry_set(request.entries, GIVEN_FLAGS, text);
+    owned_mem char *flags = json_dumps(invocation->given, JSON_COMPACT);
+    owned_mem char *options = json_dumps(invocation->options, JSON_COMPACT);
+    plan_entry_set(request.entries, GIVEN_FLAGS, flags);
+    plan_entry_set(request.entries, GIVEN_OPTIONS, options);
     plan_entry_set(request.entries, GIVEN_PREFIX, installed_prefix());
+    for (int i = 0; i < invocation->operand_count; i++) {
+        owned_mem char *name = xformat(GIVEN_OPERAND, i);
+        plan_entry_set(request.entries, name, invocation->operands[i]);
+    }
     return plan_make(job, &request, plan, err);
 }
 

@@ -189,11 +189,12 @@ int egress_plan(struct planner *planner, struct error *err)
 
 int egress_plan_for_build(struct planner *planner, struct error *err)
 {
-    if (egress_plan(planner, err) < 0)
+    json_auto_t *policy = NULL;
+    if (egress_plan(planner, err) < 0 ||
+        policy_of_words(json_object_get(planner_options(planner), "allow"), &policy, err) < 0)
         return error_result(err);
 
     /* One file is the policy of both the sandbox and its tenant. */
-    json_auto_t *policy = json_loads(planner_given(planner, GIVEN_POLICY), 0, NULL);
     json_auto_t *permissions =
         json_pack("{ss sb so}", "tenantId", BUILD_POLICY, "isBuild", true, "network",
                   policy_expand(policy, planner->settings.registries));

@@ -8,10 +8,15 @@
 #include "lib/text.h"
 #include "proto/commands.h"
 #include "root/config/announce.h"
+#include "root/config/cgroups.h"
 #include "root/config/confine.h"
 #include "root/config/database.h"
 #include "root/config/egress.h"
 #include "root/config/front.h"
+#include "root/config/image/list.h"
+#include "root/config/image/prune.h"
+#include "root/config/image/recipe.h"
+#include "root/config/image/usage.h"
 #include "root/config/load.h"
 #include "root/config/manifests.h"
 #include "root/config/peers.h"
@@ -20,12 +25,20 @@
 static int read_config(struct planner *planner, struct error *err)
 {
     json_auto_t *flags = json_loads(planner_given(planner, GIVEN_FLAGS), 0, NULL);
-    return config_load(planner, flags, err);
+    if (config_load(planner, flags, err) < 0)
+        return error_result(err);
+    cgroups_plan_scope(planner);
+    return 0;
 }
 
-static int read_config_for_build(struct planner *planner, struct error *err)
+static int plan_start(struct planner *planner, struct error *err)
 {
-    return read_config(planner, err) ?: config_adopt_callers_proxy(planner, err);
+    return server_plan(planner, err) ?: cgroups_plan(planner, err);
+}
+
+static int plan_build(struct planner *planner, struct error *err)
+{
+    return egress_plan_for_build(planner, err) ?: cgroups_plan_for_build(planner, err);
 }
 
 static const struct job {
@@ -34,9 +47,12 @@ static const struct job {
     enum job_access needs;
 } jobs[] = {
     { JOB_READ, read_config, READS_FILES },
-    { JOB_READ_BUILD, read_config_for_build, READS_FILES },
-    { JOB_START, server_plan, READS_FILES },
-    { JOB_BUILD, egress_plan_for_build, READS_FILES },
+    { JOB_READ_IMAGE, image_usage_plan, READS_FILES },
+    { JOB_START, plan_start, READS_FILES },
+    { JOB_RECIPE, recipe_plan, READS_FILES },
+    { JOB_BUILD, plan_build, READS_FILES },
+    { JOB_LIST, image_list_print, READS_FILES },
+    { JOB_PRUNE, prune_plan, READS_FILES },
     { JOB_DATABASE, database_plan, READS_FILES },
     { JOB_RELOAD, server_plan_reload, READS_FILES },
     { JOB_TOOLS, manifests_plan_again, READS_FILES },

@@ -100,6 +100,17 @@ const char *planner_given(const struct planner *planner, const char *name)
     return json_get_text(planner->request, name) ?: "";
 }
 
+json_t *planner_options(struct planner *planner)
+{
+    return planner_keep(planner, json_loads(planner_given(planner, GIVEN_OPTIONS), 0, NULL));
+}
+
+const char *planner_operand(const struct planner *planner, int index)
+{
+    owned_mem char *name = xformat(GIVEN_OPERAND, index);
+    return json_get_text(planner->request, name);
+}
+
 void planner_add(struct planner *planner, const char *text, const char *name_format, ...)
 {
     va_list args;

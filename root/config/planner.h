@@ -37,6 +37,9 @@ const char *planner_text(struct planner *planner, const char *format, ...) print
 
 /* An entry of the request, or "". */
 const char *planner_given(const struct planner *planner, const char *name);
+/* The command's converted options, and one of its operands or NULL. */
+json_t *planner_options(struct planner *planner);
+const char *planner_operand(const struct planner *planner, int index);
 /* Adds to the answer `text`, under the name that the format gives. */
 void planner_add(struct planner *planner, const char *text, const char *name_format, ...)
     printf_like(3, 4);

@@ -94,7 +94,7 @@ static int run_database(const struct invocation *invocation, struct error *err)
         json_set_text(flags, "state-dir", usual);
 
     owned_plan struct plan plan = { 0 };
-    if (plan_read(JOB_READ, flags, &plan, err) < 0)
+    if (plan_read(JOB_READ, invocation, &plan, err) < 0)
         return error_result(err);
     if (!plan.config.database)
         return error_set(err, EINVAL, "name an empty PostgreSQL database with --database");

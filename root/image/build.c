@@ -15,33 +15,68 @@
 
 #include "lib/io.h"
 #include "lib/send_fd.h"
+#include "lib/socket.h"
+#include "lib/text.h"
 #include "lib/tree.h"
-#include "proto/image_jobs.h"
-#include "proto/layout.h"
+#include "proto/images.h"
+#include "proto/services.h"
+#include "root/common/cgroup_roots.h"
 #include "root/common/job_io.h"
 #include "root/common/process.h"
 #include "root/fs/ids.h"
-#include "root/fs/jail_call.h"
-#include "root/image/limits.h"
 #include "root/image/meter.h"
-#include "root/image/proxy.h"
 #include "root/image/sandbox/script.h"
 
-struct builder {
-    pid_t pid, proxy;
-    int channel; /* it sends the proxy's port, we say when to begin, and it says how it went */
+struct build {
+    struct plan plan; /* the answer to JOB_BUILD */
+    struct recipe recipe;
+    struct sandbox_limits limits;
+    const char *base, *draft; /* absolute paths */
+    struct id_range range;
+
+    struct cgroup_roots roots;
+    struct cgroup_fds group_fds;
+    pid_t builder, proxy;
+    int channel; /* the builder sends the proxy's port, we say when to begin, and it reports */
     int output;
 };
 
-static void builder_end(struct builder *builder)
+static void build_end(struct build *build)
 {
     /* It is PID 1, so once it has been reaped nothing of the script is left. */
-    if (builder->pid > 0 && kill(builder->pid, SIGKILL) == 0)
-        waitpid(builder->pid, NULL, 0);
-    if (builder->proxy > 0)
-        process_stop(builder->proxy);
-    drop_fd(&builder->channel);
-    drop_fd(&builder->output);
+    if (build->builder > 0 && kill(build->builder, SIGKILL) == 0)
+        waitpid(build->builder, NULL, 0);
+    if (build->proxy > 0)
+        process_stop(build->proxy);
+    drop_fd(&build->channel);
+    drop_fd(&build->output);
+
+    struct error err;
+    const struct cgroups *cgroups = &build->roots.cgroups;
+    cgroup_close_fds(&build->group_fds);
+    if (cgroups->root[0] && cgroup_destroy(cgroups, BUILD_SUBTREE, &err) < 0)
+        complain(err.text);
+    if (cgroup_roots_remove(&build->roots, &err) < 0)
+        complain(err.text);
+    plan_free(&build->plan);
+}
+
+static int make_cgroups(struct build *build, struct error *err)
+{
+    /* The kernel keeps any that holds a process. */
+    const char *entry;
+    json_t *path;
+    json_object_foreach (build->plan.entries, entry, path) {
+        if (text_after(entry, PLAN_STALE_CGROUP))
+            rmdir(json_text(path));
+    }
+
+    const struct cgroups *cgroups = &build->roots.cgroups;
+    owned_mem char *name = xformat(BUILD_CGROUP_PREFIX "%d", getpid());
+    if (cgroup_roots_make(&build->roots, &build->plan, name, err) < 0 ||
+        cgroup_create(cgroups, BUILD_SUBTREE, &build->limits, err) < 0)
+        return error_result(err);
+    return cgroup_open_fds(cgroups, BUILD_SUBTREE, "work", &build->group_fds, err);
 }
 
 static int receive_outcome(int channel, struct error *err)
@@ -52,54 +87,57 @@ static int receive_outcome(int channel, struct error *err)
     return outcome.code ? error_set(err, outcome.code, "%.600s", outcome.text) : 0;
 }
 
-static int builder_start(struct builder *builder, const struct recipe *recipe,
-                         const struct cgroup_fds *group_fds, const struct id_range *range,
-                         struct error *err)
+static int start_builder(struct build *build, struct error *err)
 {
-    int pair[2], ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_errno(err, "make a socket pair");
-    builder->channel = pair[0];
-    owned_fd int channel = pair[1];
+    int ends[2];
+    owned_fd int channel = -1;
+    if (socket_pair(SOCK_SEQPACKET, &build->channel, &channel, err) < 0)
+        return error_result(err);
 
     /* A pipe, so that the script never holds our terminal; its own, so that /dev/stderr opens. */
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "make a pipe");
-    builder->output = ends[0];
+    build->output = ends[0];
     owned_fd int output = ends[1];
-    if (fchown(output, range->root, range->root) < 0)
+    if (fchown(output, build->range.root, build->range.root) < 0)
         return error_errno(err, "hand over a pipe");
 
     const unsigned long flags =
         CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | SIGCHLD;
-    builder->pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
-    if (builder->pid < 0)
+    build->builder = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (build->builder < 0)
         return error_set(err, errno, "making namespaces failed (%m); see `hutch doctor`");
-    if (builder->pid == 0) {
-        drop_fd(&builder->channel);
-        script_run(recipe, group_fds, output, channel);
+    if (build->builder == 0) {
+        drop_fd(&build->channel);
+        script_run(&build->recipe, &build->group_fds, output, channel);
     }
-    return 0;
+    return cgroup_note_guest(&build->roots.cgroups, BUILD_SUBTREE, build->builder, err);
 }
 
-static int builder_connect(struct builder *builder, const struct plan *plan, struct error *err)
+/* The build's one way out is a relay of its own, which serves only the proxy. */
+static int start_proxy(struct build *build, struct error *err)
 {
-    if (receive_outcome(builder->channel, err) < 0)
+    if (receive_outcome(build->channel, err) < 0)
         return error_result(err);
-    owned_fd int listener = receive_fd(builder->channel);
+    owned_fd int listener = receive_fd(build->channel);
     if (listener < 0)
         return error_errno(err, "take the proxy's port from the build");
-    builder->proxy = proxy_start(plan, listener, err);
-    return builder->proxy < 0 ? error_result(err) : 0;
+
+    const struct service_spec proxy = {
+        "the proxy", &relay_program, CHOICES("hutch-relay", BUILD_PROXY_MODE), RELAY_SETTINGS,
+        .uid = RELAY_UID, .gid = BACKEND_GID,
+        .descriptors = { &(struct descriptor){ .fd = listener } },
+    };
+    build->proxy = process_launch(&proxy, &build->plan, err);
+    return build->proxy < 0 ? error_result(err) : 0;
 }
 
 /* Without redirects, the upper layer holds only whole files, whiteouts and opaque folders. */
-static int mount_root(const char *base, const char *draft, pid_t builder,
-                      const struct id_range *range, struct error *err)
+static int mount_root(const struct build *build, struct error *err)
 {
     /* The mount points are in a layer beneath the base, so that the image gets none. */
     for (const struct script_mount *row = script_mounts; row->target; row++) {
-        owned_mem char *path = xformat("%s/points%s", draft, row->target);
+        owned_mem char *path = xformat("%s/points%s", build->draft, row->target);
         if (make_path(path, 0755) < 0)
             return error_errno(err, "make the build's folders");
     }
@@ -107,53 +145,65 @@ static int mount_root(const char *base, const char *draft, pid_t builder,
         prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
         return error_errno(err, "prepare the build's overlay");
 
-    owned_fd int user_namespace = ids_map(builder, range, err);
-    if (user_namespace < 0 || ids_mount_layer(user_namespace, base, "base", err) < 0 ||
-        ids_mount_layer(user_namespace, draft, "own", err) < 0)
+    owned_fd int user_namespace = ids_map(build->builder, &build->range, err);
+    if (user_namespace < 0 || ids_mount_layer(user_namespace, build->base, "base", err) < 0 ||
+        ids_mount_layer(user_namespace, build->draft, "own", err) < 0)
         return error_result(err);
-    return ids_mount_overlay(range, "base:own/points", OVERLAY_VOLATILE, SCRIPT_ROOT, err);
+    return ids_mount_overlay(&build->range, "base:own/points", OVERLAY_VOLATILE, SCRIPT_ROOT, err);
 }
 
-static int run_metered(const struct build_order *order, struct builder *builder,
-                       const struct build_groups *groups, const char *draft, struct error *err)
+/* Adds to the error of a script that has failed which limits it had run into. */
+static int explain_failure(const struct build *build, struct error *err)
 {
-    owned_mem char *layer = xformat("%s/upper", draft);
-    const struct build_meter meter = {
-        .cgroups = &groups->roots.cgroups,
-        .layer = layer,
-        .limit = order->limits.disk,
-        .reserve = (uint64_t)order->plan->config.disk_reserve,
-        .builder = builder->pid,
-    };
-    owned_fd int printed = pump_start(take_fd(&builder->output), dup(STDOUT_FILENO), err);
-    if (printed < 0)
-        return printed;
+    const struct cgroups *cgroups = &build->roots.cgroups;
+    owned_mem char *memory = cgroup_path(cgroups, CONTROLLER_MEMORY, BUILD_SUBTREE, "work");
+    owned_mem char *pids = cgroup_path(cgroups, CONTROLLER_PIDS, BUILD_SUBTREE, "work/pids.events");
+    owned_buffer struct buffer text = { 0 };
+    buffer_add_text(&text, err->text);
 
-    send(builder->channel, "", 1, MSG_NOSIGNAL);
-    int status = build_meter_watch(&meter, builder->channel, err);
-    kill(builder->pid, SIGKILL);
-    pump_wait(printed);
-    if (status < 0 || build_meter_check(&meter, err) < 0)
-        return error_result(err);
-    if (receive_outcome(builder->channel, err) < 0)
-        return build_groups_explain(groups, &order->limits, err);
-    return 0;
+    if (group_oom_kills(memory) > 0)
+        buffer_printf(&text, "; a process was killed for lack of memory, and --memory is %s",
+                      size_text(build->limits.memory).text);
+    if (file_number(AT_FDCWD, pids, "max ") > 0)
+        buffer_printf(&text, "; a process could not start, and --pids is %u", build->limits.pids);
+    return error_set(err, err->code, "%s", text.data);
 }
 
 /* The current folder is for the mounts. */
-static int run_script(const struct build_order *order, const char *draft,
-                      const struct id_range *range, struct error *err)
+static int run_script(struct build *build, struct error *err)
 {
-    bool limited = !order->plan->config.no_limits;
-    owned_by(build_groups_remove) struct build_groups groups = { 0 };
-    owned_by(builder_end) struct builder builder = { .channel = -1, .output = -1 };
-    if (build_groups_make(&groups, &order->limits, limited, err) < 0 ||
-        builder_start(&builder, order->recipe, &groups.group_fds, range, err) < 0 ||
-        cgroup_note_guest(&groups.roots.cgroups, BUILD_SUBTREE, builder.pid, err) < 0 ||
-        builder_connect(&builder, order->plan, err) < 0 ||
-        mount_root(order->base, draft, builder.pid, range, err) < 0)
+    if (make_cgroups(build, err) < 0 || start_builder(build, err) < 0 ||
+        start_proxy(build, err) < 0 || mount_root(build, err) < 0)
         return error_result(err);
-    return run_metered(order, &builder, &groups, draft, err);
+
+    owned_mem char *layer = xformat("%s/upper", build->draft);
+    const struct build_meter meter = {
+        .cgroups = &build->roots.cgroups,
+        .layer = layer,
+        .limit = build->limits.disk,
+        .reserve = (uint64_t)build->plan.config.disk_reserve,
+        .builder = build->builder,
+    };
+    owned_fd int printed = pump_start(take_fd(&build->output), dup(STDOUT_FILENO), err);
+    if (printed < 0)
+        return printed;
+
+    send(build->channel, "", 1, MSG_NOSIGNAL);
+    int status = build_meter_watch(&meter, build->channel, err);
+    kill(build->builder, SIGKILL);
+    pump_wait(printed);
+    if (status < 0 || build_meter_check(&meter, err) < 0)
+        return error_result(err);
+    return receive_outcome(build->channel, err) < 0 ? explain_failure(build, err) : 0;
+}
+
+/* Gives the relay its CA and policy, and fills EGRESS_DIR as for sandboxes. */
+static int prepare_proxy(struct build *build, const struct plan *plan, struct error *err)
+{
+    if (make_path(SECRETS_DIR, 0700) < 0 || make_path(RELAY_DIR, 0755) < 0 ||
+        make_path(POLICY_DIR, 0755) < 0 || make_path(EGRESS_DIR, 0755) < 0)
+        return error_errno(err, "make the proxy's folders");
+    return plan_make(JOB_BUILD, plan, &build->plan, err) ?: plan_write_files(&build->plan, err);
 }
 
 static int mount_in_memory(const char *folder)
@@ -161,7 +211,7 @@ static int mount_in_memory(const char *folder)
     return mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755");
 }
 
-static int run_in_namespace(const struct build_order *order, const struct image_draft *draft,
+static int run_in_namespace(struct build *build, const struct plan *plan, const struct image_draft *draft,
                             struct error *err)
 {
     owned_mem char *staging = xformat("%s/staging", draft->path);
@@ -170,8 +220,7 @@ static int run_in_namespace(const struct build_order *order, const struct image_
         make_path(ID_CLAIMS_DIR, 0700) < 0)
         return error_errno(err, "make the build's folders");
 
-    struct id_range range;
-    if (ids_claim(staging, &range, err) < 0)
+    if (ids_claim(staging, &build->range, err) < 0)
         return error_result(err);
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount_in_memory(STATE_DIR) < 0 || mount_in_memory(staging) < 0)
@@ -179,10 +228,11 @@ static int run_in_namespace(const struct build_order *order, const struct image_
                          "cannot make a mount namespace (%m); run this on the host or in a "
                          "container with the privileges of docs/docker.md");
 
-    int status = proxy_prepare(order->plan, order->policy, err);
+    int status = prepare_proxy(build, plan, err);
     if (status == 0)
         status = chdir(staging) < 0 ? error_errno(err, "enter %s", staging)
-                                    : run_script(order, draft->path, &range, err);
+                                    : run_script(build, err);
+    build_end(build);
     if (chdir("/") < 0 || umount2(STATE_DIR, MNT_DETACH) < 0 || umount2(staging, MNT_DETACH) < 0 ||
         rmdir(staging) < 0 || tree_remove(draft->dir, "work") < 0 ||
         tree_remove(draft->dir, "points") < 0)
@@ -191,29 +241,16 @@ static int run_in_namespace(const struct build_order *order, const struct image_
     return status;
 }
 
-static int check_for_secrets(const json_t *secrets, int draft, struct error *err)
+static int check_for_secrets(const char *secrets, int draft, struct error *err)
 {
-    owned_buffer struct buffer data = { 0 };
-    const char *name;
-    json_t *bytes;
-    json_object_foreach ((json_t *)secrets, name, bytes) {
-        struct secret_header header = { .size = json_string_length(bytes) };
-        snprintf(header.name, sizeof(header.name), "%s", name);
-        buffer_add(&data, &header, sizeof(header));
-        buffer_add(&data, json_string_value(bytes), header.size);
-    }
-    if (data.size == 0)
-        return 0;
-
-    owned_jail_call struct jail_call call = jail_call_of("find-secrets", data.data, data.size);
-    call.program = JAIL_ARCHIVE_PROGRAM;
+    owned_mem char *data = xstrdup(secrets);
+    owned_jail_call struct jail_call call = archive_call_of("find-secrets", data, strlen(data));
     return jail_show(&call, "upper", draft, "upper", err) ?: jail_call_run(&call, err);
 }
 
 static int flatten(const char *base, int draft, struct error *err)
 {
-    owned_jail_call struct jail_call call = jail_call_of("flatten-image", NULL, 0);
-    call.program = JAIL_ARCHIVE_PROGRAM;
+    owned_jail_call struct jail_call call = archive_call_of("flatten-image", NULL, 0);
     owned_fd int rootfs = dir_create(draft, "rootfs", err);
     if (rootfs < 0 || jail_show(&call, "upper", draft, "upper", err) < 0 ||
         jail_show(&call, "base", AT_FDCWD, base, err) < 0 ||
@@ -222,13 +259,29 @@ static int flatten(const char *base, int draft, struct error *err)
     return tree_remove(draft, "upper") < 0 ? error_errno(err, "delete the build's layer") : 0;
 }
 
-int build_rootfs(const struct build_order *order, const struct image_draft *draft,
-                 struct error *err)
+int build_rootfs(const struct plan *plan, const struct plan *recipe, const json_t *options,
+                 const struct image_draft *draft, struct error *err)
 {
-    if (run_in_namespace(order, draft, err) < 0)
+    const char *secrets = plan_get(recipe, PLAN_SECRETS);
+    owned_mem char *base =
+        xformat("%s/" IMAGE_BUILDS "/%s/rootfs", draft->folder, plan_get(recipe, PLAN_BASE));
+    struct build build = {
+        .recipe = { plan_get(recipe, PLAN_SCRIPT), secrets, json_object_get(options, "env") },
+        .limits.memory = (uint64_t)json_get_integer(options, "memory"),
+        .limits.disk = (uint64_t)json_get_integer(options, "disk"),
+        .limits.millicpus = (uint32_t)(json_get_number(options, "cpus") * 1000),
+        .limits.pids = (uint32_t)json_get_integer(options, "pids"),
+        .base = base,
+        .draft = draft->path,
+        .channel = -1,
+        .output = -1,
+    };
+    if (run_in_namespace(&build, plan, draft, err) < 0)
         return error_result(err);
 
     /* A jail can show nothing from the mount namespace that this process has left. */
     owned_fd int dir = open(draft->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return check_for_secrets(order->recipe->secrets, dir, err) ?: flatten(order->base, dir, err);
+    if (secrets && check_for_secrets(secrets, dir, err) < 0)
+        return error_result(err);
+    return flatten(base, dir, err);
 }

@@ -5,7 +5,6 @@
 #include "lib/tree.h"
 #include "proto/image_jobs.h"
 #include "root/common/job_io.h"
-#include "root/fs/jail_call.h"
 
 /* One of `tar` and `layout` is -1. Returns 1 if the tar held a layout. */
 static int run_job(int tar, int layout, const json_t *options, int draft, struct error *err)
@@ -15,8 +14,7 @@ static int run_job(int tar, int layout, const json_t *options, int draft, struct
     json_add(&data, options);
 
     owned_fd int messages = messages_open();
-    owned_jail_call struct jail_call call = jail_call_of("import-image", data.data, data.size + 1);
-    call.program = JAIL_ARCHIVE_PROGRAM;
+    owned_jail_call struct jail_call call = archive_call_of("import-image", data.data, data.size + 1);
     call.input = tar;
     call.errors = messages;
     if (mkdirat(draft, "rootfs", 0755) < 0)

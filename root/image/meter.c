@@ -9,7 +9,6 @@
 #include "lib/text.h"
 #include "proto/space.h"
 #include "root/fs/usage.h"
-#include "root/image/limits.h"
 
 /* Where usage_measure() looks for a sandbox's files. */
 #define UPPER SANDBOXES_DIR "/" BUILD_SUBTREE "/upper"

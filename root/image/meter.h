@@ -3,6 +3,9 @@
 
 #include "root/fs/cgroup.h"
 
+/* The build has the cgroups of a sandbox, and this is its `subtree`. */
+#define BUILD_SUBTREE "script"
+
 struct build_meter {
     const struct cgroups *cgroups;
     const char *layer; /* the upper one, as an absolute path */

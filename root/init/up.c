@@ -12,7 +12,6 @@
 #include "proto/node.h"
 #include "root/common/cgroup_roots.h"
 #include "root/common/image_users.h"
-#include "root/common/own_cgroup.h"
 #include "root/common/privilege.h"
 #include "root/common/state.h"
 #include "root/init/client_file.h"
@@ -60,14 +59,15 @@ static int set_up_process(struct server *server, struct error *err)
 static int start(struct server *server, struct error *err)
 {
     struct plan *plan = &server->plan;
+    owned_mem char *name = cgroup_roots_name();
     unlink(CLIENT_FILE);
     plan_entry_set(plan->entries, GIVEN_STATE_DIR, server->state_path);
 
-    if (ports_bind(plan, err) < 0 || cgroup_roots_remove_leftovers(err) < 0 ||
+    if (ports_bind(plan, err) < 0 || cgroup_roots_remove_leftovers(name, err) < 0 ||
         state_furnish(err) < 0 || plan_make(JOB_START, plan, plan, err) < 0 ||
         drafts_write(plan, err) < 0 || drafts_adopt(plan, err) < 0 || copy_commands(err) < 0 ||
         copy_console(err) < 0 ||
-        cgroup_roots_make(&server->roots, !plan->config.no_limits, err) < 0)
+        cgroup_roots_make(&server->roots, plan, name, err) < 0)
         return error_result(err);
 
     pid_file_set("hutch", getpid());
@@ -196,11 +196,11 @@ int run_up(const struct invocation *invocation, struct error *err)
 {
     owned_by(server_free) struct server server = { 0 };
     const struct config *config = &server.plan.config;
-    if (plan_read(JOB_READ, invocation->given, &server.plan, err) < 0)
+    if (plan_read(JOB_READ, invocation, &server.plan, err) < 0)
         return error_result(err);
 
     log_init("hutch", config->log_level);
-    if (cgroup_leave_shared(config, invocation->argv, err) < 0 ||
+    if (cgroup_leave_shared(&server.plan, invocation->argv, err) < 0 ||
         become_root(config->rootless, "making sandboxes", err) < 0 ||
         set_up_process(&server, err) < 0 ||
         state_open(config->state_dir, &server.state_path, err) < 0)

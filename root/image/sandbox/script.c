@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/loopback.h"
 #include "lib/send_fd.h"
@@ -59,13 +60,16 @@ static int write_recipe(const struct recipe *recipe)
         return -1;
 
     const char *name;
-    json_t *bytes;
-    json_object_foreach (recipe->secrets, name, bytes) {
+    json_t *encoded;
+    json_auto_t *secrets = json_loads(recipe->secrets ?: "{}", 0, NULL);
+    json_object_foreach (secrets, name, encoded) {
         owned_mem char *path = xformat("secrets/%s", name);
-        if (write_file(path, json_string_value(bytes), json_string_length(bytes), 0400) < 0)
+        owned_buffer struct buffer bytes = { 0 };
+        base64_add_decoded(&bytes, json_string_value(encoded), json_string_length(encoded));
+        if (write_file(path, bytes.data, bytes.size, 0400) < 0)
             return -1;
     }
-    return write_file(&SCRIPT[1], recipe->script.data, recipe->script.size, 0555);
+    return write_file(&SCRIPT[1], recipe->script, strlen(recipe->script), 0555);
 }
 
 static int prepare_mounts(const struct recipe *recipe, struct error *err)
@@ -181,7 +185,7 @@ static int run_confined(const struct recipe *recipe, int output, int *report, st
         return error_result(err);
 
     char **env = make_environment(recipe, err);
-    pid_t script = env ? start_script(buffer_text(&recipe->script), env, err) : -1;
+    pid_t script = env ? start_script(recipe->script, env, err) : -1;
     if (script < 0)
         return error_result(err);
 

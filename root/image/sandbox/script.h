@@ -5,7 +5,13 @@
 #pragma once
 
 #include "root/fs/cgroup.h"
-#include "root/image/recipe.h"
+
+/* All that the script is given. */
+struct recipe {
+    const char *script;
+    const char *secrets; /* PLAN_SECRETS, or NULL */
+    const json_t *env;   /* stays in the image */
+};
 
 /* In the current folder: the overlay, and an empty folder in which to prepare the other mounts. */
 #define SCRIPT_ROOT "root"

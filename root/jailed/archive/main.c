@@ -7,6 +7,7 @@
 #include "root/jailed/archive/import.h"
 #include "root/jailed/image/import.h"
 #include "root/jailed/image/inspect.h"
+#include "root/jailed/image/names.h"
 #include "root/jailed/layer/flatten.h"
 
 static const struct jailed_job jobs[] = {
@@ -50,6 +51,20 @@ static const struct jailed_job jobs[] = {
         .run = measure_image_run,
         .size = sizeof(struct measure_image_job),
         .folders = { { "rootfs", JAIL_READ } },
+        .powers = JAIL_ANY_FILE,
+    },
+    {
+        .name = "publish-image",
+        .run = publish_image_run,
+        .size = sizeof(struct name_image_job),
+        .folders = { { "images", JAIL_WRITE }, { IMAGE_BUILDS, JAIL_WRITE } },
+        .powers = JAIL_ANY_FILE,
+    },
+    {
+        .name = "remove-image",
+        .run = remove_image_run,
+        .size = sizeof(struct name_image_job),
+        .folders = { { "images", JAIL_WRITE } },
         .powers = JAIL_ANY_FILE,
     },
     { 0 },

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+#include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/json.h"
 #include "lib/tree.h"
@@ -11,25 +12,38 @@
 /* A shorter one would turn up by chance. */
 #define SECRET_LEAST 12
 
-/* Whether any secret is among the bytes; `secret` is then its header. */
-static bool holds_secret(const struct jail *jail, const void *bytes, size_t size,
-                         struct secret_header *secret)
+/* Returns the bytes of each secret that is worth looking for, by its name. */
+static json_t *decode_secrets(const char *text, size_t size)
 {
-    for (const char *at = jail->data, *end = at + jail->message->size; at < end;
-         at += secret->size) {
-        at += sizeof(*secret);
-        memcpy(secret, at - sizeof(*secret), sizeof(*secret));
-        size_t length = secret->size;
-        while (length > 0 && isspace((unsigned char)at[length - 1]))
-            length--;
-        if (length >= SECRET_LEAST && memmem(bytes, size, at, length))
-            return true;
+    json_auto_t *given = json_loadb(text, size, 0, NULL);
+    json_t *secrets = json_object(), *encoded;
+    const char *name;
+    json_object_foreach (given, name, encoded) {
+        owned_buffer struct buffer bytes = { 0 };
+        base64_add_decoded(&bytes, json_string_value(encoded), json_string_length(encoded));
+        while (bytes.size > 0 && isspace((unsigned char)bytes.data[bytes.size - 1]))
+            buffer_truncate(&bytes, bytes.size - 1);
+        if (bytes.size >= SECRET_LEAST)
+            json_object_set_new(secrets, name, json_stringn_nocheck(bytes.data, bytes.size));
     }
-    return false;
+    return secrets;
+}
+
+/* Returns the name of a secret that is among the bytes, or NULL. */
+static const char *find_secret(json_t *secrets, const void *bytes, size_t size)
+{
+    const char *name;
+    json_t *secret;
+    json_object_foreach (secrets, name, secret) {
+        if (memmem(bytes, size, json_string_value(secret), json_string_length(secret)))
+            return name;
+    }
+    return NULL;
 }
 
 int find_secrets_run(const struct jail *jail, struct error *err)
 {
+    json_auto_t *secrets = decode_secrets(jail->data, jail->message->size);
     owned_walk struct tree_walk walk = walk_begin(AT_FDCWD, "upper", 0);
     int more;
     while ((more = walk_next(&walk)) > 0) {
@@ -42,11 +56,11 @@ int find_secrets_run(const struct jail *jail, struct error *err)
         if (bytes == MAP_FAILED)
             break;
 
-        struct secret_header secret;
-        if (holds_secret(jail, bytes, size, &secret))
+        const char *secret = find_secret(secrets, bytes, size);
+        if (secret)
             return error_set(err, EPERM,
                              "%.300s holds the secret \"%s\"; have the script delete that file",
-                             walk.path.data, secret.name);
+                             walk.path.data, secret);
         munmap(bytes, size);
     }
     return more ? error_errno(err, "cannot look for secrets in %.300s", buffer_text(&walk.path))

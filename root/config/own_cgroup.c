@@ -1,4 +1,4 @@
-#include "root/common/own_cgroup.h"
+#include "root/config/own_cgroup.h"
 
 #include <limits.h>
 #include <linux/magic.h>
@@ -7,10 +7,6 @@
 #include "lib/io.h"
 #include "lib/pids.h"
 #include "lib/text.h"
-#include "proto/folders.h"
-
-/* A variable, so that a scope which does not help is not followed by another. */
-#define IN_SCOPE "HUTCH_IN_SCOPE"
 
 bool cgroup_is_unified(void)
 {
@@ -80,47 +76,6 @@ bool cgroup_is_shared(const char *group)
     owned_fd int dir = open(group, O_PATH | O_DIRECTORY | O_CLOEXEC);
     owned_pids struct pids members = { 0 };
     pids_load(&members, dir, "cgroup.procs");
-    return members.count > 1 && faccessat(dir, "cgroup.type", F_OK, 0) == 0;
-}
-
-int cgroup_leave_shared(const struct config *config, char **argv, struct error *err)
-{
-    bool as_user = geteuid() != 0;
-    bool needs_cgroups = !config->no_limits && config->rootless == as_user;
-    owned_mem char *own = needs_cgroups && cgroup_is_unified() ? cgroup_own_folder("") : NULL;
-    if (!own || (!cgroup_is_shared(own) && access(own, W_OK) == 0))
-        return 0;
-
-    /* Without systemd, cgroup_roots_make() says what is wrong with a group that is not ours. */
-    owned_mem char *manager = as_user
-                                  ? xformat("%s/systemd", getenv("XDG_RUNTIME_DIR") ?: "/run/user")
-                                  : xstrdup("/run/systemd/system");
-    bool has_manager = access(manager, F_OK) == 0 && !getenv(IN_SCOPE);
-    if (!has_manager && access(own, W_OK) < 0)
-        return 0;
-
-    size_t count = 0;
-    while (argv[count])
-        count++;
-
-    owned_mem char *program = installed_path(CLIENT_PROGRAM);
-    char *prefix[] = { "systemd-run",
-                       as_user ? "--user" : "--system",
-                       "--scope",
-                       "--quiet",
-                       "--collect",
-                       "--description=Hutch",
-                       "--property=Delegate=yes",
-                       "--property=TasksMax=infinity", /* or a few sandboxes starve the rest */
-                       program };
-    owned_mem char **command = xzalloc(sizeof(prefix) + count * sizeof(*command));
-    memcpy(command, prefix, sizeof(prefix));
-    memcpy(command + COUNT_OF(prefix), argv + 1, count * sizeof(*command));
-
-    if (has_manager && setenv(IN_SCOPE, "1", true) == 0)
-        execvp(command[0], command);
-    return error_set(err, EBUSY,
-                     "other processes share the cgroup %s, so sandboxes cannot be limited "
-                     "beneath it; start Hutch in a cgroup of its own",
-                     own);
+    const size_t ours = 2; /* this process, and root's */
+    return members.count > ours && faccessat(dir, "cgroup.type", F_OK, 0) == 0;
 }

@@ -1,4 +1,4 @@
-#include "root/image/prune.h"
+#include "root/config/image/prune.h"
 
 #include <limits.h>
 #include <sys/file.h>
@@ -8,11 +8,11 @@
 #include "proto/folders.h"
 #include "proto/images.h"
 #include "proto/layout.h"
-#include "root/common/image_draft.h"
-#include "root/common/image_users.h"
 
 struct survey {
-    struct prune_options options;
+    struct planner *planner;
+    bool confirmed; /* otherwise it only says what it would do */
+    bool forget;    /* a state folder that is gone is taken to be gone for good */
     json_t *used; /* for each build that must stay, why */
     int missing;  /* state folders */
 };
@@ -73,9 +73,9 @@ static int survey_states(struct survey *survey, const char *folder, struct error
         if (is_state_folder(state)) {
             if (survey_state(survey, state, err) < 0)
                 return error_result(err);
-        } else if (survey->options.forget && survey->options.confirmed) {
+        } else if (survey->forget && survey->confirmed) {
             printf("Forgot %s\n", state);
-            unlinkat(dirfd(known), entry->d_name, 0);
+            planner_add(survey->planner, entry->d_name, PLAN_FORGET "%s", entry->d_name);
         } else {
             printf("Cannot find %s\n", state);
             survey->missing++;
@@ -116,21 +116,24 @@ static json_t *find_unused(const struct survey *survey, const char *folder, DIR 
     return unused;
 }
 
-static int discard_unused(const char *folder, struct prune_options options, struct error *err)
+int prune_plan(struct planner *planner, struct error *err)
 {
-    owned_fd int lock = image_folder_lock(folder, err);
-    if (lock < 0)
-        return lock;
+    const char *folder = planner->config.image_dir;
+    const json_t *options = planner_options(planner);
+    owned_by(survey_free) struct survey survey = {
+        .planner = planner,
+        .confirmed = json_get_flag(options, "yes"),
+        .forget = json_get_flag(options, "forget"),
+        .used = json_object(),
+    };
 
-    /* This waits for each images_hold(), and makes the next one wait. */
-    owned_dir DIR *builds = dir_open(lock, IMAGE_BUILDS "/");
-    if (!builds || flock(dirfd(builds), LOCK_EX) < 0)
-        return error_errno(err, "lock %s/" IMAGE_BUILDS, folder);
-
-    owned_by(survey_free) struct survey survey = { options, json_object() };
+    owned_mem char *path = xformat("%s/" IMAGE_BUILDS, folder);
+    owned_dir DIR *builds = opendir(path);
+    if (!builds)
+        return error_errno(err, "list %s", path);
     if (survey_states(&survey, folder, err) < 0)
         return error_result(err);
-    if (survey.missing && options.confirmed)
+    if (survey.missing && survey.confirmed)
         return error_set(err, ENOENT,
                          "a state folder is missing, so nothing was deleted; mount it, or if it is "
                          "gone add --forget, and if it has moved also --state-dir");
@@ -138,26 +141,15 @@ static int discard_unused(const char *folder, struct prune_options options, stru
     json_auto_t *unused = find_unused(&survey, folder, builds);
     for (size_t i = 0; i < json_array_size(unused); i++) {
         const char *build = json_text(json_array_get(unused, i));
-        if (options.confirmed && image_discard_build(folder, build, err) < 0)
-            return error_result(err);
-        printf("%s %s\n", options.confirmed ? "Deleted" : "Would delete", build);
+        if (survey.confirmed)
+            planner_add(planner, build, PLAN_DISCARD "%s", build);
+        else
+            printf("Would delete %s\n", build);
     }
 
     if (json_array_size(unused) == 0)
         puts("No build is unused.");
-    else if (!options.confirmed)
+    else if (!survey.confirmed)
         puts("Name any other state folder with --state-dir. Then add --yes to delete.");
-
-    /* After a crash, half a build must not come back under its name. */
-    return fsync(dirfd(builds)) < 0 ? error_errno(err, "sync %s/" IMAGE_BUILDS, folder) : 0;
-}
-
-int prune_builds(const char *folder, struct prune_options options, struct error *err)
-{
-    if (discard_unused(folder, options, err) < 0)
-        return error_result(err);
-
-    /* The slow part, for which no new sandbox has to wait. */
-    owned_fd int sweeping = image_folder_lock(folder, err);
-    return sweeping < 0 ? sweeping : 0;
+    return 0;
 }
