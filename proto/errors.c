@@ -28,6 +28,7 @@ static const struct row {
     { ERROR_RATE_LIMITED, 429, "rate_limited", ETOOMANYREFS },
     { ERROR_UNAVAILABLE, 503, "unavailable", EHOSTDOWN },
     { ERROR_OTHER_NODE, 500, "internal", EREMOTE },
+    { ERROR_UNSAVED, 500, "internal", EL2NSYNC },
 
     { EINVAL, 400, "invalid_argument" },
     { EACCES, 403, "forbidden" },

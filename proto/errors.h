@@ -36,6 +36,7 @@ enum error_code {
     ERROR_CHROMIUM_REFUSED,
     ERROR_TAB_CLOSED,
     ERROR_DIALOG_OPEN, /* the page can do nothing more until the dialog is answered */
+    ERROR_UNSAVED,     /* a guest has changes that history must save before the call runs */
 };
 
 /* The `code` that callers see, such as "not_found", and its HTTP status. */
