@@ -80,6 +80,25 @@ describe('a sandbox in the console', () => {
       await file(page, 'inbox').waitFor({ state: 'detached' });
     }));
 
+  it('uploads a whole drop in one call, with empty folders, long names and programs', (test) =>
+    inSandbox('terminal', async (page, box) => {
+      const local = makeFolder();
+      test.after(() => removeFolder(local));
+      // These lengths take a pax record across 100 bytes.
+      const names = [83, 84, 85, 86, 200].map((size) => `é${'n'.repeat(size - 2)}`);
+      fs.mkdirSync(`${local}/repo/empty`, { recursive: true });
+      for (const name of names) fs.writeFileSync(`${local}/repo/${name}`, 'x'.repeat(512));
+      fs.writeFileSync(`${local}/run`, '#!/bin/sh\necho ran');
+
+      const uploads = [];
+      page.on('request', (request) => request.method() === 'PUT' && uploads.push(request));
+      await drop(page, page.getByText('Empty', { exact: true }), [`${local}/repo`, `${local}/run`]);
+      await sees(page, 'Uploaded 6 files to /workspace');
+      assert.equal(uploads.length, 1);
+      assert.equal(await box.sh('./run; rmdir repo/empty; cat repo/* | wc -c'), 'ran\n2560');
+      assert.deepEqual((await box.sh('ls repo')).split('\n').sort(), names);
+    }));
+
   it('keeps markup from a sandbox as text', () =>
     inSandbox('terminal', async (page, box) => {
       const svg = '<svg xmlns="http://www.w3.org/2000/svg" onload="document.title=`run`"/>';

@@ -36,8 +36,8 @@ export function fileUrl(sandbox: string, path: string): string {
   return url(`/v1/files/${path.split('/').map(encodeURIComponent).join('/')}`, { sandbox });
 }
 
-export async function request(path: string, init?: RequestInit): Promise<Response> {
-  const response = await fetch(path, init).catch(() => {
+async function checked(answer: Promise<Response>): Promise<Response> {
+  const response = await answer.catch(() => {
     throw new ApiError(0, 'The server cannot be reached.');
   });
   const signOn = response.headers.get('X-Hutch-Sign-On');
@@ -49,6 +49,22 @@ export async function request(path: string, init?: RequestInit): Promise<Respons
   const error = new ApiError(response.status, message ?? `The server answered ${response.status}.`);
   if (response.status === 401) signOnRefusal.set(signOn === 'tried' ? error : undefined);
   throw error;
+}
+
+export const request = (path: string, init?: RequestInit) => checked(fetch(path, init));
+
+/** Not with `fetch`, which does not tell how much has been sent. */
+export function put(path: string, body: Blob, onProgress: (sent: number) => void) {
+  const sending = new XMLHttpRequest();
+  const answer = new Promise<Response>((resolve, reject) => {
+    sending.onload = () => resolve(new Response(sending.responseText, { status: sending.status }));
+    sending.onerror = reject;
+  });
+  sending.upload.onprogress = ({ loaded, total }) => onProgress(total ? loaded / total : 1);
+  sending.open('PUT', path);
+  sending.setRequestHeader('Content-Type', 'application/octet-stream');
+  sending.send(body);
+  return checked(answer);
 }
 
 export async function get<T>(path: string, query?: Query): Promise<T> {

@@ -11,7 +11,8 @@ import { owns } from '../access';
 import { useFolders } from './folders';
 import { fileMenu } from './menu';
 import { showPreview } from './preview';
-import { type Upload, download, droppedUploads, upload, uploadsOf } from './transfer';
+import type { Upload } from './tar';
+import { download, droppedUploads, upload, uploadsOf } from './transfer';
 import { FileTree } from './tree';
 
 interface PanelProps {
@@ -27,12 +28,13 @@ function useUploader(sandbox: string) {
   const [progress, setProgress] = useState<string>();
 
   async function send(folder: string, uploads: Upload[]): Promise<void> {
+    if (uploads.length === 0) return;
+    const files = count(uploads.filter(({ file }) => file).length, 'file');
+    const show = (sent: number) => setProgress(`Uploading ${files}: ${Math.floor(sent * 100)}%`);
     try {
-      for (const [index, each] of uploads.entries()) {
-        setProgress(`Uploading ${index + 1} of ${uploads.length}: ${each.path}`);
-        await upload(sandbox, folder, each);
-      }
-      toast(`Uploaded ${count(uploads.length, 'file')} to ${folder}.`);
+      show(0);
+      await upload(sandbox, folder, uploads, show);
+      toast(`Uploaded ${files} to ${folder}.`);
     } finally {
       setProgress(undefined);
     }

@@ -1,11 +1,6 @@
-import { fileUrl, request, url } from '../../api/client';
+import { fileUrl, put, url } from '../../api/client';
 import type { FileEntry } from '../../api/types';
-
-export interface Upload {
-  /** Beneath the folder that it goes to. */
-  path: string;
-  file: File;
-}
+import { type Upload, tarOf } from './tar';
 
 async function childrenOf(folder: FileSystemDirectoryEntry): Promise<FileSystemEntry[]> {
   const reader = folder.createReader();
@@ -20,29 +15,38 @@ async function childrenOf(folder: FileSystemDirectoryEntry): Promise<FileSystemE
 }
 
 async function uploadsIn(entry: FileSystemEntry): Promise<Upload[]> {
+  const path = entry.fullPath.slice(1);
   if (entry.isDirectory) {
     const children = await childrenOf(entry as FileSystemDirectoryEntry);
-    return (await Promise.all(children.map(uploadsIn))).flat();
+    return [{ path }, ...(await Promise.all(children.map(uploadsIn))).flat()];
   }
   const file = await new Promise<File>((...settle) =>
     (entry as FileSystemFileEntry).file(...settle),
   );
-  return [{ path: entry.fullPath.slice(1), file }];
+  return [{ path, file }];
 }
 
 export const uploadsOf = (files: Iterable<File>): Upload[] =>
   [...files].map((file) => ({ path: file.name, file }));
 
-/** All the files of a drop, those in folders too. */
+/** All the files and folders of a drop, at any depth. */
 export async function droppedUploads({ items, files }: DataTransfer): Promise<Upload[]> {
   const entries = [...items].flatMap((item) => item.webkitGetAsEntry() ?? []);
   if (entries.length === 0) return uploadsOf(files);
   return (await Promise.all(entries.map(uploadsIn))).flat();
 }
 
-export async function upload(sandbox: string, folder: string, { path, file }: Upload) {
-  const headers = { 'Content-Type': 'application/octet-stream' };
-  await request(fileUrl(sandbox, `${folder}/${path}`), { method: 'PUT', headers, body: file });
+/** Several files go as one archive, so that all arrive or none, and one undo takes them back. */
+export async function upload(
+  sandbox: string,
+  folder: string,
+  uploads: Upload[],
+  onProgress: (sent: number) => void,
+) {
+  const [only] = uploads;
+  if (uploads.length === 1 && only?.file)
+    await put(fileUrl(sandbox, `${folder}/${only.path}`), only.file, onProgress);
+  else await put(url('/v1/archive', { sandbox, path: folder }), await tarOf(uploads), onProgress);
 }
 
 export function download(sandbox: string, { path, isDir }: Pick<FileEntry, 'path' | 'isDir'>) {
