@@ -4,8 +4,8 @@
 /* A job for which the guest runs itself again, as a command: `hutch-guest NAME ARGUMENT...`. */
 struct role {
     const char *name;
-    int argument_count;
-    int (*run)(char **arguments); /* returns the exit status */
+    int least_arguments;
+    int (*run)(char **arguments); /* they end with NULL; returns the exit status */
 };
 
 struct guest_hooks {

@@ -138,7 +138,7 @@ int main(int argc, char **argv)
     if (argc > 0 && text_equal(basename(argv[0]), GUEST_VSCODE_COMMAND))
         _exit(vscode_main(argv + 1));
     for (const struct role *role = guest_hooks.roles; role->name; role++) {
-        if (argc == 2 + role->argument_count && text_equal(argv[1], role->name))
+        if (argc >= 2 + role->least_arguments && text_equal(argv[1], role->name))
             _exit(role->run(argv + 2));
     }
 

@@ -1,5 +1,6 @@
 #include "proto/archiver.h"
 
+#include <fnmatch.h>
 #include <locale.h>
 
 #include "lib/gunzip.h"
@@ -30,7 +31,22 @@ static bool is_ordinary(mode_t mode)
     return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode);
 }
 
-static int pack_entries(struct archive *out, const char *format, struct error *err)
+static bool is_excluded(const struct tree_walk *walk, char *const *patterns)
+{
+    for (; *patterns && walk->depth > 0; patterns++) {
+        bool folders_only = text_ends_with(*patterns, "/");
+        owned_mem char *pattern = xstrndup(*patterns, strlen(*patterns) - folders_only);
+        const char *from_top = text_after(pattern, "./") ?: text_after(pattern, "/") ?: pattern;
+        const char *subject = strchr(pattern, '/') ? walk->path.data + 1 : walk->name;
+        if ((!folders_only || S_ISDIR(walk->info.st_mode)) &&
+            fnmatch(from_top, subject, FNM_PATHNAME) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int pack_entries(struct archive *out, const char *format, char *const *exclude,
+                        struct error *err)
 {
     owned_packer struct packer packer = { out };
     owned_walk struct tree_walk walk = walk_begin(AT_FDCWD, ".", 0);
@@ -41,7 +57,7 @@ static int pack_entries(struct archive *out, const char *format, struct error *e
             error_format_errno(err, "cannot read %.300s", path);
             return blame("cannot pack the folder", err);
         }
-        if (is_draft_name(walk.name)) {
+        if (is_draft_name(walk.name) || is_excluded(&walk, exclude)) {
             walk_skip(&walk);
             continue;
         }
@@ -60,7 +76,7 @@ static int pack_entries(struct archive *out, const char *format, struct error *e
     return 0;
 }
 
-static int pack(const char *format, struct error *err)
+static int pack(const char *format, char *const *exclude, struct error *err)
 {
     owned_archive struct archive *out = archive_write_new();
     if (text_equal(format, "zip")) {
@@ -74,7 +90,7 @@ static int pack(const char *format, struct error *err)
     if (archive_write_open_fd(out, STDOUT_FILENO) != ARCHIVE_OK)
         return pack_failure(out, err);
 
-    if (pack_entries(out, format, err) < 0) {
+    if (pack_entries(out, format, exclude, err) < 0) {
         archive_write_fail(out); /* or it would end like a whole one */
         return error_result(err);
     }
@@ -182,13 +198,14 @@ bool archiver_is_zip(const char *start)
     return text_after(start, "PK\3\4") || text_after(start, "PK\5\6");
 }
 
-int archiver_main(const char *action, const char *parameter, enum link_policy links)
+int archiver_main(char *const *arguments, enum link_policy links)
 {
+    const char *action = arguments[0], *parameter = arguments[1];
     link_policy = links;
     setlocale(LC_CTYPE, "C.UTF-8");
 
     struct error err;
-    if ((text_equal(action, "pack") ? pack(parameter, &err)
+    if ((text_equal(action, "pack") ? pack(parameter, arguments + 2, &err)
                                     : unpack(strtoll(parameter, NULL, 10), &err)) == 0)
         return EXIT_SUCCESS;
     fputs(err.text, stderr);

@@ -50,8 +50,16 @@ static int take_option(const struct field *field, const char *value, json_t *giv
         return take_variable(field->name, value, given, err);
 
     json_t *parsed = value ? json_string(value) : json_true();
-    if (json_object_set_new(given, field->name, parsed) < 0)
+    if (!parsed)
         return error_set(err, EINVAL, "the value of --%s must be UTF-8", field->name);
+
+    json_t *earlier = json_object_get(given, field->name);
+    if (!(field->tags & OPTION_REPEATS))
+        json_object_set_new(given, field->name, parsed);
+    else if (earlier)
+        json_array_append_new(earlier, parsed);
+    else
+        json_object_set_new(given, field->name, json_pack("[o]", parsed));
     return 0;
 }
 

@@ -6,6 +6,9 @@
 
 #define EXIT_USAGE 2
 
+/* The tag of a FIELD_WORDS option that is given once for each word, which may then hold spaces. */
+#define OPTION_REPEATS (1U << 31)
+
 /* clang-format off */
 #define JSON_OPTION { .name = "json", .type = FIELD_FLAG, .help = "Print JSON." }
 #define ROOTLESS_OPTION \

@@ -1,4 +1,7 @@
-/* `hutch cp`. A file goes as it is, and a folder as a tar.gz that a child packs or unpacks. */
+/*
+ * `hutch cp`. A file goes as it is, and a folder as a tar.gz that a child packs or unpacks. Between
+ * two sandboxes, a child downloads what this process uploads.
+ */
 #include <libgen.h>
 #include <signal.h>
 #include <sys/sendfile.h>
@@ -19,10 +22,11 @@
 
 struct copy {
     struct api api;
-    int fd;         /* the local end */
-    pid_t archiver; /* behind `fd`, for a folder */
+    json_t *exclude; /* borrowed, or NULL */
+    int fd;          /* the local end */
+    pid_t child;     /* behind `fd`, if that is a pipe */
     int64_t bytes, next_progress;
-    bool progress_shown;
+    bool quiet, progress_shown;
     bool sparse; /* `fd` is a new file, in which blocks of zeros become holes */
     mode_t mode;
 };
@@ -56,33 +60,44 @@ static int on_progress(void *context, curl_off_t down_total, curl_off_t down, cu
 }
 
 /* Whether it did its work. It has said why not. */
-static bool finish_archiver(struct copy *copy)
+static bool finish_child(struct copy *copy)
 {
     int status = 0;
     drop_fd(&copy->fd);
-    if (copy->archiver > 0 && waitpid(copy->archiver, &status, 0) > 0 && status != 0)
+    if (copy->child > 0 && waitpid(copy->child, &status, 0) > 0 && WIFEXITED(status) && status != 0)
         fputc('\n', stderr);
-    copy->archiver = 0;
+    copy->child = 0;
     return status == 0;
 }
 
-/* Our end of the pipe becomes `fd`. */
-static int start_archiver(struct copy *copy, const char *dir, const char *action,
-                          const char *parameter, struct error *err)
+/* As fork(), with a pipe from `fd` to the child's descriptor `theirs`, which is 0 or 1. */
+static pid_t start_child(struct copy *copy, int theirs, struct error *err)
 {
-    int ends[2], theirs = text_equal(action, "pack") ? STDOUT_FILENO : STDIN_FILENO;
-    if (pipe(ends) < 0 || (copy->archiver = fork()) < 0)
+    int ends[2];
+    if (pipe(ends) < 0 || (copy->child = fork()) < 0)
         return error_errno(err, "start a process");
-    if (copy->archiver == 0) {
+    if (copy->child == 0) {
         signal(SIGPIPE, SIG_DFL);
         close(ends[!theirs]);
-        _exit(dup2(ends[theirs], theirs) < 0 || chdir(dir) < 0
-                  ? EXIT_FAILURE
-                  : archiver_main(action, parameter, LINKS_HARMLESS));
+        if (dup2(ends[theirs], theirs) < 0)
+            _exit(EXIT_FAILURE);
+        return 0;
     }
     close(ends[theirs]);
     copy->fd = ends[!theirs];
-    return 0;
+    return copy->child;
+}
+
+static int start_archiver(struct copy *copy, const char *dir, const char *action,
+                          const char *parameter, struct error *err)
+{
+    pid_t child = start_child(copy, text_equal(action, "pack") ? STDOUT_FILENO : STDIN_FILENO, err);
+    if (child != 0)
+        return child;
+
+    json_t *words = json_pack("[ss]", action, parameter);
+    json_array_extend(words, copy->exclude);
+    _exit(chdir(dir) < 0 ? EXIT_FAILURE : archiver_main(json_string_vector(words), LINKS_HARMLESS));
 }
 
 static size_t give_bytes(char *bytes, size_t one, size_t size, void *context)
@@ -90,7 +105,7 @@ static size_t give_bytes(char *bytes, size_t one, size_t size, void *context)
     (void)one;
     struct copy *copy = context;
     ssize_t count = read(copy->fd, bytes, size);
-    if (count < 0 || (count == 0 && !finish_archiver(copy)))
+    if (count < 0 || (count == 0 && !finish_child(copy)))
         return CURL_READFUNC_ABORT;
     copy->bytes += count;
     return (size_t)count;
@@ -121,8 +136,10 @@ static int transfer(struct copy *copy, const char *method, const char *path, off
     curl_easy_setopt(request.curl, CURLOPT_XFERINFODATA, copy);
     curl_easy_setopt(request.curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(request.curl, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
+    if (text_equal(method, "HEAD"))
+        curl_easy_setopt(request.curl, CURLOPT_NOBODY, 1L);
 
-    copy->next_progress = clock_ms() + PROGRESS_DELAY_MS;
+    copy->next_progress = copy->quiet ? INT64_MAX : clock_ms() + PROGRESS_DELAY_MS;
     int status = request_perform(&request, err);
     if (copy->progress_shown)
         fputs("\r\033[K", stderr);
@@ -132,11 +149,14 @@ static int transfer(struct copy *copy, const char *method, const char *path, off
     return interrupted ? error_set(err, ECANCELED, "interrupted") : status;
 }
 
-static char *route_to(const char *route, const char *path)
+/* `exclude` may be NULL. */
+static char *route_to(const char *path, bool is_folder, const json_t *exclude)
 {
     struct buffer target = { 0 };
-    buffer_add_text(&target, route);
+    buffer_add_text(&target, is_folder ? "/v1/archive?path=" : "/v1/files/");
     url_add_encoded(&target, path, "");
+    if (is_folder)
+        path_add_query(&target, "exclude", exclude);
     return target.data;
 }
 
@@ -172,8 +192,7 @@ static int upload(struct copy *copy, const char *from, const char *to, struct er
         return error_errno(err, "%s", from);
 
     owned_mem char *path = final_path(from, to, is_remote_folder(copy, to));
-    owned_mem char *route =
-        route_to(S_ISDIR(info.st_mode) ? "/v1/archive?path=" : "/v1/files/", path);
+    owned_mem char *route = route_to(path, S_ISDIR(info.st_mode), NULL);
     if (S_ISDIR(info.st_mode)) {
         drop_fd(&copy->fd);
         if (start_archiver(copy, from, "pack", FORMAT_WITH_TOP, err) < 0)
@@ -265,7 +284,7 @@ static int download_folder(struct copy *copy, const char *route, const char *giv
     int status = start_archiver(copy, draft, "unpack", room, err) < 0
                      ? error_result(err)
                      : transfer(copy, "GET", route, -1, err);
-    if (!finish_archiver(copy))
+    if (!finish_child(copy))
         status = error_set(err, EIO, "nothing was copied");
 
     if (status == 0 && chmod(draft, copy->mode & (ACCESSPERMS | S_ISVTX)) < 0)
@@ -282,7 +301,7 @@ static int download(struct copy *copy, const char *from, const char *to, struct 
         return error_result(err);
 
     bool is_folder = is_remote_folder(copy, from);
-    owned_mem char *route = route_to(is_folder ? "/v1/archive?path=" : "/v1/files/", from);
+    owned_mem char *route = route_to(from, is_folder, copy->exclude);
     if (text_equal(to, "-")) {
         copy->fd = dup(STDOUT_FILENO);
         return transfer(copy, "GET", route, -1, err);
@@ -291,6 +310,45 @@ static int download(struct copy *copy, const char *from, const char *to, struct 
     struct stat info;
     owned_mem char *path = final_path(from, to, stat(to, &info) == 0 && S_ISDIR(info.st_mode));
     return (is_folder ? download_folder : download_file)(copy, route, path, err);
+}
+
+/* In a child. Its failure is printed as an archiver's is, for finish_child() to end the line. */
+static int download_to_pipe(struct copy *copy, const char *route)
+{
+    struct error err;
+    copy->fd = STDOUT_FILENO;
+    copy->quiet = true;
+    if (transfer(copy, "GET", route, -1, &err) == 0)
+        return EXIT_SUCCESS;
+    fputs("hutch: ", stderr);
+    print_plain(stderr, err.text);
+    return EXIT_FAILURE;
+}
+
+/* From the sandbox of `api` to the sandbox `target`. Nothing is stored or unpacked here. */
+static int copy_between(struct copy *copy, const char *from, const char *target, const char *to,
+                        struct error *err)
+{
+    if (api_require_sandbox(&copy->api, err) < 0)
+        return error_result(err);
+
+    bool is_folder = is_remote_folder(copy, from);
+    owned_mem char *source = route_to(from, is_folder, copy->exclude);
+    if (!is_folder && transfer(copy, "HEAD", source, -1, err) < 0)
+        return transfer(copy, "GET", source, -1, err) ?: -EIO; /* only this one says why */
+
+    pid_t child = start_child(copy, STDOUT_FILENO, err);
+    if (child == 0)
+        _exit(download_to_pipe(copy, is_folder ? xformat("%s&top=true", source) : source));
+    if (child < 0)
+        return error_result(err);
+
+    copy->api.sandbox = target;
+    owned_mem char *path = final_path(from, to, is_remote_folder(copy, to));
+    owned_mem char *route = route_to(path, is_folder, NULL);
+    owned_mem char *with_mode =
+        xformat("%s?mode=%04o&sparse=true", route, copy->mode & ACCESSPERMS);
+    return transfer(copy, "PUT", is_folder ? route : with_mode, -1, err);
 }
 
 /* Cuts "sandbox:path" in two, and returns the path. NULL for a local one. */
@@ -305,7 +363,7 @@ static const char *remote_path(char *operand)
 
 static void copy_free(struct copy *copy)
 {
-    finish_archiver(copy);
+    finish_child(copy);
     api_free(&copy->api);
 }
 
@@ -313,25 +371,29 @@ static int run_cp(const struct invocation *invocation, struct error *err)
 {
     char *from = invocation->operands[0], *to = invocation->operands[1];
     const char *remote_from = remote_path(from), *remote_to = remote_path(to);
-    const char *sandbox = remote_from ? from : to;
-    if (!remote_from == !remote_to || (*sandbox && !text_is_name(sandbox)))
+    if ((!remote_from && !remote_to) || (remote_from && *from && !text_is_name(from)) ||
+        (remote_to && *to && !text_is_name(to)))
         return error_set(err, EINVAL,
                          "one of the two must be SANDBOX:PATH, or :PATH for your default sandbox");
 
-    owned_by(copy_free) struct copy copy = { .fd = -1 };
+    owned_by(copy_free) struct copy copy = { .fd = -1,
+                                             .exclude =
+                                                 json_object_get(invocation->options, "exclude") };
     if (api_open(invocation->options, &copy.api, err) < 0)
         return error_result(err);
-    if (*sandbox)
-        copy.api.sandbox = sandbox;
+    const char *source = *from ? from : copy.api.sandbox, *target = *to ? to : copy.api.sandbox;
+    copy.api.sandbox = remote_from ? source : target;
 
     signal(SIGPIPE, SIG_IGN);
     catch_interrupt(SIGINT);
-    if (remote_from) { /* so that its draft is removed */
+    if (!remote_to) { /* so that its draft is removed */
         catch_interrupt(SIGTERM);
         catch_interrupt(SIGHUP);
     }
-    if ((remote_to ? upload(&copy, from, remote_to, err) : download(&copy, remote_from, to, err)) <
-        0)
+    int status = !remote_from ? upload(&copy, from, remote_to, err)
+                 : !remote_to ? download(&copy, remote_from, to, err)
+                              : copy_between(&copy, remote_from, target, remote_to, err);
+    if (status < 0)
         return error_result(err);
 
     json_auto_t *result = json_pack("{sI}", "bytes", (json_int_t)copy.bytes);
@@ -343,15 +405,23 @@ static int run_cp(const struct invocation *invocation, struct error *err)
 const struct command cp_command = {
     .name = "cp",
     .operands = "FROM TO",
-    .summary = "Copy a file or folder into or out of a sandbox.",
+    .summary = "Copy a file or folder into, out of or between sandboxes.",
     .details =
-        "One side is SANDBOX:PATH, or :PATH for your default sandbox. As with cp -r, a copy\n"
-        "to a folder goes inside it, and FOLDER/. means its contents. \"-\" is standard input\n"
+        "Either side may be SANDBOX:PATH, or :PATH for your default sandbox. As with cp -r,\n"
+        "a copy to a folder goes inside it, and FOLDER/. means its contents. \"-\" is standard "
+        "input\n"
         "or output, where a folder is a tar.gz. Modes, links and holes are kept. But a link\n"
         "that leads out of a folder is not made on this machine, unless it is a Python venv's.\n\n"
-        "  hutch cp ./project shop:\n"
+        "A shell pattern of --exclude matches names at any depth. With a slash it matches paths\n"
+        "from the top of the folder, and a slash at its end means only folders.\n\n"
+        "  hutch cp ./project shop: --exclude node_modules --exclude '*.log'\n"
+        "  hutch cp shop:project/data lab:\n"
         "  hutch cp shop:project/report.pdf .",
-    .options = FIELDS(JSON_OPTION, SERVER_OPTIONS),
+    .options = FIELDS({ .name = "exclude",
+                        .type = FIELD_WORDS,
+                        .tags = OPTION_REPEATS,
+                        .help = "Leave out of a folder what matches. May be repeated." },
+                      JSON_OPTION, SERVER_OPTIONS),
     .least_operands = 2,
     .most_operands = 2,
     .run = run_cp,

@@ -295,6 +295,10 @@ const struct operation file_operations[] = {
         .arguments = FIELDS(
             FOLDER_ARGUMENT,
             { .name = "format", .choices = FORMATS, .fallback = "tar.gz", .help = "Its format." },
+            { .name = "exclude", .type = FIELD_WORDS,
+              .help = "Shell patterns to leave out: of names, or with a slash of paths in it." },
+            { .name = "top", .type = FIELD_FLAG,
+              .help = "Give a tar.gz the entry \".\", with the folder's own mode." },
             SANDBOX_ARGUMENT),
         .follows = "file_read",
         .route = { "GET", "/v1/archive" },

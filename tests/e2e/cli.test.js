@@ -192,6 +192,48 @@ describe('the hutch command [postgres] [slow]', () => {
     assert.equal(await asUser(files), '664\n1\tback\n1\tholes\none');
   });
 
+  it('cp copies between two sandboxes, and makes no target for a missing source', async () => {
+    const env = { MAKE_TREE, SURVEY_TREE };
+    const survey = (box, folder) => sh(`hutch exec -s ${box} "cd ${folder}; $SURVEY_TREE"`, env);
+    await sh(
+      `hutch exec -s here "$MAKE_TREE; ln -s /etc tree/out; chmod 750 tree; echo echo ran >x; chmod 750 x; touch empty"
+      hutch cp here:tree there:; hutch cp here:x there:/tmp/y; hutch cp here:empty there:
+      HUTCH_SANDBOX=there hutch cp :tree here:back`,
+      env,
+    );
+    assert.equal(await survey('there', 'tree'), await survey('here', 'tree'));
+    assert.equal(await survey('here', 'back'), await survey('here', 'tree'));
+    assert.equal(
+      await sh(`hutch exec -s there '/tmp/y; stat -c %a tree /tmp/y; wc -c <empty'`),
+      'ran\n750\n750\n0',
+    );
+
+    for (const [operands, pattern] of [
+      ['here:none unmade:', /does not exist/],
+      ['typo:x unmade:', /no sandbox/],
+      ['here:tree there:/etc/tree', /^hutch: .*\/workspace.*\n$/],
+    ]) {
+      const { status, stderr } = await run(`hutch cp ${operands}`);
+      assert.equal(status, 1);
+      assert.match(stderr, pattern);
+    }
+    assert.doesNotMatch(await sh('hutch ls'), /unmade/);
+  });
+
+  it('cp --exclude leaves out names, paths and folders, in each direction', async () => {
+    const list = 'find . -type f | LC_ALL=C sort | xargs';
+    const exclude = `--exclude node_modules --exclude '* *.log' --exclude /dist --exclude out/`;
+    await sh(`mkdir -p app/{node_modules,dist,out,src/{node_modules,dist}}; cd app
+      touch {node_modules,dist,out,src/{node_modules,dist}}/f 'src/a b.log' src/{c.log,out}; cd ..
+      hutch cp app lean:up ${exclude}; hutch cp app lean:all
+      hutch cp lean:all down ${exclude}; hutch cp lean:all lean:across ${exclude}`);
+
+    const kept = './src/c.log ./src/dist/f ./src/out';
+    assert.equal(await sh(`cd down; ${list}`), kept);
+    for (const folder of ['up', 'across'])
+      assert.equal(await sh(`hutch exec -s lean 'cd ${folder}; ${list}'`), kept);
+  });
+
   it('cp leaves nothing behind when it is ended during a download', async (t) => {
     await sh(
       'hutch exec -s big "mkdir folder; truncate -s 4G file; head -c 64M /dev/urandom >folder/a"',

@@ -11,6 +11,7 @@
 #include "handlers/file/guest/path.h"
 #include "lib/merge.h"
 #include "lib/pathname.h"
+#include "lib/text.h"
 #include "proto/archiver.h"
 #include "proto/errors.h"
 #include "proto/guest.h"
@@ -54,7 +55,11 @@ int archive_download(struct task *task, json_t *result, struct error *err)
     json_set_text(head, "name", name);
     json_object_set_new(head, "mode", mode_json(file.info.st_mode));
 
-    const char *argv[] = { OWN_PROGRAM, ARCHIVER_ROLE, "pack", format, NULL };
+    bool with_top = json_get_flag(task->arguments, "top") && !text_equal(format, "zip");
+    json_auto_t *words = json_pack("[ssss]", OWN_PROGRAM, ARCHIVER_ROLE, "pack",
+                                   with_top ? FORMAT_WITH_TOP : format);
+    json_array_extend(words, json_object_get(task->arguments, "exclude"));
+    owned_mem const char **argv = (const char **)json_string_vector(words);
     owned_helper struct helper archiver = NO_HELPER;
     if (helper_start(&archiver, task, (struct program){ .argv = argv, .dir = file.path }, err) <
             0 ||

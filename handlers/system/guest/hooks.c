@@ -8,7 +8,7 @@
 
 static int run_archiver(char **arguments)
 {
-    return archiver_main(arguments[0], arguments[1], LINKS_ALL);
+    return archiver_main(arguments, LINKS_ALL);
 }
 
 static const struct role roles[] = {
