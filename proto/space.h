@@ -7,13 +7,8 @@
 #include "proto/layout.h"
 
 /* The meter keeps this file while the disk of a writable mount lacks its reserve of a resource. */
-#define MOUNT_SHORTAGE_FORMAT RUN_DIR "/mount-lacks-%s"
-
-/* Under a quota, a sandbox may have one file for each so many bytes of its limit. */
-#define QUOTA_BYTES_PER_FILE (4 * KIB)
-
-/* Under a quota, a sandbox may have one file for each so many bytes of its limit. */
-#define QUOTA_BYTES_PER_FILE (4 * KIB)
+#define MOUNT_SHORTAGE_FORMAT SHORTAGE_DIR "/%s"
+#define SHORTAGE_DIR RUN_DIR "/shortage"
 
 /* Under a quota, a sandbox may have one file for each so many bytes of its limit. */
 #define QUOTA_BYTES_PER_FILE (4 * KIB)

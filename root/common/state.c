@@ -10,6 +10,7 @@
 #include "proto/key.h"
 #include "proto/layout.h"
 #include "proto/rootless.h"
+#include "proto/space.h"
 
 #define NGINX_MEMORY_DIR NGINX_DIR "/memory"
 
@@ -33,6 +34,7 @@ static const struct folder {
     { BASIC_AUTH_DIR, 0750, WORKER_UID, NGINX_GID, true },
     { GUESTS_DIR, 0750, 0, BACKEND_GID },
     { METER_DIR, 0700, 0, 0 },
+    { SHORTAGE_DIR, 0755, 0, 0, true },
     { STAGING_DIR, 0755, 0, 0 },
     { WORKER_DISK_DIR, 0700, WORKER_UID, BACKEND_GID },
     { WORKER_DIR, 0700, WORKER_UID, BACKEND_GID, true },

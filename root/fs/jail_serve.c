@@ -7,7 +7,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -18,8 +17,8 @@
 #include "proto/rootless.h"
 #include "root/fs/caps.h"
 #include "root/fs/confined/jail_filter.h"
+#include "root/fs/mounts.h"
 
-#define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 static const char *const program_folders[] = { "/usr/bin", "/usr/lib", "/lib", "/lib64" };
@@ -88,7 +87,7 @@ static char *find_common_parent(const struct jail *jail)
 static int clone_folders(struct jail *jail, int *shared, struct error *err)
 {
     owned_mem char *common = find_common_parent(jail);
-    if (common && (*shared = clone_tree(AT_FDCWD, common, INERT)) < 0)
+    if (common && (*shared = clone_tree(AT_FDCWD, common, MOUNT_ATTR_INERT)) < 0)
         return error_errno(err, "bind %s", common);
 
     for (int i = 0; i < jail->message->folder_count; i++) {
@@ -98,7 +97,7 @@ static int clone_folders(struct jail *jail, int *shared, struct error *err)
         if (!access)
             return error_set(err, EINVAL, "it takes no folder \"%s\"", jail->message->folders[i]);
 
-        uint64_t attributes = INERT | (access == JAIL_READ ? MOUNT_ATTR_RDONLY : 0);
+        uint64_t attributes = MOUNT_ATTR_INERT | (access == JAIL_READ ? MOUNT_ATTR_RDONLY : 0);
         const char *inner = path && common ? path + strlen(common) : NULL;
         jail->folders[i] = inner ? pathname_open(*shared, inner + (*inner == '/'), O_PATH, 0)
                                  : clone_tree(given, "", attributes);
@@ -122,7 +121,7 @@ static int cover_parents(int folder)
     if (info.st_dev == own.st_dev)
         return 0;
 
-    owned_fd int cover = clone_tree(AT_FDCWD, ".empty", INERT | MOUNT_ATTR_RDONLY);
+    owned_fd int cover = clone_tree(AT_FDCWD, ".empty", MOUNT_ATTR_INERT | MOUNT_ATTR_RDONLY);
     return attach(cover, parent, "") ?: cover_parents(parent);
 }
 
@@ -145,7 +144,7 @@ static int place_programs(void)
     for (size_t i = 0; i < COUNT_OF(program_folders); i++) {
         const char *path = program_folders[i];
         owned_fd int tree =
-            clone_tree(AT_FDCWD, path, MOUNT_ATTR_RDONLY | (INERT & ~MOUNT_ATTR_NOEXEC));
+            clone_tree(AT_FDCWD, path, MOUNT_ATTR_RDONLY | (MOUNT_ATTR_INERT & ~MOUNT_ATTR_NOEXEC));
         if (tree < 0 ? errno != ENOENT
                      : make_path(path + 1, 0755) ?: attach(tree, AT_FDCWD, path + 1))
             return -1;
@@ -227,7 +226,7 @@ static int confine(struct jail *jail, struct error *err)
     if (iconv_open("UTF-8", "ASCII") == (iconv_t)-1)
         return error_errno(err, "load the character sets");
 
-    open_files_raise(); /* a walk of layers has a folder of each open at every level */
+    open_files_raise();      /* a walk of layers has a folder of each open at every level */
 #ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
     if (job->memory && setrlimit(RLIMIT_AS, &(struct rlimit){ job->memory, job->memory }) < 0)
         return error_errno(err, "limit its memory");

@@ -6,6 +6,7 @@
 #include "lib/error.h"
 
 #define MOUNT_INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+#define MOUNT_ATTR_INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 
 /* Enters a private mount namespace, and there a small, empty tmpfs on `folder`. */
 int mount_new_root(const char *folder, unsigned long flags, struct error *err);

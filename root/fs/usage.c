@@ -13,11 +13,9 @@
 /* A job can fail only for want of memory or processes, which passes. */
 #define ATTEMPTS 50
 #define PAUSE_MS 100
-/* How soon an abandoned walk ends. */
-#define CHECK_MS 10
 
 struct tally {
-    const struct subject *sandbox;
+    const struct usage_walk *walk;
     struct usage usage;
     struct tree_weight weight;
     dev_t mount; /* the device of a host folder, or 0 for the sandbox's own files */
@@ -34,10 +32,9 @@ static int measure_tree(struct tally *tally, int parent, const char *tree, struc
     if (jail_show(&call, "tree", parent, tree, err) < 0 || jail_call_start(&call, err) < 0)
         return error_result(err);
 
-    while (!wait_for(call.process, POLLIN, clock_ms() + CHECK_MS)) {
-        if (tally->sandbox->abandoned)
-            return 0;
-    }
+    struct pollfd watched[] = { { call.process, POLLIN }, { tally->walk->asker } };
+    if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) > 0 && watched[1].revents)
+        return 0;
     if (jail_call_wait(&call, err) < 0)
         return error_result(err);
     tally->weight = job.weight;
@@ -45,16 +42,15 @@ static int measure_tree(struct tally *tally, int parent, const char *tree, struc
     return 0;
 }
 
-static void add_tree(struct tally *tally, int parent, const char *tree)
+static int add_tree(struct tally *tally, int parent, const char *tree, struct error *err)
 {
-    struct error err;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (measure_tree(tally, parent, tree, &err) == 0)
-            return;
+        if (measure_tree(tally, parent, tree, err) == 0)
+            return 0;
         sleep_ms(PAUSE_MS);
     }
-    log_warn("measure the files of %s: %s", tally->sandbox->subtree, err.text);
     tally->usage.too_deep = true;
+    return error_prefix(err, "measure the files of %s", tally->walk->subtree);
 }
 
 static int compare_inodes(const void *a, const void *b)
@@ -98,8 +94,8 @@ static void add_deleted_files(struct tally *tally, int task, const char *links)
 static void add_group(struct tally *tally, const char *group)
 {
     owned_pids struct pids processes = { 0 };
-    cgroup_members(tally->sandbox->cgroups, tally->sandbox->subtree, group, &processes);
-    for (size_t i = 0; i < processes.count && !tally->sandbox->abandoned; i++) {
+    cgroup_members(tally->walk->cgroups, tally->walk->subtree, group, &processes);
+    for (size_t i = 0; i < processes.count && !wait_for(tally->walk->asker, 0, 0); i++) {
         owned_mem char *path = xformat("/proc/%d", processes.items[i]);
         owned_fd int task = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
         add_deleted_files(tally, task, "fd");
@@ -107,60 +103,34 @@ static void add_group(struct tally *tally, const char *group)
     }
 }
 
-static struct usage measure(const struct subject *sandbox, int parent, const char *tree,
-                            dev_t mount)
+int usage_walk(const struct usage_walk *walk, struct usage *usage, struct error *err)
 {
-    struct tally tally = { .sandbox = sandbox, .mount = mount };
-    add_tree(&tally, parent, tree);
+    owned_mem char *folder = xformat(SANDBOXES_DIR "/%s", basename(walk->subtree));
+    owned_mem char *upper = xformat("%s/upper", folder);
+    struct stat info;
+    bool is_mount = walk->mount >= 0 && fstat(walk->mount, &info) == 0;
+    int64_t charged = is_mount ? -1 : quota_usage(folder);
+    if (charged >= 0) {
+        *usage = (struct usage){ .bytes = (uint64_t)charged };
+        return 0;
+    }
+
+    struct tally tally = { .walk = walk, .mount = is_mount ? info.st_dev : 0 };
+    int status = add_tree(&tally, walk->mount, is_mount ? "." : upper, err);
     add_group(&tally, "guest"); /* which keeps the output of jobs in files without a name */
     add_group(&tally, "work");
     tdestroy(tally.seen, forget);
-    tally.usage.bytes = tally.weight.bytes;
-    tally.usage.inodes = tally.weight.inodes;
-    return tally.usage;
-}
-
-struct usage usage_measure_files(const struct subject *sandbox)
-{
-    const char *id = basename(sandbox->subtree);
-    owned_mem char *folder = xformat(SANDBOXES_DIR "/%s", id);
-    int64_t charged = quota_usage(folder);
-    if (charged >= 0)
-        return (struct usage){ .bytes = (uint64_t)charged };
-
-    owned_mem char *upper = xformat(SANDBOXES_DIR "/%s/upper", id);
-    return measure(sandbox, AT_FDCWD, upper, 0);
+    *usage = tally.usage;
+    usage->bytes = tally.weight.bytes;
+    usage->inodes = tally.weight.inodes;
+    return status;
 }
 
 struct usage usage_measure(const struct cgroups *cgroups, const char *subtree)
 {
-    return usage_measure_files(&(struct subject){ cgroups, subtree });
-}
-
-struct usage usage_measure_mount(const struct subject *sandbox, int folder)
-{
-    struct stat info;
-    return fstat(folder, &info) < 0 ? (struct usage){ 0 }
-                                    : measure(sandbox, folder, ".", info.st_dev);
-}
-
-uint64_t usage_cpu_time(const struct subject *sandbox)
-{
-    const struct cgroups *cgroups = sandbox->cgroups;
-    if (cgroups->version == CGROUP_NONE)
-        return (uint64_t)clock_ms() * 1000;
-    return cgroup_cpu_time(cgroups, sandbox->subtree, "");
-}
-
-uint64_t usage_written(const struct subject *sandbox, const char *group)
-{
-    owned_pids struct pids processes = { 0 };
-    cgroup_members(sandbox->cgroups, sandbox->subtree, group, &processes);
-
-    uint64_t written = 0;
-    for (size_t i = 0; i < processes.count; i++) {
-        owned_mem char *path = xformat("/proc/%d/io", processes.items[i]);
-        written += file_number(AT_FDCWD, path, "\nwrite_bytes:");
-    }
-    return written;
+    struct usage usage;
+    struct error err;
+    if (usage_walk(&(struct usage_walk){ cgroups, subtree, -1, -1 }, &usage, &err) < 0)
+        log_warn("%s", err.text);
+    return usage;
 }

@@ -1,19 +1,11 @@
-/* What a sandbox holds on disk, and cheap signs that it may have changed that. */
+/* What a sandbox holds on disk. */
 #pragma once
-
-#include <stdatomic.h>
 
 #include "proto/tree_weight.h"
 #include "root/fs/cgroup.h"
 
 enum supply { SUPPLY_BYTES, SUPPLY_INODES, SUPPLY_COUNT };
 #define each_supply(supply) for (enum supply supply = 0; (supply) < SUPPLY_COUNT; (supply)++)
-
-struct subject {
-    const struct cgroups *cgroups;
-    const char *subtree;
-    atomic_bool abandoned; /* another thread may set it, to cut a walk short */
-};
 
 struct usage {
     union {
@@ -32,16 +24,12 @@ struct usage {
  * which is untrusted and changing, is walked in a jail.
  */
 struct usage usage_measure(const struct cgroups *cgroups, const char *subtree);
-/* The same, for a caller that may abandon it. */
-struct usage usage_measure_files(const struct subject *sandbox);
-/* The same walk of a host folder that the sandbox has mounted, whoever made the files in it. */
-struct usage usage_measure_mount(const struct subject *sandbox, int folder);
 
-/* The microseconds for which its processes have run. Without cgroups they never rest. */
-uint64_t usage_cpu_time(const struct subject *sandbox);
-/*
- * The bytes that one group's processes, and the children that they waited for, have written to any
- * disk. Only a hint: it counts overwritten files again, and misses empty ones and unawaited
- * children.
- */
-uint64_t usage_written(const struct subject *sandbox, const char *group);
+struct usage_walk {
+    const struct cgroups *cgroups;
+    const char *subtree;
+    int mount; /* a host folder to walk instead, whoever made the files in it; or -1 */
+    int asker; /* a socket whose hang-up cuts the walk short; or -1 */
+};
+/* The same, but it logs nothing. After a failure `usage` lacks the tree, and is `too_deep`. */
+int usage_walk(const struct usage_walk *walk, struct usage *usage, struct error *err);

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "lib/io.h"
-#include "lib/rlimit.h"
 #include "lib/log.h"
+#include "lib/rlimit.h"
 #include "lib/text.h"
 #include "proto/node.h"
 #include "root/common/cgroup_roots.h"

@@ -16,6 +16,7 @@
 #include "root/supervisor/daemons.h"
 #include "root/supervisor/layers.h"
 #include "root/supervisor/overlay.h"
+#include "root/supervisor/registry.h"
 #include "root/supervisor/sandboxed/runtime.h"
 
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
@@ -198,7 +199,8 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
 
     if (make_cgroups(context, &group_fds, err) < 0 || ids_claim(group, &range, err) < 0 ||
         enter_staging(err) < 0 || enter_ipc_namespace(err) < 0 ||
-        binds_open(context->request, &range, &binds, err) < 0)
+        binds_open(context->request, &range, &binds, err) < 0 ||
+        registry_note_mounts(context->request->sandbox, &binds, err) < 0)
         return error_result(err);
 
     owned_fd int child = -1, parent = -1, from_guest = -1, to_broker = -1;

@@ -14,7 +14,7 @@
 #include "root/supervisor/kernel_kills.h"
 #include "root/supervisor/launch.h"
 #include "root/supervisor/layers.h"
-#include "root/supervisor/meter/registry.h"
+#include "root/supervisor/registry.h"
 
 static char *socket_path(const struct context *context)
 {
@@ -80,8 +80,11 @@ static int limit_tenant(const struct context *context, struct error *err)
                                err);
 }
 
-static int start(const struct context *context, bool throwaway, struct error *err)
+enum start_kind { START_AGAIN, START_NEW, START_THROWAWAY };
+
+static int start(const struct context *context, enum start_kind kind, struct error *err)
 {
+    const bool throwaway = kind == START_THROWAWAY;
     const struct supervisor_request *request = context->request;
     owned_mem char *path = socket_path(context);
     owned_fd int running = socket_dial(path, SOCK_STREAM, err);
@@ -98,7 +101,7 @@ static int start(const struct context *context, bool throwaway, struct error *er
 
     int status = listener < 0 ? listener : launch_guest(context, listener, throwaway, err);
     if (status == 0)
-        status = registry_add(request, err);
+        status = registry_add(request, kind == START_NEW, err);
     if (status == 0 && !throwaway && rename(draft, path) < 0)
         status = error_errno(err, "publish the guest's socket");
     unlink(draft);
@@ -110,13 +113,14 @@ static int start(const struct context *context, bool throwaway, struct error *er
 
 int lifecycle_start(const struct context *context, struct error *err)
 {
-    return start(context, false, err);
+    return start(context, START_AGAIN, err);
 }
 
 int lifecycle_create(const struct context *context, struct error *err)
 {
-    return layers_create(context->host->images, context->request, err)
-               ?: start(context, false, err);
+    owned_mem char *folder = sandbox_folder(context->request->sandbox);
+    enum start_kind kind = access(folder, F_OK) < 0 ? START_NEW : START_AGAIN;
+    return layers_create(context->host->images, context->request, err) ?: start(context, kind, err);
 }
 
 int lifecycle_lay(const struct context *context, struct error *err)
@@ -138,7 +142,7 @@ int lifecycle_adjust(const struct context *context, struct error *err)
     if (limit_tenant(context, err) < 0 ||
         cgroup_adjust(&context->host->cgroups, context->subtree, &limits, err) < 0)
         return error_result(err);
-    return registry_add(request, err);
+    return registry_add(request, false, err);
 }
 
 int lifecycle_destroy(const struct context *context, struct error *err)
@@ -189,7 +193,7 @@ int lifecycle_probe(const struct host *host, struct error *err)
     if (lifecycle_destroy(&probe, err) < 0 || layers_create(host->images, &request, err) < 0)
         return error_result(err);
 
-    int status = start(&probe, true, err);
+    int status = start(&probe, START_THROWAWAY, err);
     lifecycle_destroy(&probe, &(struct error){ 0 });
     return status;
 }

@@ -24,16 +24,16 @@
 #include "root/fs/jail_call.h"
 #include "root/fs/mounts.h"
 #include "root/fs/storage_btrfs.h"
+#include "root/supervisor/confined/meter/meter.h"
 #include "root/supervisor/confined/watchdog/watchdog.h"
 #include "root/supervisor/layers.h"
 #include "root/supervisor/lifecycle.h"
-#include "root/supervisor/meter/meter.h"
-#include "root/supervisor/outlive.h"
+#include "root/supervisor/monitor.h"
+#include "root/supervisor/service_jail.h"
 #include "root/supervisor/snapshot/backup.h"
 #include "root/supervisor/snapshot/requests.h"
 #include "root/supervisor/snapshot/retention.h"
 #include "root/supervisor/snapshot/transfer.h"
-#include "root/supervisor/watchdog_jail.h"
 
 #define REQUEST_SECONDS 5
 /* Tidying follows each death of a helper, so one that dies of tidying must not make us spin. */
@@ -253,8 +253,7 @@ static int set_up(struct host *host, struct error *err)
     if (host->guest_program < 0)
         return error_errno(err, "open %s", guest);
     if (jail_open_program(JAIL_PROGRAM, err) < 0 ||
-        jail_open_program(JAIL_ARCHIVE_PROGRAM, err) < 0 ||
-        cgroups_recall(&host->cgroups, err) < 0)
+        jail_open_program(JAIL_ARCHIVE_PROGRAM, err) < 0 || cgroups_recall(&host->cgroups, err) < 0)
         return error_result(err);
 
     if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||
@@ -273,17 +272,20 @@ static int run_probe(const struct host *host, struct error *err)
 
 static int run_meter(const struct host *host, struct error *err)
 {
-    if (outlive_prepare(err) < 0)
-        return error_result(err);
-    meter_run(&host->cgroups);
+    int monitor = monitor_start(&host->cgroups, err);
+    if (monitor < 0)
+        return monitor;
+    close_range(STDERR_FILENO + 1, (unsigned)monitor - 1, 0);
+    close_range((unsigned)monitor + 1, ~0U, 0);
+    int parent = service_enter_jail(METER_JAIL, &host->cgroups, err);
+    return parent < 0 ? parent : meter_run(&host->cgroups, parent, monitor, err);
 }
 
 static int run_watchdog(const struct host *host, struct error *err)
 {
     close_range(STDERR_FILENO + 1, ~0U, 0);
-    if (outlive_prepare(err) < 0 || watchdog_enter_jail(&host->cgroups, err) < 0)
-        return error_result(err);
-    return watchdog_run(&host->cgroups, err);
+    int parent = service_enter_jail(WATCHDOG_JAIL, &host->cgroups, err);
+    return parent < 0 ? parent : watchdog_run(&host->cgroups, parent, err);
 }
 
 static const struct role {

@@ -152,36 +152,52 @@ print(os.fstat(fcntl.ioctl(os.open("/proc/${server.guestPid(box.id)}/ns/ipc", 0)
     assert.equal(fs.readFileSync(`${server.dir}/canary`, 'utf8'), 'host');
   });
 
-  it('runs only the supervisor and the meter as root', notRootless('root'), () => {
-    for (const part of server.parts().filter((name) => name !== 'watchdog')) {
+  it('runs only the supervisor as root', notRootless('root'), () => {
+    for (const part of server.parts().filter((name) => !['meter', 'watchdog'].includes(name))) {
       const status = processStatus(server.pid(part));
-      const privileged = ['supervisor', 'meter'].includes(part);
+      const privileged = part === 'supervisor';
       assert.equal(parseInt(status.Uid) === 0, privileged, part);
       assert.equal(status.CapBnd, privileged ? '00000000882c00ff' : '0000000000000000', part);
       if (/worker|relay/.test(part)) assert.equal(status.Seccomp, '2', part);
     }
   });
 
-  it('jails the watchdog with only cgroups and /proc', notRootless('root'), async () => {
-    const pid = server.pid('watchdog');
+  const [DAC_OVERRIDE, KILL] = [1 << 1, 1 << 5];
+  const RUN = '/run/hutch/state/run';
+
+  async function assertJailed(part, capabilities, shown, alsoWritable) {
+    const pid = server.pid(part);
     await until(() => processStatus(pid).Seccomp === '2');
     const status = processStatus(pid);
     assert.doesNotMatch(`${status.Uid} ${status.Gid}`, /\b0\b/);
-    const [DAC_OVERRIDE, KILL] = [1 << 1, 1 << 5];
-    assert.equal(parseInt(status.CapPrm, 16), DAC_OVERRIDE | KILL);
-    assert.deepEqual(fs.readdirSync(`/proc/${pid}/root`).sort(), ['proc', 'run', 'sys']);
+    assert.equal(parseInt(status.CapPrm, 16), capabilities);
+    assert.notEqual(fs.readlinkSync(`/proc/${pid}/ns/net`), fs.readlinkSync('/proc/self/ns/net'));
+    const list = (path) => fs.readdirSync(`/proc/${pid}/root${path}`).sort();
+    assert.deepEqual(list('/'), ['proc', 'run', 'sys']);
+    assert.deepEqual(list(RUN), ['audit.pipe', 'supervisor.lock', ...shown].sort());
 
     const mounts = fs.readFileSync(`/proc/${pid}/mountinfo`, 'utf8').trim().split('\n');
     const writable = mounts
       .map((line) => line.split(' '))
       .filter((fields) => fields[5].startsWith('rw'))
       .map((fields) => fields[4]);
-    const expected = new Set([
-      '/proc',
-      '/run/hutch/state/run/supervisor.lock',
-      ...server.cgroups(),
-    ]);
+    const expected = new Set([alsoWritable, `${RUN}/supervisor.lock`, ...server.cgroups()]);
     assert.deepEqual(writable.sort(), [...expected].sort());
+  }
+
+  it('jails the watchdog with only cgroups and /proc', notRootless('root'), () =>
+    assertJailed('watchdog', DAC_OVERRIDE | KILL, [], '/proc'),
+  );
+
+  it('jails the meter, beside a monitor that ends with it', notRootless('root'), async () => {
+    const shown = ['disk-reserve', 'guests', 'meter', 'shortage'];
+    await assertJailed('meter', DAC_OVERRIDE, shown, `${RUN}/shortage`);
+
+    const pid = server.pid('meter');
+    const monitor = Number(fs.readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8'));
+    assert.equal(processStatus(monitor).CapBnd, '00000000882c00ff');
+    await server.kill('meter');
+    await until(() => !fs.existsSync(`/proc/${monitor}`));
   });
 
   it("keeps other users of the host from Hutch's sockets and files", async () => {

@@ -1,5 +1,5 @@
 /* What the disk meter lets a sandbox hold. */
-#include "root/supervisor/meter/gauge.h"
+#include "root/supervisor/confined/meter/gauge.h"
 
 #include "tests/unit/unit.h"
 

@@ -5,12 +5,18 @@
 
 /* mkdir is not here, because the kernel drops set-id bits from its mode. */
 const struct brokered_call brokered_calls[] = {
-    { "chmod", CALL_CHMOD, FILE_PATH },        { "fchmod", CALL_CHMOD, FILE_FD },
-    { "fchmodat", CALL_CHMOD, FILE_AT },       { "fchmodat2", CALL_CHMOD_WITH_FLAGS, FILE_AT },
-    { "mknod", CALL_MKNOD, FILE_PATH },        { "mknodat", CALL_MKNOD, FILE_AT },
-    { "creat", CALL_CREAT, FILE_PATH },        { "open", CALL_OPEN, FILE_PATH },
-    { "openat", CALL_OPEN, FILE_AT },          { "setxattr", CALL_SETXATTR, FILE_PATH },
-    { "lsetxattr", CALL_SETXATTR, FILE_LINK }, { "fsetxattr", CALL_SETXATTR, FILE_FD },
+    { "chmod", CALL_CHMOD, FILE_PATH },
+    { "fchmod", CALL_CHMOD, FILE_FD },
+    { "fchmodat", CALL_CHMOD, FILE_AT },
+    { "fchmodat2", CALL_CHMOD_WITH_FLAGS, FILE_AT },
+    { "mknod", CALL_MKNOD, FILE_PATH },
+    { "mknodat", CALL_MKNOD, FILE_AT },
+    { "creat", CALL_CREAT, FILE_PATH },
+    { "open", CALL_OPEN, FILE_PATH },
+    { "openat", CALL_OPEN, FILE_AT },
+    { "setxattr", CALL_SETXATTR, FILE_PATH },
+    { "lsetxattr", CALL_SETXATTR, FILE_LINK },
+    { "fsetxattr", CALL_SETXATTR, FILE_FD },
     { 0 },
 };
 

@@ -136,8 +136,7 @@ static int confine(const struct recipe *recipe, int output, int *report, struct 
     *report = COUNT_OF(kept) - 1;
     if (fcntl(*report, F_SETFD, FD_CLOEXEC) < 0 || close_range(COUNT_OF(kept), ~0U, 0) < 0)
         return error_errno(err, "close the host's descriptors");
-    return caps_keep(capabilities, COUNT_OF(capabilities), err)
-               ?: filter_install(HOST_UNSEEN, err);
+    return caps_keep(capabilities, COUNT_OF(capabilities), err) ?: filter_install(HOST_UNSEEN, err);
 }
 
 /* Stores --env in the image, and returns the script's whole environment or NULL. */

@@ -5,9 +5,9 @@
 #include "lib/io.h"
 #include "lib/seccomp.h"
 #include "lib/text.h"
+#include "root/supervisor/confined/outlive.h"
 #include "root/supervisor/confined/watchdog/killer.h"
 #include "root/supervisor/kernel_kills.h"
-#include "root/supervisor/outlive.h"
 
 #define PERIOD_MS 200
 #define HURRIED_PERIOD_MS 5
@@ -185,11 +185,11 @@ static int add_rules(scmp_filter_ctx rules, struct error *err)
     return syscalls_add(rules, SCMP_ACT_ALLOW, allowed_calls, err);
 }
 
-int watchdog_run(const struct cgroups *cgroups, struct error *err)
+int watchdog_run(const struct cgroups *cgroups, int parent, struct error *err)
 {
     /* The last watchdog may have left marks. */
     struct watchdog watchdog = { .cgroups = cgroups, .marks_expire = clock_ms() };
-    if (syscalls_confine(add_rules, err) < 0)
+    if (outlive_prepare(parent, err) < 0 || syscalls_confine(add_rules, err) < 0)
         return error_result(err);
 
     for (; cgroups->version == CGROUP_NONE; sleep_ms(PERIOD_MS))

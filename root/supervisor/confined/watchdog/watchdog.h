@@ -9,5 +9,6 @@
 
 #include "root/fs/cgroup.h"
 
-/* For a process that watchdog_jail.c has confined. Returns only on failure. */
-int watchdog_run(const struct cgroups *cgroups, struct error *err);
+/* For a process that service_jail.c has confined. It takes a pidfd for `hutch up`, and returns only
+ * on failure. */
+int watchdog_run(const struct cgroups *cgroups, int parent, struct error *err);

@@ -1,4 +1,4 @@
-#include "root/supervisor/meter/volume.h"
+#include "root/supervisor/confined/meter/volume.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "root/supervisor/meter/activity.h"
+#include "root/supervisor/confined/meter/activity.h"
 
 #include <sys/param.h>
 
@@ -6,15 +6,24 @@
 
 #define ACTIVE_MS 1000
 
+/* The microseconds for which its processes have run. Without cgroups they never rest. */
+static uint64_t cpu_time(const struct subject *sandbox)
+{
+    if (sandbox->cgroups->version == CGROUP_NONE)
+        return (uint64_t)clock_ms() * 1000;
+    return cgroup_cpu_time(sandbox->cgroups, sandbox->subtree, "");
+}
+
 struct activity activity_begin(const struct subject *sandbox)
 {
     int64_t now = clock_ms();
+    struct monitor_reply counts = monitor_ask(MONITOR_COUNT_WRITES, sandbox->subtree);
     return (struct activity){
         .sampled_at = now,
         .ran_at = now,
-        .raw = { .cpu_microseconds = usage_cpu_time(sandbox),
-                 .written = usage_written(sandbox, "work"),
-                 .written_by_guest = usage_written(sandbox, "guest") },
+        .raw = { .cpu_microseconds = cpu_time(sandbox),
+                 .written = counts.written_by_workload,
+                 .written_by_guest = counts.written_by_guest },
     };
 }
 
@@ -28,8 +37,9 @@ static uint64_t advance(uint64_t *raw, uint64_t now)
 
 static void count_written(struct activity *activity, const struct subject *sandbox)
 {
-    uint64_t by_guest = advance(&activity->raw.written_by_guest, usage_written(sandbox, "guest"));
-    uint64_t by_both = by_guest + advance(&activity->raw.written, usage_written(sandbox, "work"));
+    struct monitor_reply counts = monitor_ask(MONITOR_COUNT_WRITES, sandbox->subtree);
+    uint64_t by_guest = advance(&activity->raw.written_by_guest, counts.written_by_guest);
+    uint64_t by_both = by_guest + advance(&activity->raw.written, counts.written_by_workload);
     activity->tally.written_by_guest += by_guest;
     activity->tally.written += by_both;
     rate_add(&activity->writing, (int64_t)by_both);
@@ -42,7 +52,7 @@ static void count_written(struct activity *activity, const struct subject *sandb
 void activity_sample(struct activity *activity, const struct subject *sandbox, uint64_t growth)
 {
     activity->sampled_at = clock_ms();
-    uint64_t ran = advance(&activity->raw.cpu_microseconds, usage_cpu_time(sandbox));
+    uint64_t ran = advance(&activity->raw.cpu_microseconds, cpu_time(sandbox));
     activity->tally.cpu_microseconds += ran;
     /* Where the host counts no CPU time, every sandbox is taken to have run. */
     if (ran > 0 || activity->raw.cpu_microseconds == 0)

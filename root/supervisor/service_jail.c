@@ -1,15 +1,18 @@
-#include "root/supervisor/watchdog_jail.h"
+#include "root/supervisor/service_jail.h"
 
 #include <libgen.h>
+#include <sched.h>
+#include <sys/pidfd.h>
 
 #include "lib/io.h"
 #include "lib/text.h"
 #include "proto/rootless.h"
+#include "proto/space.h"
 #include "root/fs/caps.h"
 #include "root/fs/mounts.h"
 
-/* The second is for the files of cgroups, and for oom_score_adj. */
-static const cap_value_t capabilities[] = { CAP_KILL, CAP_DAC_OVERRIDE };
+/* The first is for the files that a jail shows. Only the watchdog has the second. */
+static const cap_value_t capabilities[] = { CAP_DAC_OVERRIDE, CAP_KILL };
 
 static int bind_writable(const char *path, struct error *err)
 {
@@ -57,24 +60,45 @@ static int show_proc(struct error *err)
     return proc ? 0 : error_errno(err, "list /proc");
 }
 
-int watchdog_enter_jail(const struct cgroups *cgroups, struct error *err)
+static int show_meters_files(struct error *err)
 {
-    /* That root is an ordinary user, who may not mount a /proc of the host's processes. */
-    if (is_rootless())
-        return 0;
+    if (mkdir(&SHORTAGE_DIR[1], 0755) < 0)
+        return error_errno(err, "make the meter's root");
+    if (bind_writable(SHORTAGE_DIR, err) < 0 || bind_folder(METER_DIR, &METER_DIR[1], err) < 0 ||
+        bind_folder(GUESTS_DIR, &GUESTS_DIR[1], err) < 0 ||
+        bind_file(RESERVE_FILE, &RESERVE_FILE[1], err) < 0)
+        return error_result(err);
+    return make_read_only("proc", err);
+}
 
+static int enter(enum service_jail jail, const struct cgroups *cgroups, struct error *err)
+{
     if (mount_new_root(STAGING_DIR, MOUNT_INERT, err) < 0)
         return error_result(err);
-    if (make_path(&RUN_DIR[1], 0755) < 0 || mknod(&SUPERVISOR_LOCK_FILE[1], S_IFREG, 0) < 0)
-        return error_errno(err, "make the watchdog's root");
+    if (unshare(CLONE_NEWNET) < 0 || make_path(&RUN_DIR[1], 0755) < 0 ||
+        mknod(&SUPERVISOR_LOCK_FILE[1], S_IFREG, 0) < 0)
+        return error_errno(err, "make a jail");
 
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
         if (show_hierarchy(cgroups->root[i], err) < 0)
             return error_result(err);
     }
     if (show_proc(err) < 0 || bind_writable(SUPERVISOR_LOCK_FILE, err) < 0 ||
-        bind_file(AUDIT_PIPE, &AUDIT_PIPE[1], err) < 0 || make_read_only(".", err) < 0 ||
+        bind_file(AUDIT_PIPE, &AUDIT_PIPE[1], err) < 0 ||
+        (jail == METER_JAIL && show_meters_files(err) < 0) || make_read_only(".", err) < 0 ||
         mount_as_root(err) < 0 || caps_become(NOBODY_UID, err) < 0)
         return error_result(err);
-    return caps_set(capabilities, COUNT_OF(capabilities), err);
+    return caps_set(capabilities, jail == METER_JAIL ? 1 : COUNT_OF(capabilities), err);
+}
+
+int service_enter_jail(enum service_jail jail, const struct cgroups *cgroups, struct error *err)
+{
+    /* First, because after the change of ids nothing tells us of the parent's death. */
+    owned_fd int parent = pidfd_open(getppid(), 0);
+    owned_fd int lock_file = open(SUPERVISOR_LOCK_FILE, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (parent < 0 || lock_file < 0)
+        return error_errno(err, "prepare to outlive `hutch up`");
+
+    /* That root is an ordinary user, who may not mount a /proc of the host's processes. */
+    return !is_rootless() && enter(jail, cgroups, err) < 0 ? error_result(err) : take_fd(&parent);
 }

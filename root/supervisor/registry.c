@@ -1,4 +1,4 @@
-#include "root/supervisor/meter/registry.h"
+#include "root/supervisor/registry.h"
 
 #include <inttypes.h>
 
@@ -18,12 +18,14 @@ bool registry_read(int dir, const char *name, struct registration *registration)
     const char *tenant = strsep(&rest, "/");
     const char *owner = strsep(&rest, "/") ?: "";
     int64_t project, limit;
-    if (!parse_count(strsep(&rest, "/") ?: "", &project) || !parse_count(rest ?: "", &limit))
+    if (!parse_count(strsep(&rest, "/") ?: "", &project) ||
+        !parse_count(strsep(&rest, "/") ?: "", &limit))
         return false;
 
     *registration = (struct registration){ .time = info.st_mtim,
                                            .project = (uint32_t)project,
-                                           .limit = (uint64_t)limit };
+                                           .limit = (uint64_t)limit,
+                                           .is_new = text_equal(rest, "1") };
     memcpy(registration->sandbox, name, SANDBOX_ID_SIZE);
     snprintf(registration->subtree, sizeof(registration->subtree), "%.19s/%.19s", tenant, name);
     snprintf(registration->owner, sizeof(registration->owner), "%.19s/%.16s", tenant, owner);
@@ -35,9 +37,9 @@ static char *mounts_path(const char *sandbox)
     return xformat(METER_DIR "/%s.mounts", sandbox);
 }
 
-json_t *registry_mounts(const struct registration *registration)
+json_t *registry_mounts(const char *sandbox)
 {
-    owned_mem char *path = mounts_path(registration->sandbox);
+    owned_mem char *path = mounts_path(sandbox);
     return json_load_file(path, 0, NULL);
 }
 
@@ -76,36 +78,27 @@ static int record_entry(const char *sandbox, const char *text, struct error *err
     return 0;
 }
 
-/* Once for each start, because a sandbox keeps its mounts when a reload gives their names away. */
-static int record_mounts(const struct supervisor_request *request, struct error *err)
+int registry_note_mounts(const char *sandbox, const struct binds *binds, struct error *err)
 {
-    json_auto_t *configured = NULL, *folders = json_object();
-    for (size_t i = 0; i < ATTACHMENT_SLOTS; i++) {
-        const struct attachment *slot = &request->attachments.slots[i];
-        if (slot->kind != ATTACH_FOLDER)
-            continue;
-        configured = configured ?: json_load_file(ATTACHMENTS_FILE, 0, NULL);
-        const json_t *mount = json_object_get(json_object_get(configured, "mounts"), slot->name);
-        if (!json_get_flag(mount, "readOnly"))
-            json_object_set(folders, json_get_text(mount, "path"),
-                            json_object_get(mount, "source"));
+    json_auto_t *writable = json_array();
+    for (const struct bind *bind = binds->list; bind < binds->list + binds->count; bind++) {
+        if (bind->kind == ATTACH_FOLDER)
+            json_array_append(writable, (json_t *)bind->entry);
     }
 
-    owned_mem char *path = mounts_path(request->sandbox);
-    if (json_object_size(folders) == 0 || access(path, F_OK) == 0)
-        return 0;
+    owned_mem char *path = mounts_path(sandbox);
     owned_buffer struct buffer text = { 0 };
-    json_add(&text, folders);
-    return file_publish(path, buffer_text(&text), 0600, err);
+    json_add(&text, writable);
+    return json_array_size(writable) ? file_publish(path, buffer_text(&text), 0600, err) : 0;
 }
 
-int registry_add(const struct supervisor_request *request, struct error *err)
+int registry_add(const struct supervisor_request *request, bool is_new, struct error *err)
 {
     owned_mem char *folder = xformat(SANDBOXES_DIR "/%s", request->sandbox);
     uint32_t project = storage_quota_id(folder);
-    owned_mem char *text = xformat("%s/%" PRIx64 "/%u/%" PRIu64, request->tenant, request->owner,
-                                   project, request->limits.disk);
-    if (record_mounts(request, err) < 0 || record_entry(request->sandbox, text, err) < 0)
+    owned_mem char *text = xformat("%s/%" PRIx64 "/%u/%" PRIu64 "/%d", request->tenant,
+                                   request->owner, project, request->limits.disk, is_new);
+    if (record_entry(request->sandbox, text, err) < 0)
         return error_result(err);
     return project ? registry_share_disk(err) : 0;
 }

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "root/fs/usage.h"
-#include "root/supervisor/meter/rate.h"
+#include "root/supervisor/confined/meter/rate.h"
 
 /* The meter looks so often that writers of this speed cannot get far past a boundary. */
 #define FASTEST_BYTES_PER_MS (4 * MIB)

@@ -1,7 +1,6 @@
-#include "root/supervisor/outlive.h"
+#include "root/supervisor/confined/outlive.h"
 
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -11,7 +10,7 @@
 #define LOOK_MS 100
 
 static int parent = -1; /* a pidfd, until it has died */
-static int lock_file = -1, nowhere = -1;
+static int lock_file = -1;
 
 static bool any_sandbox_runs(const struct cgroups *cgroups)
 {
@@ -44,19 +43,18 @@ void outlive_check(const struct cgroups *cgroups)
 
     log_warn(
         "`hutch up` has died; its sandboxes run on, within their limits, until it starts again");
-    /* Whoever reads the server's output waits for its end. */
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
+    /* Whoever reads the server's output waits for its end. Our input is /dev/null. */
+    dup2(STDIN_FILENO, STDOUT_FILENO);
+    dup2(STDIN_FILENO, STDERR_FILENO);
     drop_fd(&parent);
 }
 
-int outlive_prepare(struct error *err)
+int outlive_prepare(int hutch_up, struct error *err)
 {
     signal(SIGPIPE, SIG_IGN);
-    parent = pidfd_open(getppid(), 0);
-    lock_file = open(SUPERVISOR_LOCK_FILE, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
-    nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (parent < 0 || lock_file < 0 || nowhere < 0 || prctl(PR_SET_PDEATHSIG, 0) < 0)
+    parent = hutch_up;
+    lock_file = open(SUPERVISOR_LOCK_FILE, O_RDONLY | O_CLOEXEC);
+    if (lock_file < 0 || prctl(PR_SET_PDEATHSIG, 0) < 0)
         return error_errno(err, "prepare to outlive `hutch up`");
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "root/supervisor/meter/rate.h"
+#include "root/supervisor/confined/meter/rate.h"
 
 #include <sys/param.h>
 

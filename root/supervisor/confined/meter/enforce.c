@@ -1,11 +1,10 @@
-#include "root/supervisor/meter/enforce.h"
-
-#include <signal.h>
+#include "root/supervisor/confined/meter/enforce.h"
 
 #include "lib/io.h"
 #include "lib/socket.h"
 #include "proto/frame.h"
 #include "proto/intervention.h"
+#include "root/supervisor/confined/meter/monitor_call.h"
 
 #define ANSWER_MS 1000
 
@@ -52,25 +51,11 @@ static void report(const struct registration *sandbox, struct verdict verdict,
                         verdict.mount ?: "the state folder", inodes ? "inodes" : "space");
 }
 
-/*
- * A process that is forked during one pass is killed in the next. Frozen processes finish one fork
- * at most, and on cgroup v1 they stay in the group until they thaw.
- */
-static void kill_workload(const struct cgroups *cgroups, const char *subtree)
-{
-    int passes = cgroups->version == CGROUP_NONE ? 50 : 2;
-    while (cgroup_signal(cgroups, subtree, "work", SIGKILL) > 0 && --passes > 0) {
-        if (cgroups->version == CGROUP_NONE)
-            sleep_ms(1);
-    }
-}
-
-void enforce(const struct cgroups *cgroups, const struct registration *sandbox,
-             struct verdict verdict, struct verdict before)
+void enforce(const struct registration *sandbox, struct verdict verdict, struct verdict before)
 {
     tell_guest(sandbox, verdict);
     if (verdict.status == STATUS_STILL_GROWS) {
-        kill_workload(cgroups, sandbox->subtree);
+        monitor_ask(MONITOR_KILL_WORKLOAD, sandbox->subtree);
         report(sandbox, verdict, INTERVENTION_KILL);
     } else if (verdict.status == STATUS_OVER && before.status == STATUS_FITS) {
         report(sandbox, verdict, INTERVENTION_STOP);

@@ -1,16 +1,14 @@
-#include "root/supervisor/meter/watch.h"
+#include "root/supervisor/confined/meter/watch.h"
 
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "lib/io.h"
 #include "lib/log.h"
-#include "lib/pathname.h"
 #include "lib/thread.h"
 #include "root/fs/freezer.h"
-#include "root/supervisor/meter/activity.h"
-#include "root/supervisor/meter/enforce.h"
+#include "root/supervisor/confined/meter/activity.h"
+#include "root/supervisor/confined/meter/enforce.h"
 
 #define IDLE_PERIOD_MS 1000
 /* The samples miss some growth, so a sandbox that runs is measured this often regardless. */
@@ -86,30 +84,33 @@ static uint64_t written_since(const struct watch *watch, const struct tally *the
     return watch->activity.tally.written - then->written;
 }
 
-static void add_mount(struct watch *watch, const char *path, const char *source)
+static void add_mount(struct watch *watch, int index, const json_t *mount)
 {
-    int folder = pathname_open(AT_FDCWD, source, O_PATH | O_DIRECTORY, 0);
+    const struct registration *registration = &watch->registration;
+    struct error err;
+    int folder = monitor_open_mount(registration->subtree, index, &err);
     if (folder < 0)
-        log_warn("what %s writes to %s is not metered: %m", watch->registration.sandbox, source);
+        log_warn("what %s writes to %s is not metered: %s", registration->sandbox,
+                 json_get_text(mount, "source"), err.text);
     else
-        watch->accounts[watch->count++] = account_of_mount(folder, watch->registration.owner, path);
+        watch->accounts[watch->count++] =
+            account_of_mount(index, folder, registration->owner, json_get_text(mount, "path"));
 }
 
 struct watch *watch_begin(const struct meter *meter, const struct registration *registration)
 {
-    json_t *mounts = registry_mounts(registration), *source;
+    json_t *mounts = registry_mounts(registration->sandbox);
     struct watch *watch =
-        xzalloc(sizeof(*watch) + (1 + json_object_size(mounts)) * sizeof(watch->accounts[0]));
+        xzalloc(sizeof(*watch) + (1 + json_array_size(mounts)) * sizeof(watch->accounts[0]));
     watch->meter = meter;
     watch->registration = *registration;
     watch->sandbox = (struct subject){ meter->cgroups, watch->registration.subtree };
     watch->mounts = mounts;
 
-    const char *path;
     watch->accounts[watch->count++] =
         account_of_files(meter->state->fd, watch->registration.owner, registration->limit);
-    json_object_foreach (mounts, path, source)
-        add_mount(watch, path, json_text(source));
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        add_mount(watch, (int)i, json_array_get(mounts, i));
 
     watch->activity = activity_begin(&watch->sandbox);
     watch->sampled = sum_levels(watch);
@@ -230,7 +231,7 @@ static void run_phase(struct watch *watch)
     const struct meter *meter = watch->meter;
 
     if (watch->phase == PHASE_ENFORCING) {
-        enforce(meter->cgroups, &watch->registration, watch->verdict, watch->before);
+        enforce(&watch->registration, watch->verdict, watch->before);
     } else {
         int64_t began = clock_ms();
         each_account (account, watch)
@@ -243,7 +244,6 @@ static void run_phase(struct watch *watch)
 
 static void *run_phase_apart(void *watch)
 {
-    setpriority(PRIO_PROCESS, 0, 0); /* a walk is too much work for the main thread's priority */
     run_phase(watch);
     return NULL;
 }
@@ -256,7 +256,7 @@ static void enter_phase(struct watch *watch, enum phase phase)
         run_phase(watch);
 }
 
-static void begin_measuring(struct watch *watch)
+static void note_beginning(struct watch *watch)
 {
     watch->at_current = watch->activity.tally;
     if (!is_held(watch))
@@ -265,6 +265,11 @@ static void begin_measuring(struct watch *watch)
     watch->sandbox.abandoned = false;
     each_account (account, watch)
         account_begin(account);
+}
+
+static void begin_measuring(struct watch *watch)
+{
+    note_beginning(watch);
     enter_phase(watch, PHASE_MEASURING);
 }
 
@@ -347,7 +352,7 @@ static void pass_verdict(struct watch *watch, struct verdict verdict)
 static bool room_is_coming(const struct volume *state)
 {
     return state->short_since && clock_ms() < state->short_since + CHECKPOINTS_WAIT_MS &&
-           access(CHECKPOINTS_MARK, F_OK) == 0;
+           monitor_ask(MONITOR_FIND_CHECKPOINTS, NULL).found;
 }
 
 static void follow_measurement(struct watch *watch)
@@ -380,6 +385,15 @@ static void finish_enforcing(struct watch *watch)
     }
 }
 
+/* A walk takes a process, which would slow a run of starts. The next walk corrects the error. */
+static bool passes_for_empty(const struct watch *watch)
+{
+    const struct tally *raw = &watch->activity.raw;
+    uint64_t at_most = MAX(watch->meter->recent_growth, raw->written + raw->written_by_guest);
+    return watch->registration.is_new && !any(watch, account_is_short) &&
+           at_most < MIN(GRACE, watch->registration.limit / LIMIT_SLACK_DIVISOR);
+}
+
 static int64_t delay(const struct watch *watch)
 {
     uint64_t credit = excess(least(watch, account_credit), written_since(watch, &watch->at_last));
@@ -395,6 +409,11 @@ int64_t watch_update(struct watch *watch)
 {
     /* Quotas can be turned off while a sandbox runs. */
     watch->accounts[0].exempt = watch->registration.project && watch->meter->has_quotas;
+
+    if (!watch->judged && watch->phase == PHASE_RESTING && passes_for_empty(watch)) {
+        note_beginning(watch);
+        pass_verdict(watch, judge(watch));
+    }
 
     take_sample(watch);
     if (watch->phase == PHASE_MEASURING)

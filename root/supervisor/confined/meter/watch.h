@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "root/supervisor/meter/registry.h"
-#include "root/supervisor/meter/volume.h"
+#include "root/supervisor/confined/meter/volume.h"
+#include "root/supervisor/registry.h"
 
 /* The longest time between two looks. */
 #define METER_PERIOD_MS 200
@@ -22,6 +22,8 @@ struct meter {
     const struct cgroups *cgroups;
     struct volume *state;
     bool has_quotas;
+    /* The most that a sandbox which the last listing found anew can have added to `state`. */
+    uint64_t recent_growth;
     int finished; /* an eventfd, to which each thread adds when it ends */
 
     struct watched {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "root/supervisor/meter/volume.h"
+#include "root/supervisor/confined/meter/volume.h"
 
 /* `growth` is negative for what was freed. Nobody is held to have taken more than is missing. */
 void reserve_use_add(const struct volume *volume, enum supply supply, const char *owner,

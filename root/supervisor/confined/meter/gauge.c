@@ -1,4 +1,4 @@
-#include "root/supervisor/meter/gauge.h"
+#include "root/supervisor/confined/meter/gauge.h"
 
 #include <sys/param.h>
 

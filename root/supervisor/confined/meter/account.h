@@ -6,14 +6,18 @@
  */
 #pragma once
 
-#include "root/supervisor/meter/gauge.h"
-#include "root/supervisor/meter/volume.h"
+#include "root/supervisor/confined/meter/gauge.h"
+#include "root/supervisor/confined/meter/monitor_call.h"
+#include "root/supervisor/confined/meter/volume.h"
+
+/* Near its limit a sandbox that only rewrites files would otherwise wait for walk after walk. */
+#define LIMIT_SLACK_DIVISOR 64
 
 struct account {
     struct volume *volume;
     const char *owner;
     const char *mount; /* its path in the sandbox, or NULL for the sandbox's own files */
-    int folder;        /* the host's, or -1 */
+    int index, folder; /* of a mount: in registry_mounts(), and the host's folder; or -1 */
     uint64_t limit;    /* in bytes */
     bool exempt;       /* a quota does the meter's work */
 
@@ -51,7 +55,7 @@ struct verdict {
 
 /* The strings are borrowed. An account of a mount takes `folder`. */
 struct account account_of_files(int state, const char *owner, uint64_t limit);
-struct account account_of_mount(int folder, const char *owner, const char *path);
+struct account account_of_mount(int index, int folder, const char *owner, const char *path);
 /* `unmeasured` is what the sandbox has written since it was last judged. */
 void account_close(struct account *account, uint64_t unmeasured);
 
@@ -62,6 +66,7 @@ struct verdict account_judge(struct account *account, const struct interval *int
 
 /* Whether it must be measured again, because a shortage or a quota has begun or ended. */
 bool account_is_outdated(const struct account *account);
+bool account_is_short(const struct account *account);
 bool account_is_below_floor(const struct account *account);
 /* For a sandbox that has not run, and so cannot have taken what the volume has lost. */
 void account_lower_floor(struct account *account);

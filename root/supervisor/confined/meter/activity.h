@@ -1,8 +1,8 @@
 /* Cheap samples of what a sandbox has been doing to the disk. For the meter's main thread alone. */
 #pragma once
 
-#include "root/fs/usage.h"
-#include "root/supervisor/meter/rate.h"
+#include "root/supervisor/confined/meter/monitor_call.h"
+#include "root/supervisor/confined/meter/rate.h"
 
 /* Counts that only rise. */
 struct tally {

@@ -1,4 +1,4 @@
-#include "root/supervisor/meter/reserve_use.h"
+#include "root/supervisor/confined/meter/reserve_use.h"
 
 #include <sys/param.h>
 

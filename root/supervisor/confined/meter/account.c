@@ -1,11 +1,9 @@
-#include "root/supervisor/meter/account.h"
+#include "root/supervisor/confined/meter/account.h"
 
 #include <sys/param.h>
 
-#include "root/supervisor/meter/reserve_use.h"
-
-/* Near its limit a sandbox that only rewrites files would otherwise wait for walk after walk. */
-#define LIMIT_SLACK_DIVISOR 64
+#include "lib/log.h"
+#include "root/supervisor/confined/meter/reserve_use.h"
 
 static bool is_short(const struct account *account, enum supply supply)
 {
@@ -27,16 +25,17 @@ static bool is_out_of_grace(const struct account *account, enum supply supply)
 struct account account_of_files(int state, const char *owner, uint64_t limit)
 {
     struct account account = {
-        .volume = volume_get(state), .owner = owner, .folder = -1, .limit = limit
+        .volume = volume_get(state), .owner = owner, .index = -1, .folder = -1, .limit = limit
     };
     account_lower_floor(&account);
     return account;
 }
 
-struct account account_of_mount(int folder, const char *owner, const char *path)
+struct account account_of_mount(int index, int folder, const char *owner, const char *path)
 {
     struct account account = account_of_files(folder, owner, NO_CEILING);
     account.mount = path;
+    account.index = index;
     account.folder = folder;
     return account;
 }
@@ -66,9 +65,19 @@ void account_begin(struct account *account)
 
 void account_measure(struct account *account, const struct subject *sandbox)
 {
-    if (account->current.taken)
-        account->current.usage = account->mount ? usage_measure_mount(sandbox, account->folder)
-                                                : usage_measure_files(sandbox);
+    if (!account->current.taken)
+        return;
+    struct monitor_reply reply = monitor_measure(sandbox, account->index, account->folder);
+    account->current.usage = reply.usage;
+    if (!reply.error.code)
+        return;
+
+    /* What cannot be walked is charged for its volume's growth. */
+    if (!account->last.usage.too_deep)
+        log_warn("%s of %s cannot be measured: %s", account->mount ?: "the files",
+                 basename(sandbox->subtree), reply.error.text);
+    account->current.usage = account->last.usage;
+    account->current.usage.too_deep = true;
 }
 
 /* These two are negative for what was freed. */
@@ -197,6 +206,11 @@ bool account_is_outdated(const struct account *account)
         outdated |= account->gauges[supply].rationed != is_short(account, supply) ||
                     account->out_of_grace[supply] != is_out_of_grace(account, supply);
     return outdated;
+}
+
+bool account_is_short(const struct account *account)
+{
+    return is_short(account, SUPPLY_BYTES) || is_short(account, SUPPLY_INODES);
 }
 
 bool account_is_below_floor(const struct account *account)
