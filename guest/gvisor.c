@@ -27,9 +27,10 @@ static int listen_on_bus(void)
 static int make_descriptors(struct error *err)
 {
     shim = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, GUEST_FIRST_CGROUP_FD);
-    if (shim < 0 || dup2(STDIN_FILENO, GUEST_LISTEN_FD) < 0 ||
-        dup2(STDIN_FILENO, GUEST_BUS_FD) < 0 || dup2(STDIN_FILENO, GUEST_BASE_FD) < 0)
-        return error_errno(err, "take the host's descriptors");
+    for (int fd = GUEST_LISTEN_FD; fd < GUEST_FIRST_CGROUP_FD; fd++) {
+        if (shim < 0 || dup2(STDIN_FILENO, fd) < 0)
+            return error_errno(err, "take the host's descriptors");
+    }
     return listen_on_bus() < 0 ? error_errno(err, "listen on " GUEST_BUS_SOCKET) : 0;
 }
 
@@ -51,6 +52,7 @@ int gvisor_boot(struct error *err)
     kernel = (struct kernel_quirks){
         .calls_are_passed = true,
         .init_gets_signals = true,
+        .shares_cpu_limit = true,
         .no_pids_cgroup = true,
         .no_resize_signal = true,
         .stale_link_counts = true,
@@ -62,7 +64,8 @@ int gvisor_boot(struct error *err)
         return error_result(err);
 
     owned_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const int unused[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, GUEST_BASE_FD };
+    const int unused[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, GUEST_BASE_FD,
+                           GUEST_UPPER_FD };
     for (size_t i = 0; i < COUNT_OF(unused); i++) {
         if (dup2(null, unused[i]) < 0)
             return error_errno(err, "open /dev/null");

@@ -39,7 +39,7 @@ static _Atomic int64_t last_disk_limit; /* for where there is no task to ask */
 
 static pthread_once_t opened = PTHREAD_ONCE_INIT;
 static const char *memory_group, *pids_group;
-static int memory_events, pids_events;
+static int memory_events, pids_events, freezer_state;
 
 static int open_in(const char *group, const char *file)
 {
@@ -54,12 +54,21 @@ static void open_counters(void)
     pids_group = on_v1 ? "/sys/fs/cgroup/pids" : "/sys/fs/cgroup";
     memory_events = open_in(memory_group, on_v1 ? "memory.oom_control" : "memory.events");
     pids_events = open_in(pids_group, "pids.events");
+    freezer_state = open_in("/sys/fs/cgroup", on_v1 ? "freezer/freezer.state" : "cgroup.events");
 }
 
 static int64_t read_counter(int fd, const char *label)
 {
     char text[512] = "";
     return pread(fd, text, sizeof(text) - 1, 0) > 0 ? (int64_t)text_number(text, label) : 0;
+}
+
+bool limits_workload_is_frozen(void)
+{
+    char text[64] = "";
+    pthread_once(&opened, open_counters);
+    return pread(freezer_state, text, sizeof(text) - 1, 0) > 0 &&
+           (strstr(text, "FROZEN") || strstr(text, "frozen 1"));
 }
 
 struct limit_hits limits_reported(void)

@@ -17,6 +17,8 @@ struct limit_hits limits_reported(void);
 void limits_explain(const struct task *task, struct limit_hits before, json_t *result);
 /* After a refused fork: whether the cause was the server's limit, and not the sandbox's. */
 bool limits_host_lacks_pids(void);
+/* Whether the meter holds the commands still, as it does to measure their files. */
+bool limits_workload_is_frozen(void);
 
 /* What the supervisor's meter has found. It never reports a sandbox with a quota as `full`. */
 struct disk_report {

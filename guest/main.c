@@ -167,9 +167,8 @@ int main(int argc, char **argv)
 
     provide_folders();
     umask(022);
-    fcntl(GUEST_LISTEN_FD, F_SETFD, FD_CLOEXEC);
-    fcntl(GUEST_BUS_FD, F_SETFD, FD_CLOEXEC);
-    fcntl(GUEST_BASE_FD, F_SETFD, FD_CLOEXEC);
+    for (int fd = GUEST_LISTEN_FD; fd < GUEST_FIRST_CGROUP_FD; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
     process_init((int)cgroup_count);
     serve_forever();
     return EXIT_FAILURE;

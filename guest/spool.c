@@ -30,7 +30,7 @@ void spool_free(struct spool *spool)
 /* An overlay has no O_TMPFILE before Linux 6.10. */
 static int open_nameless(void)
 {
-    owned_mem char *path = xformat("%s.hutch-spool-XXXXXX", ring_folder);
+    owned_mem char *path = xformat("%s" SPOOL_PREFIX "XXXXXX", ring_folder);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)
         unlink(path);

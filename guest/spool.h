@@ -10,6 +10,8 @@
 #include "lib/buffer.h"
 
 #define SPOOL_HEAD_SIZE (32 * KIB)
+/* Of the name that the file has for a moment. */
+#define SPOOL_PREFIX ".hutch-spool-"
 
 struct spool {
     struct buffer head;

@@ -11,12 +11,15 @@
 #define GUEST_BUS_FD 4
 #define GUEST_BUS_SOCKET "/dev/mcp.sock"
 /*
- * The workspace as the sandbox's snapshot layers show it, read-only and without any mount. It is
- * /dev/null if there are no such layers, if they have no such folder, and under gVisor.
+ * Two read-only folders, opened with O_PATH, in which no mount shows: the workspace as the
+ * sandbox's snapshot layers have it, and the overlay's upper layer. Each is no folder at all under
+ * gVisor, and the first also if no such layer has the workspace, or a folder of the host is mounted
+ * in it.
  */
 #define GUEST_BASE_FD 5
+#define GUEST_UPPER_FD 6
 /* One for each cgroup hierarchy: writing "0" moves the writer under the sandbox's limits. */
-#define GUEST_FIRST_CGROUP_FD 6
+#define GUEST_FIRST_CGROUP_FD 7
 
 /* Read-only, and last on the PATH: the guest's own program, under these two names, and ripgrep. */
 #define GUEST_COMMANDS_DIR "/dev/bin"

@@ -2,6 +2,7 @@
 
 worker_handler snapshot_create, snapshot_list, snapshot_diff, snapshot_restore, snapshot_get,
     snapshot_update, snapshot_delete, snapshot_export, snapshot_import;
+guest_handler guest_unchanged;
 renderer render_snapshots, render_diff;
 
 /* clang-format off */
@@ -22,6 +23,7 @@ static const struct field snapshot_fields[] = {
     { .name = "size", .type = FIELD_INTEGER, .help = "What it holds beyond the snapshot before." },
     { .name = "shared", .type = FIELD_FLAG },
     { .name = "excludedMounts", .type = FIELD_WORDS, .help = "Mounted paths, which it lacks." },
+    { .name = "previous", .help = "Of a checkpoint: the state just before, which may be gone." },
     { .name = "requestId", .help = "Of the call that left a checkpoint." },
     { .name = "operation" },
     { .name = "detail" },
@@ -174,6 +176,13 @@ const struct operation snapshot_operations[] = {
         .flow = FLOW_UPLOAD,
         .effect = EFFECT_ADDITIVE,
         IN_WORKER(snapshot_import),
+    },
+    {
+        .name = "guest_unchanged",
+        .result = FIELDS({ .name = "unchanged", .type = FIELD_FLAG },
+                         { .name = "mark", .type = FIELD_INTEGER }),
+        .effect = EFFECT_NONE,
+        IN_GUEST(guest_unchanged),
     },
     { 0 },
 };

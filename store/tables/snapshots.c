@@ -64,6 +64,14 @@ int snapshots_select(const struct snapshot_filter *filter, json_t **rows, struct
                       (json_int_t)filter->limit, filter->reach, filter->key_id);
 }
 
+int snapshots_select_checkpoints(const char *sandbox, json_t **rows, struct error *err)
+{
+    return sql_select(rows, err,
+                      "SELECT id, details FROM snapshots WHERE tied_to = $1 "
+                      "AND kind = 'checkpoint' AND +state = 'ready' ORDER BY number",
+                      "[s]", sandbox);
+}
+
 int64_t snapshots_count_kept(const char *user_id, const char *tenant_id, struct error *err)
 {
     json_auto_t *row = NULL;
@@ -190,6 +198,11 @@ int snapshots_forget(const char *id, struct error *err)
 int snapshots_drop_tied(const char *sandbox, struct error *err)
 {
     return sql_change(err, DROP_READY "AND tied_to = $1", "[s]", sandbox);
+}
+
+int snapshots_drop_checkpoint(const char *id, struct error *err)
+{
+    return sql_change(err, DROP_READY "AND id = $1 AND tied_to IS NOT NULL", "[s]", id);
 }
 
 int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct error *err)

@@ -27,6 +27,8 @@ struct snapshot_filter {
 };
 /* Oldest first. */
 int snapshots_select(const struct snapshot_filter *filter, json_t **rows, struct error *err);
+/* The id and details of each checkpoint that is tied to the sandbox, oldest first. */
+int snapshots_select_checkpoints(const char *sandbox, json_t **rows, struct error *err);
 /* Those that would outlast the sandboxes of a user, or of a tenant. Either id may be NULL. */
 int64_t snapshots_count_kept(const char *user_id, const char *tenant_id, struct error *err);
 /* This node's, in any state. `tenant_id` may be NULL. */
@@ -71,6 +73,7 @@ int snapshots_forget_collected(const char *tenant_id, struct error *err);
 
 /* These mark rows as "deleting", for the background worker. */
 int snapshots_drop_tied(const char *sandbox, struct error *err);
+int snapshots_drop_checkpoint(const char *id, struct error *err); /* unless it is named by now */
 int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct error *err);
 /*
  * This node's oldest checkpoint of the sandbox that has most in them, of the user who has most.

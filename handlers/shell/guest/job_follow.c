@@ -2,13 +2,18 @@
 
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 
+#include "guest/kernel.h"
+#include "guest/limits.h"
 #include "handlers/shell/guest/job_output.h"
 #include "handlers/shell/guest/job_table.h"
 #include "lib/hangups.h"
 #include "proto/errors.h"
 
 #define STOP_INTERVAL_MS 100
+#define STEP_MS 20
+#define CPU_PERIOD_MS 100
 #define BUS_THREAD_LIMIT 32
 
 /* A thread outlasts its call for as long as any process holds the job's pipes. */
@@ -73,6 +78,26 @@ static enum wake_cause pump_until(struct job *job, int caller, int64_t deadline)
         cause = pump(job, job->done, caller, deadline);
     while (cause == WOKE_FOR_OUTPUT);
     return cause;
+}
+
+/*
+ * The same, but time in which the sandbox is frozen does not count. The guest is then frozen too,
+ * so it waits in short steps, and counts no step for much longer than it was meant to be.
+ */
+static enum wake_cause pump_for(struct job *job, int caller, double seconds)
+{
+    const int64_t longest_step = 2 * STEP_MS + (kernel.shares_cpu_limit ? CPU_PERIOD_MS : 0);
+    int64_t left = (int64_t)(seconds * 1000), now = clock_ms();
+    do {
+        int64_t began = now;
+        enum wake_cause cause = pump_until(job, caller, began + MIN(left, STEP_MS));
+        if (cause != WOKE_AT_DEADLINE)
+            return cause;
+        now = clock_ms();
+        if (!limits_workload_is_frozen())
+            left -= MIN(now - began, longest_step);
+    } while (left > 0);
+    return WOKE_AT_DEADLINE;
 }
 
 static bool has_pipes(const struct job *job)
@@ -161,7 +186,7 @@ static int await(struct job *job, struct task *task, json_t *result, struct erro
     for (int i = 0; i < JOB_STREAMS; i++)
         job->streams[i] = spool_new(task->budget);
 
-    enum wake_cause cause = pump_until(job, task->peer, deadline_in(timeout));
+    enum wake_cause cause = pump_for(job, task->peer, timeout);
     if (cause != WOKE_DONE)
         stop(job);
     finish(job);

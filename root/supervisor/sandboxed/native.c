@@ -1,11 +1,12 @@
 /* The native runtime: the guest is the sandbox's PID 1, on the host's kernel. */
-#include <sys/mount.h>
 #include <sys/socket.h>
 
 #include "lib/io.h"
+#include "lib/pathname.h"
 #include "lib/send_fd.h"
 #include "proto/guest.h"
 #include "root/fs/caps.h"
+#include "root/fs/mounts.h"
 #include "root/supervisor/sandboxed/attach.h"
 #include "root/supervisor/sandboxed/harden.h"
 #include "root/supervisor/sandboxed/rootfs.h"
@@ -20,22 +21,45 @@ static const cap_value_t guest_capabilities[] = {
     CAP_FSETID,  CAP_KILL,  CAP_SETGID,       CAP_SETUID,
 };
 
-/* The base, or -1. It is a mount of its own, so that ".." leads nowhere. */
-static int open_base(void)
+/* For the guest, or -1. Each is a mount of its own, so that ".." leads nowhere. */
+struct views {
+    int base, upper;
+};
+
+/* A layer may hold an old copy of such a folder, which history must not take for its past. */
+static bool has_mount_in_workspace(const struct binds *binds)
 {
-    owned_fd int tree = open_tree(AT_FDCWD, LOWER_ROOT "/workspace",
-                                  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
-    return openat(tree, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < binds->count; i++) {
+        if (pathname_within(binds->list[i].path, "/workspace"))
+            return true;
+    }
+    return false;
+}
+
+static struct views open_views(const struct binds *binds)
+{
+    return (struct views){
+        .base = has_mount_in_workspace(binds)
+                    ? -1
+                    : open_tree(AT_FDCWD, LOWER_ROOT "/workspace",
+                                OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW),
+        .upper = mount_clone(AT_FDCWD, UPPER_LAYER, (struct mount_attr){ MOUNT_ATTR_RDONLY }),
+    };
 }
 
 /* After this only the descriptors of proto/guest.h survive exec. */
-static int arrange_descriptors(int listener, int bus, int base, const struct cgroup_fds *work,
-                               struct error *err)
+static int arrange_descriptors(int listener, int bus, struct views views,
+                               const struct cgroup_fds *work, struct error *err)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = {
-        null, null, null, listener, bus, base < 0 ? null : base
-    };
+    int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = { null,
+                                                              null,
+                                                              null,
+                                                              listener,
+                                                              bus,
+                                                              views.base < 0 ? null : views.base,
+                                                              views.upper < 0 ? null
+                                                                              : views.upper };
     int count = GUEST_FIRST_CGROUP_FD;
     for (int i = 0; i < work->count; i++)
         sources[count++] = work->fds[i];
@@ -67,10 +91,10 @@ static int run_guest(const struct start *start, struct error *err)
     size_t capabilities =
         hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
     int bus = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    int base = open_base();
+    const struct views views = open_views(start->binds);
     if (rootfs_enter(start, bus, err) < 0 || attach_folders(start->binds, err) < 0 ||
         harden_mounts(hardening, err) < 0 || guard_host(start, err) < 0 ||
-        arrange_descriptors(start->listener, bus, base, start->work, err) < 0 ||
+        arrange_descriptors(start->listener, bus, views, start->work, err) < 0 ||
         runtime_set_resource_limits(OPEN_FILES_LIMIT, err) < 0 ||
         caps_keep(guest_capabilities, capabilities, err) < 0 ||
         filter_install(binds_access(start->binds), err) < 0)

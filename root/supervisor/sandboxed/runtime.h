@@ -10,6 +10,7 @@
 
 /* Where the supervisor mounts the sandbox's overlay. */
 #define NEW_ROOT STAGING_DIR "/root"
+#define UPPER_LAYER STAGING_DIR "/own/upper"
 /* And, if it lies on snapshots' layers, a read-only overlay of all but its upper layer. */
 #define LOWER_ROOT STAGING_DIR "/lower"
 /* For each program in a sandbox, unless the host allows fewer. */
