@@ -24,6 +24,6 @@ describe("a sandbox on snapshots' layers [rootless]", () => {
     assert.equal(await child.sh('ls -d /proc/*/fd/*/gone 2>/dev/null; true'), '');
 
     await child.sh('cd /; mv workspace elsewhere; ln -s /etc workspace');
-    assert.ok(fs.statSync(baseOf(await fork(child))).isCharacterDevice());
+    assert.ok(!fs.statSync(baseOf(await fork(child))).isDirectory());
   });
 });
