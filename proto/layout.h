@@ -25,6 +25,7 @@
 #define POSTGRES_MARK DATABASE_DIR "/in-postgresql"
 /* By this file a worker asks `hutch up` for a new key of that name at the next start. */
 #define REVOKED_KEY_FORMAT DATABASE_DIR "/%s.revoked"
+#define HISTORY_DIR STATE_DIR "/history" /* see store/history/store.h */
 #define REDIS_DIR STATE_DIR "/redis"
 #define SANDBOXES_DIR STATE_DIR "/sandboxes"
 #define LAYERS_DIR STATE_DIR "/layers"
@@ -48,6 +49,8 @@
 /* It exists while checkpoints hold space that the background worker frees in a shortage, and says
  * how much. */
 #define CHECKPOINTS_MARK WORKER_DIR "/checkpoints"
+/* An empty file, named by its id, for each sandbox whose history needs the background worker. */
+#define HISTORY_DUE_DIR RUN_DIR "/history-due"
 #define RELAY_DIR RUN_DIR "/relay"
 #define PROXY_CA_CERTIFICATE RELAY_DIR "/ca.crt"
 #define PROXY_CA_KEY RELAY_DIR "/ca.key"

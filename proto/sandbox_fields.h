@@ -39,6 +39,7 @@ extern const struct field sandbox_fields[];
       .help = "Seconds from its creation until it is deleted; 0 for never." },               \
     { .name = "idleTimeout", .type = FIELD_INTEGER, .most = 1e9,                                   \
       .help = "Seconds without calls, jobs or streams until it is stopped; 0 for never." },        \
+    { .name = "history", .type = FIELD_FLAG, .help = "false turns undo off." },                    \
     { .name = "checkpoints", .type = FIELD_FLAG,                                                   \
       .help = "Each call that changes files leaves a snapshot." },                                 \
     { .name = "maxCheckpoints", .type = FIELD_INTEGER, .least = 1, .most = 1000,                   \

@@ -70,6 +70,16 @@ static int check_name(const struct call *call, struct error *err)
     return 0;
 }
 
+/* History is what lets a person undo the agent's work, in the agent's own sandboxes too. */
+static int check_history(const struct call *call, struct error *err)
+{
+    if (json_is_false(json_object_get(call->arguments, "history")))
+        return error_set(err, EACCES,
+                         "an agent's key may not turn \"history\" off; leave it out, or ask a "
+                         "person to change it");
+    return 0;
+}
+
 int agent_mark_new(const struct call *call, const struct sandbox_settings *bounds,
                    struct sandbox_settings *settings, struct error *err)
 {
@@ -80,7 +90,7 @@ int agent_mark_new(const struct call *call, const struct sandbox_settings *bound
 
     settings->agent_key = call->caller->key_id;
     sandbox_settings_put(settings, SETTING(bounds), sandbox_settings_json(bounds));
-    return check_name(call, err) ?: check_bounds(settings, bounds, err);
+    return check_name(call, err) ?: check_history(call, err) ?: check_bounds(settings, bounds, err);
 }
 
 int agent_check_arguments(const struct call *call, struct error *err)
@@ -112,7 +122,7 @@ int agent_check_change(const struct call *call, const struct sandbox_settings *s
 
     const struct sandbox_settings *before = &call->sandbox.settings;
     owned_settings struct sandbox_settings inherited = agent_bounds(before);
-    return check_bounds(settings, agent_owns(call->caller, &call->sandbox) ? &inherited : before,
+    return check_history(call, err) ?: check_bounds(settings, agent_owns(call->caller, &call->sandbox) ? &inherited : before,
                         err);
 }
 

@@ -28,6 +28,7 @@ static struct sandbox_settings server_defaults(struct amounts quota)
         .pids = 1024,
         .disk = (int64_t)MIN(10.0 * GIB, quota.disk),
         .idle_timeout = 3600,
+        .history = true,
     };
 }
 

@@ -16,6 +16,7 @@ static const struct field fields[] = {
     { STORED("ttl", ttl, INTEGER) },
     { STORED("idleTimeout", idle_timeout, INTEGER), .tags = KEEPS_ZERO },
     { STORED("shmSize", shm_size, SIZE) },
+    { STORED("history", history, FLAG), .tags = KEEPS_ZERO },
     { STORED("checkpoints", checkpoints, FLAG), .tags = KEEPS_ZERO },
     { STORED("maxCheckpoints", max_checkpoints, INTEGER) },
     { STORED("env", env, ENV) },

@@ -38,6 +38,8 @@ void sandbox_from_row(json_t *row, struct sandbox *sandbox)
         .created_at = json_get_text(row, "created_at"),
         .settings = sandbox_settings_parse(json_get_text(row, "settings")),
     };
+    if (!json_object_get(sandbox->settings.values, "history"))
+        sandbox->settings.history = true;
     while (sandbox->state < SANDBOX_GONE &&
            !text_equal(sandbox_state_names[sandbox->state], json_get_text(row, "state")))
         sandbox->state++;
