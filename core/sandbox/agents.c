@@ -122,8 +122,9 @@ int agent_check_change(const struct call *call, const struct sandbox_settings *s
 
     const struct sandbox_settings *before = &call->sandbox.settings;
     owned_settings struct sandbox_settings inherited = agent_bounds(before);
-    return check_history(call, err) ?: check_bounds(settings, agent_owns(call->caller, &call->sandbox) ? &inherited : before,
-                        err);
+    return check_history(call, err)
+               ?: check_bounds(settings,
+                               agent_owns(call->caller, &call->sandbox) ? &inherited : before, err);
 }
 
 int agent_check_defaults(const struct call *call, const struct tenant_settings *tenant,

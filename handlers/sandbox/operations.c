@@ -47,6 +47,7 @@ const struct field sandbox_fields[] = {
     { .name = "sharedWith", .type = FIELD_WORDS },
     { .name = "ttl", .type = FIELD_INTEGER },
     { .name = "idleTimeout", .type = FIELD_INTEGER },
+    { .name = "history", .type = FIELD_FLAG },
     { .name = "checkpoints", .type = FIELD_FLAG },
     { .name = "maxCheckpoints", .type = FIELD_INTEGER },
     { .name = "createdAt" },

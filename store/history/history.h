@@ -8,13 +8,11 @@
  */
 #pragma once
 
-#include <time.h>
-
 #include "lib/json.h"
+#include "store/history/version.h"
 
 #define CHECKPOINT_PREFIX "ck_"
 #define CHECKPOINT_ID_SIZE 16
-#define CONTENT_HASH_SIZE 32
 
 /* One connection, for one thread. */
 struct history;
@@ -37,6 +35,8 @@ enum entry_source {
     SOURCE_SANDBOX, /* some other process of the sandbox */
     SOURCE_MIXED,   /* merged from entries of several sources */
 };
+extern const char *const entry_source_names[];
+enum entry_source entry_source_named(const char *name);
 
 struct history_entry {
     int64_t number; /* grows with time, and has gaps */
@@ -47,7 +47,8 @@ struct history_entry {
     json_t *details; /* of {operation, detail, requestId, user, key, job}, those that are known */
     int64_t merged;  /* how many entries it stands for: more than 1 once it has been thinned */
     int64_t added, modified, deleted;
-    bool only_appends; /* each change made a file longer and kept its start, as a log grows */
+    json_t *first_paths; /* a few of its changes, source first, as history_list shows them */
+    bool only_appends;   /* each change made a file longer and kept its start, as a log grows */
 };
 
 void history_entry_free(struct history_entry *entry);
@@ -61,32 +62,9 @@ int history_find(struct history *history, const char *id, struct history_entry *
 int history_entry_before(struct history *history, int64_t number, struct history_entry *entry,
                          struct error *err);
 #define HISTORY_END INT64_MAX
-
-/* Why a version has no content in the store. */
-enum content_state {
-    CONTENT_SAVED,    /* or it needs none */
-    CONTENT_LEFT_OUT, /* a folder that tools make again, of which only the presence is recorded */
-    CONTENT_TOO_LARGE,
-    CONTENT_TOO_BUSY, /* a large file that keeps changing */
-    CONTENT_NO_ROOM,
-    CONTENT_UNREADABLE,
-    CONTENT_DROPPED, /* by retention. Of these states, only this one still has a hash. */
-};
-
-/* What a path was at one time. */
-struct saved_version {
-    uint32_t mode; /* as st_mode, of a file, folder or link; 0 if nothing was there */
-    uint32_t uid, gid;
-    enum content_state state;
-    struct timespec mtime;
-    uint64_t size;
-    uint8_t hash[CONTENT_HASH_SIZE]; /* SHA-256 of a file's bytes, or of a link's target */
-};
-
-/* The same kind, mode, owner and content. Times count only where the content is not known. */
-bool saved_versions_equal(const struct saved_version *first, const struct saved_version *second);
-/* Such as "it was too large". NULL for CONTENT_SAVED. */
-const char *content_state_text(enum content_state state);
+/* The same among those that changed something at or below one of `paths`. */
+int history_entry_touching(struct history *history, int64_t number, const json_t *paths,
+                           struct history_entry *entry, struct error *err);
 
 struct history_change {
     const char *path;

@@ -12,9 +12,6 @@
 int history_pin(const char *sandbox, const char *snapshot, struct error *err);
 int history_unpin(const char *sandbox, const char *snapshot, struct error *err);
 
-/* The bytes that a sandbox's history takes on disk. */
-uint64_t history_size(const char *sandbox);
-
 /*
  * For a full disk: drops old contents until about `bytes` have gone back to the file system, and
  * returns how many did. The entries stay, and say what they have lost.

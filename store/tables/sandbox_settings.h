@@ -19,7 +19,7 @@ struct sandbox_settings {
     double cpus;
     int64_t memory, pids, disk, shm_size;
     int64_t ttl, idle_timeout; /* seconds, or 0 for never */
-    bool history; /* on in a row that does not have it */
+    bool history;              /* on in a row that does not have it */
     bool checkpoints;
     int64_t max_checkpoints; /* absent means CHECKPOINTS_KEPT */
     json_t *env, *browser_policies;
