@@ -14,6 +14,11 @@ struct capture_job {
     bool writes_index;
     bool may_cut; /* leave out what lies too deep, in place of failing */
     int was_cut;
+    /* The path in the sandbox of each folder "mount", before those that lie in it. */
+    struct captured_mount {
+        char path[256];
+        bool is_copied; /* any other only hides what is beneath it */
+    } mounts[ATTACHMENT_SLOTS];
 };
 
 struct precopy_job {

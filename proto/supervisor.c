@@ -100,7 +100,8 @@ int supervisor_request_check(const struct supervisor_request *request, struct er
         !IS_NAME(snapshot->base, snapshot_id_valid, needs & NEEDS_BASE) ||
         !IS_NAME(snapshot->previous, snapshot_id_valid, false))
         return error_set(err, EPROTO, "malformed snapshot id");
-    if (!IS_TERMINATED(request->hardening.protect) || !IS_TERMINATED(snapshot->scope))
+    if (!IS_TERMINATED(request->hardening.protect) || !IS_TERMINATED(snapshot->scope) ||
+        !IS_TERMINATED(snapshot->left_out))
         return error_set(err, EPROTO, "malformed list of paths");
     if (!IS_NAME(request->image, text_is_name, request->op == SUPERVISOR_CREATE))
         return error_set(err, EPROTO, "malformed image name");

@@ -90,12 +90,14 @@ struct tenant_limits {
 
 struct snapshot_request {
     char id[SNAPSHOT_ID_SIZE], base[SNAPSHOT_ID_SIZE], previous[SNAPSHOT_ID_SIZE];
-    uint16_t patch;          /* whether a diff has patches */
-    uint16_t keep_protected; /* whether a restore leaves the paths in `protect` as they are */
-    uint64_t room;           /* the most bytes to store, or to put in a diff */
-    uint64_t headroom;       /* the free space that a new layer leaves, beyond the reserve */
-    uint64_t promised; /* the bytes for which checkpoints will give way, so that it can wait */
-    char scope[1024];  /* a diff's paths are compared with it; it is never opened */
+    uint16_t patch;         /* whether a diff has patches */
+    uint8_t keep_protected; /* whether a restore leaves the paths in `protect` as they are */
+    uint8_t with_mounts;    /* whether a snapshot copies the attachments that are ATTACH_FOLDER */
+    uint64_t room;          /* the most bytes to store, or to put in a diff */
+    uint64_t headroom;      /* the free space that a new layer leaves, beyond the reserve */
+    uint64_t promised;      /* the bytes for which checkpoints will give way, so that it can wait */
+    char scope[1024];       /* a diff's paths are compared with it; it is never opened */
+    char left_out[1024];    /* likewise: a line for each folder that a diff passes over */
 };
 
 struct supervisor_request {
@@ -111,7 +113,7 @@ struct supervisor_request {
     struct hardening hardening;
     struct attachments attachments;
 };
-_Static_assert(sizeof(struct supervisor_request) == 2312 + sizeof(struct attachments),
+_Static_assert(sizeof(struct supervisor_request) == 3336 + sizeof(struct attachments),
                "no padding crosses the boundary");
 
 /* Each message after the request begins with one of these. */

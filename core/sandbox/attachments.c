@@ -1,5 +1,6 @@
 #include "core/sandbox/attachments.h"
 
+#include "lib/pathname.h"
 #include "lib/text.h"
 #include "proto/settings.h"
 
@@ -112,13 +113,50 @@ void attachments_describe(const struct sandbox *sandbox, json_t *into)
     }
 }
 
-json_t *attachments_mount_points(const struct sandbox *sandbox)
+static bool is_in_history(const struct attached *one)
+{
+    return attached_is_writable(one) && pathname_within(one->path, WORKSPACE_MOUNT_PATH);
+}
+
+/* A fork keeps the other mounts, and one of those would hide a copy beneath it. */
+static bool is_copied(const struct attachment_list *list, const struct attached *one)
+{
+    each_attached (outer, list) {
+        if (outer->path && pathname_within(one->path, outer->path) &&
+            (!is_in_history(outer) || outer->is_huge))
+            return false;
+    }
+    return true;
+}
+
+bool attachments_is_chosen(const struct attachment_list *list, const struct attached *one,
+                           enum mount_choice choice)
+{
+    if (!one->path || one->is_device)
+        return false;
+    if (choice == MOUNTS_IN_HISTORY)
+        return is_in_history(one);
+    return choice == MOUNTS_ALL || is_copied(list, one) == (choice == MOUNTS_COPIED);
+}
+
+json_t *attachments_mount_points(const struct sandbox *sandbox, enum mount_choice choice)
 {
     const struct attachment_list list = attachments_of(sandbox);
     json_t *points = json_array();
     each_attached (one, &list) {
-        if (one->path && !one->is_device)
+        if (attachments_is_chosen(&list, one, choice))
             json_array_append_new(points, json_string(one->path));
     }
     return points;
+}
+
+struct attachments attachments_for_copying(const struct sandbox *sandbox)
+{
+    const struct attachment_list list = attachments_of(sandbox);
+    struct attachments attachments = attachments_for_supervisor(sandbox);
+    each_attached (one, &list) {
+        if (attachments_is_chosen(&list, one, MOUNTS_NOT_COPIED))
+            attachments.slots[one - list.items].kind = ATTACH_FOLDER_READ_ONLY;
+    }
+    return attachments;
 }

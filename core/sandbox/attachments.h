@@ -38,5 +38,17 @@ int attachments_check_new(const struct call *call, const struct sandbox_settings
 struct attachments attachments_for_supervisor(const struct sandbox *sandbox);
 /* Adds "mounts" and "devices" to a description. */
 void attachments_describe(const struct sandbox *sandbox, json_t *into);
-/* The paths in the sandbox that a snapshot leaves out. */
-json_t *attachments_mount_points(const struct sandbox *sandbox);
+
+enum mount_choice {
+    MOUNTS_ALL,
+    MOUNTS_IN_HISTORY, /* the writable ones in /workspace */
+    MOUNTS_COPIED, /* those that a snapshot or fork copies: not huge, nor in one that is not copied
+                    */
+    MOUNTS_NOT_COPIED,
+};
+bool attachments_is_chosen(const struct attachment_list *list, const struct attached *one,
+                           enum mount_choice choice);
+/* An array of their paths in the sandbox. */
+json_t *attachments_mount_points(const struct sandbox *sandbox, enum mount_choice choice);
+/* For a request to make a snapshot that holds the copies. */
+struct attachments attachments_for_copying(const struct sandbox *sandbox);

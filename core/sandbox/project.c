@@ -53,15 +53,41 @@ void project_explain_git(const struct sandbox *sandbox, json_t *result)
                          "give the mount the option writable-git.");
 }
 
+/* No start will read devcontainer.json again, so its variables become the sandbox's own. */
+static void adopt_variables(struct sandbox_settings *settings)
+{
+    json_t *env = json_copy(settings->env);
+    if (text_equal(json_get_text(env, TAR_VARIABLE), TAR_OPTIONS))
+        json_object_del(env, TAR_VARIABLE);
+    sandbox_settings_put(settings, SETTING(env), env);
+    settings->project = NULL;
+}
+
+static json_t *read_only_names(const struct attachment_list *list, bool with_copied)
+{
+    json_t *names = json_array();
+    each_attached (one, list) {
+        if (!one->is_device && (with_copied || !attachments_is_chosen(list, one, MOUNTS_COPIED)))
+            json_array_append_new(names, json_sprintf("%s" READ_ONLY_SUFFIX, one->name));
+    }
+    return names;
+}
+
+void project_forgo_copies(struct sandbox *source)
+{
+    const struct attachment_list list = attachments_of(source);
+    sandbox_settings_put(&source->settings, SETTING(mounts), read_only_names(&list, true));
+}
+
 void project_prepare_fork(const struct sandbox *source, struct sandbox_settings *settings)
 {
     const struct attachment_list list = attachments_of(source);
-    json_auto_t *mounts = json_array();
-    each_attached (one, &list) {
-        if (!one->is_device)
-            json_array_append_new(mounts, json_sprintf("%s" READ_ONLY_SUFFIX, one->name));
-    }
-    settings->devices = NULL;
+    const struct attached *workspace = attachments_find_at(&list, WORKSPACE_MOUNT_PATH);
+    if (workspace && attachments_is_chosen(&list, workspace, MOUNTS_COPIED))
+        adopt_variables(settings);
+
+    json_auto_t *mounts = read_only_names(&list, false);
+    settings->devices = settings->mounts = NULL;
     if (json_array_size(mounts) == 0)
         return;
 

@@ -10,9 +10,6 @@
 #include "lib/io.h"
 #include "store/redis/jobs.h"
 
-/* As root, tar would restore owners and set-id bits, which a mount refuses. */
-#define TAR_OPTIONS "--no-same-owner --no-same-permissions"
-
 static const struct field env_fields[] = { { .name = "env", .type = FIELD_ENV }, { 0 } };
 
 /* Replaces the project's variables with `wanted`. Those that the sandbox was created with win. */
@@ -117,7 +114,7 @@ static json_t *variables_for(const struct attachment_list *list)
 {
     each_attached (one, list) {
         if (attached_is_writable(one))
-            return json_pack("{ss}", "TAR_OPTIONS", TAR_OPTIONS);
+            return json_pack("{ss}", TAR_VARIABLE, TAR_OPTIONS);
     }
     return json_object();
 }

@@ -75,7 +75,7 @@ int runtime_check_settings(const struct sandbox_settings *settings, struct error
 
 static int check_workspace(const struct sandbox *sandbox, struct error *err)
 {
-    json_auto_t *mounts = attachments_mount_points(sandbox);
+    json_auto_t *mounts = attachments_mount_points(sandbox, MOUNTS_ALL);
     if (json_array_size(mounts) == 0)
         return 0;
     return error_set(err, EINVAL,

@@ -149,15 +149,23 @@ int snapshot_make(struct call *call, struct new_snapshot *snapshot,
     return error_result(err);
 }
 
-int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *base,
-                  struct error *err)
+static json_t *describe_mounts(const struct sandbox *sandbox, bool copied)
+{
+    return json_pack("{so so*}", "excludedMounts",
+                     attachments_mount_points(sandbox, copied ? MOUNTS_NOT_COPIED : MOUNTS_ALL),
+                     "copiedMounts",
+                     copied ? attachments_mount_points(sandbox, MOUNTS_COPIED) : NULL);
+}
+
+static int take(struct call *call, struct new_snapshot *snapshot, const char *base,
+                struct error *err)
 {
     const struct sandbox *sandbox = &call->sandbox;
     json_auto_t *latest = NULL;
     if (snapshots_find_latest(sandbox->id, &latest, err) < 0)
         return error_result(err);
 
-    json_auto_t *details = json_pack("{so}", "excludedMounts", attachments_mount_points(sandbox));
+    json_auto_t *details = describe_mounts(sandbox, snapshot->copies_mounts);
     json_object_update(details, (json_t *)snapshot->details);
 
     json_auto_t *restrictions = restrictions_to_remember(sandbox);
@@ -174,9 +182,30 @@ int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *
         supervisor_request(base ? SUPERVISOR_RESTORE : SUPERVISOR_SNAPSHOT, sandbox);
     SET_NAME(request.snapshot.base, base);
     request.snapshot.keep_protected = caller_is_agent(call->caller);
+    request.snapshot.with_mounts = snapshot->copies_mounts;
+    request.attachments = attachments_for_copying(sandbox);
     int status = snapshot_make(call, &whole, &request, supervisor_run, err);
     memcpy(snapshot->id, whole.id, sizeof(whole.id));
     return status;
+}
+
+int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *base,
+                  struct error *err)
+{
+    json_auto_t *mounts = attachments_mount_points(&call->sandbox, MOUNTS_COPIED);
+    snapshot->copies_mounts &= json_array_size(mounts) > 0;
+    int status = take(call, snapshot, base, err);
+    if (status == 0 || !snapshot->copies_mounts)
+        return status;
+
+    /* A mount may be of any size, and must not keep the sandbox's own files from being saved. */
+    const struct error cause = *err;
+    snapshot->copies_mounts = false;
+    if (take(call, snapshot, base, err) < 0)
+        return error_result(err);
+    json_add_message(call->notes, "%s could not be copied: %s.",
+                     json_text(json_array_get(mounts, 0)), cause.text);
+    return 0;
 }
 
 /* Its maker may have finished since the row was read, and then this changes nothing. */

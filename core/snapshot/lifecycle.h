@@ -26,6 +26,9 @@ int snapshot_make(struct call *call, struct new_snapshot *snapshot,
 /*
  * Of the call's sandbox, whose lock the caller holds. With a `base`, that then takes the place of
  * its files, but for the protected ones if the caller is an agent. `snapshot` needs only its kind.
+ *
+ * With `copies_mounts` it also holds a copy of the MOUNTS_COPIED. If there are none, or that fails,
+ * the flag is cleared; a note of the call then says why.
  */
 int snapshot_take(struct call *call, struct new_snapshot *snapshot, const char *base,
                   struct error *err);

@@ -24,6 +24,7 @@ static const struct field snapshot_fields[] = {
     { .name = "shared", .type = FIELD_FLAG },
     { .name = "excludedMounts", .type = FIELD_WORDS, .help = "Mounted paths, which it lacks." },
     { .name = "previous", .help = "Of a checkpoint: the state just before, which may be gone." },
+    { .name = "copiedMounts", .type = FIELD_WORDS, .help = "Mounted paths that it has a copy of." },
     { .name = "requestId", .help = "Of the call that left a checkpoint." },
     { .name = "operation" },
     { .name = "detail" },

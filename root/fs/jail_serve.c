@@ -57,6 +57,13 @@ static int clone_tree(int dir, const char *path, uint64_t attributes)
     return take_fd(&tree);
 }
 
+/* Before Linux 6.15, a mount that is attached nowhere cannot be cloned. */
+static int take_read_only(int *tree)
+{
+    struct mount_attr change = { .attr_set = MOUNT_ATTR_INERT | MOUNT_ATTR_RDONLY };
+    return mount_setattr(*tree, "", AT_EMPTY_PATH, &change, sizeof(change)) ?: take_fd(tree);
+}
+
 static int attach(int tree, int dir, const char *path)
 {
     return move_mount(tree, "", dir, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
@@ -100,7 +107,8 @@ static int clone_folders(struct jail *jail, int *shared, struct error *err)
         uint64_t attributes = MOUNT_ATTR_INERT | (access == JAIL_READ ? MOUNT_ATTR_RDONLY : 0);
         const char *inner = path && common ? path + strlen(common) : NULL;
         jail->folders[i] = inner ? pathname_open(*shared, inner + (*inner == '/'), O_PATH, 0)
-                                 : clone_tree(given, "", attributes);
+                           : access == JAIL_MOUNT ? take_read_only(&given)
+                                                  : clone_tree(given, "", attributes);
         if (jail->folders[i] < 0)
             return error_errno(err, "bind its folder \"%s\"", jail->message->folders[i]);
     }

@@ -19,6 +19,8 @@ enum jail_access {
     JAIL_LINK,
     /* Writable, and the jail's "/", so that absolute links in it lead to its own files. */
     JAIL_ROOT,
+    /* Read-only, and a mount that is attached nowhere. The caller keeps it open meanwhile. */
+    JAIL_MOUNT,
 };
 
 /* What a job may do beyond reading the files that root owns. */

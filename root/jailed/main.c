@@ -30,7 +30,10 @@ static const struct jailed_job jobs[] = {
         .name = "capture",
         .run = capture_run,
         .size = sizeof(struct capture_job),
-        .folders = { { "from", JAIL_READ }, { "previous", JAIL_LINK }, { "to", JAIL_LINK } },
+        .folders = { { "from", JAIL_READ },
+                     { "mount", JAIL_MOUNT },
+                     { "previous", JAIL_LINK },
+                     { "to", JAIL_LINK } },
         .powers = WRITES_LAYERS,
     },
     {

@@ -113,7 +113,8 @@ int binds_open(const struct supervisor_request *request, const struct id_range *
     for (size_t i = 0; i < ATTACHMENT_SLOTS; i++) {
         const struct attachment *wanted = &request->attachments.slots[i];
         struct bind bind = { 0 };
-        if (wanted->kind == ATTACH_NOTHING)
+        if (wanted->kind == ATTACH_NOTHING ||
+            (wanted->kind == ATTACH_DEVICE && request->op == SUPERVISOR_SNAPSHOT))
             continue;
         if (look_up(binds, wanted, &bind, err) < 0)
             return error_result(err);

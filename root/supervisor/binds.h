@@ -27,7 +27,8 @@ struct binds {
 void binds_free(struct binds *binds);
 #define owned_binds owned_by(binds_free)
 
-/* Runs as root, in the staging folder. Without attachments it makes no system call. */
+/* Runs as root, in the staging folder unless it is for a snapshot, which gets no devices. Without
+ * attachments it makes no system call. */
 int binds_open(const struct supervisor_request *request, const struct id_range *range,
                struct binds *binds, struct error *err);
 

@@ -123,7 +123,7 @@ static int copy_layer(const char *layer, int sandbox_dir, struct error *err)
     owned_fd int to = openat(sandbox_dir, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct space_budget budget = { space_reserve(), UINT64_MAX };
     if (chain_copy_link(folder, "image", sandbox_dir, err) < 0 ||
-        job_capture(from, NULL, to, -1, &budget, NULL, err) < 0)
+        job_capture(from, NULL, NULL, to, -1, &budget, NULL, err) < 0)
         return error_result(err);
     return syncfs(sandbox_dir) < 0 ? error_errno(err, "write the sandbox's files to disk") : 0;
 }

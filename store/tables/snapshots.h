@@ -52,6 +52,7 @@ struct new_snapshot {
     const char *sandbox, *name, *tied_to, *previous; /* each may be NULL */
     const char *agent_key;                           /* NULL if it is a person's */
     const json_t *details, *restrictions;
+    bool copies_mounts; /* not stored: see snapshot_take() */
 };
 /* In the state "creating". */
 int snapshots_insert(const struct new_snapshot *snapshot, struct error *err);

@@ -4,8 +4,19 @@ import fs from 'node:fs';
 import { after, describe, it } from 'node:test';
 import { shellOf } from '../support/cli.js';
 import { connect, stateless } from '../support/mcp.js';
-import { Projects, asOwner, commit, flagsFor } from '../support/project.js';
-import { sharedServer } from '../support/server.js';
+import {
+  Projects,
+  asOwner,
+  assertAllFail,
+  commit,
+  devcontainer,
+  flagsFor,
+  read,
+  stranger,
+} from '../support/project.js';
+import { ownServer, sharedServer } from '../support/server.js';
+import { changes, fork } from '../support/snapshots.js';
+import { until } from '../support/wait.js';
 
 const projects = new Projects();
 after(() => projects.remove());
@@ -79,5 +90,92 @@ describe("a person's own project", () => {
     await box.sh('git init -q');
     await box.ok('POST', `/v1/sandboxes/${box.id}/stop`);
     assert.doesNotMatch((await box.exec(commit)).message ?? '', /writable-git/);
+  });
+});
+
+describe('a copy of a mounted project', () => {
+  const at = {
+    app: repository('app', { '.env': 'A=1\n', [devcontainer]: '{"containerEnv": {"B": "b"}}' }),
+    odd: projects.add('odd', { 'data/hidden': '', plain: 'plain\n' }),
+    ...projects.addAll(['data', 'inner', 'outside', 'huge', 'large', 'steady']),
+  };
+  const server = sharedServer(
+    flagsFor('mount', {
+      ...at,
+      app: `${at.app}:/workspace`,
+      odd: `${at.odd}:/workspace`,
+      data: `${at.data}:ro`,
+      outside: `${at.outside}:/mnt/outside`,
+      huge: `${at.huge}:no-scan`,
+    }),
+  );
+  const asAgent = (box) => Object.assign(server.withKey(server.agentKey), { id: box.id });
+
+  it('is private and writable in a fork, which keeps the restrictions', async () => {
+    const box = await server.sandbox({ mounts: ['app'], protect: ['.env'] });
+    await box.sh('echo unsaved >src/a.txt');
+    const child = await fork(asAgent(box));
+    assert.equal((await server.ok('GET', `/v1/sandboxes/${child.id}`)).mounts, undefined);
+    assert.equal(await child.sh('cat node_modules/x/index.js; echo $B$TAR_OPTIONS'), 'x\nb');
+    assert.equal(await child.sh('git status --short'), ' M src/a.txt');
+
+    await child.sh(`rm src/b.txt && git add . && ${commit}`);
+    await assertAllFail(child, ['echo >.env'], /Read-only/);
+    asOwner(at.app, 'echo later >later');
+    assert.equal(await child.sh('ls . src'), '.:\nnode_modules\nsrc\n\nsrc:\na.txt');
+    assert.equal(asOwner(at.app, 'cat src/b.txt; git rev-list --count HEAD'), 'b\n1');
+  });
+
+  it('holds only what the sandbox could read, and no mount that cannot be copied', async () => {
+    asOwner(at.odd, 'mkfifo pipe; ln -s /etc/hostname link; ln plain twin; mkdir -m 750 empty');
+    fs.mkdirSync(`${at.odd}/closed`, 0o700);
+    for (const [name, mode] of Object.entries({ public: 0o644, private: 0o600, 'closed/a': 0o644 }))
+      fs.writeFileSync(`${at.odd}/${name}`, name, { mode });
+    for (const name of ['public', 'private', 'closed'])
+      fs.chownSync(`${at.odd}/${name}`, stranger.uid, stranger.gid);
+
+    const box = await server.sandbox({ mounts: ['odd', 'data', 'inner', 'outside', 'huge'] });
+    const made = await box.ok('POST', `/v1/sandboxes/${box.id}/fork`);
+    assert.deepEqual(
+      made.mounts.map(({ name, readOnly }) => [name, readOnly]),
+      ['data', 'outside', 'huge'].map((name) => [name, true]),
+    );
+    assert.match(made.message, /private copy of \/workspace\/inner.*\/mnt\/outside is the host's/);
+
+    const copy = await server.sandbox({ snapshot: made.snapshot });
+    assert.equal(
+      await copy.sh(`find . -mindepth 1 -printf '%P %y %U\\n' | sort; stat -c %a empty; readlink link
+        [ plain -ef twin ]`),
+      'empty d 0\ninner d 0\ninner/a.txt f 0\nlink l 0\nplain f 0\npublic f 65534\ntwin f 0\n750\n/etc/hostname',
+    );
+  });
+
+  it('is in a snapshot, which shares what has not changed', async () => {
+    asOwner(at.steady, 'head -c 4M /dev/urandom >big');
+    const box = await server.sandbox({ mounts: ['steady'] });
+    await box.sh('echo own >own');
+    const first = await box.tool('snapshot_create');
+    assert.deepEqual([first.copiedMounts, first.excludedMounts], [['/workspace/steady'], []]);
+    await until(async () => (await box.tool('snapshot_create')).size < 2 ** 20);
+
+    await box.sh('echo new >steady/a.txt');
+    const second = await box.tool('snapshot_create');
+    const diff = await box.tool('snapshot_diff', { from: first.id, to: second.id });
+    assert.deepEqual(diff.changes, [{ path: '/workspace/steady/a.txt', kind: 'modified' }]);
+    assert.deepEqual(await changes(box, second.id), []);
+
+    const copy = await server.sandbox({ snapshot: first.id });
+    assert.equal(await copy.sh('cat own steady/a.txt; rm -r steady'), 'own\na');
+    assert.equal(read(`${at.steady}/a.txt`), 'new\n');
+  });
+
+  it('gives way to the read-only mount when the quota has no room for it', async (t) => {
+    asOwner(at.large, 'head -c 24M /dev/urandom >big');
+    const tight = await ownServer(t, flagsFor('mount', { large: at.large })).start();
+    await tight.ok('PATCH', '/v1/tenants/default', { quota: { disk: '32m' } });
+    const box = await tight.sandbox({ mounts: ['large'], disk: '10m' });
+    const made = await box.ok('POST', `/v1/sandboxes/${box.id}/fork`);
+    assert.deepEqual(made.mounts, [{ name: 'large', path: '/workspace/large', readOnly: true }]);
+    assert.match(made.message, /host's folder, read-only.*could not be copied.*quota/);
   });
 });

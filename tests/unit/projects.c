@@ -84,9 +84,14 @@ TEST(a_fork_reads_the_mounts_that_a_snapshot_leaves_out)
     owned_sandbox struct sandbox source = { .name = "default", .owner = OPERATOR_ID };
     source.settings = sandbox_settings_of(stored);
 
-    json_auto_t *points = attachments_mount_points(&source);
+    json_auto_t *points = attachments_mount_points(&source, MOUNTS_ALL);
     assert_json(points, "['/workspace', '/data']");
 
+    owned_settings struct sandbox_settings with_copies = sandbox_settings_copy(&source.settings);
+    project_prepare_fork(&source, &with_copies);
+    assert_json(with_copies.mounts, "['data:ro', 'gone:ro']");
+
+    project_forgo_copies(&source);
     owned_settings struct sandbox_settings copy = sandbox_settings_copy(&source.settings);
     project_prepare_fork(&source, &copy);
     json_auto_t *written = sandbox_settings_json(&copy);

@@ -1,7 +1,9 @@
 /* New sandboxes: on an image, from a snapshot, or as a fork. */
 
 #include "core/sandbox/create.h"
+#include "core/sandbox/attachments.h"
 #include "core/sandbox/lifecycle.h"
+#include "core/sandbox/project.h"
 #include "core/sandbox/settings.h"
 #include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
@@ -46,21 +48,44 @@ static int insert_new(struct call *call, struct new_sandbox *row, json_t *result
     return target_insert(call, row, err);
 }
 
+static int insert_on(struct call *call, struct new_sandbox row, const struct new_snapshot *snapshot,
+                     struct error *err)
+{
+    owned_settings struct sandbox_settings settings = { 0 };
+    if (!snapshot->copies_mounts)
+        project_forgo_copies(&call->sandbox);
+    if (sandbox_fork_settings(call, &settings, err) < 0)
+        return error_result(err);
+    settings.snapshot = snapshot->id;
+    row.settings = &settings;
+    return target_insert(call, &row, err);
+}
+
+static void explain_mounts(const struct sandbox *source, bool has_copies, json_t *result)
+{
+    const struct attachment_list list = attachments_of(source);
+    each_attached (one, &list) {
+        if (has_copies && attachments_is_chosen(&list, one, MOUNTS_COPIED))
+            json_add_message(result, "The fork has a private copy of %s.", one->path);
+        else if (attached_is_writable(one))
+            json_add_message(result, "In the fork, %s is the host's folder, read-only.", one->path);
+    }
+}
+
 static int insert_fork(struct call *call, struct new_sandbox *row, json_t *result,
                        struct error *err)
 {
-    (void)result;
-    owned_settings struct sandbox_settings settings = { 0 };
-    struct new_snapshot snapshot = { .kind = "fork" };
+    /* Settings that would be refused must not cost a snapshot. */
+    owned_settings struct sandbox_settings checked = { 0 };
+    struct new_snapshot snapshot = { .kind = "fork", .copies_mounts = true };
     owned_fd int lock = lifecycle_lock_files(&call->sandbox, err);
-    if (lock < 0 || sandbox_fork_settings(call, &settings, err) < 0 ||
+    if (lock < 0 || sandbox_fork_settings(call, &checked, err) < 0 ||
         snapshot_take(call, &snapshot, NULL, err) < 0)
         return error_result(err);
     drop_fd(&lock);
 
-    settings.snapshot = snapshot.id;
-    row->settings = &settings;
-    if (target_insert(call, row, err) < 0) {
+    explain_mounts(&call->sandbox, snapshot.copies_mounts, result);
+    if (insert_on(call, *row, &snapshot, err) < 0) {
         snapshot_remove(snapshot.id, &(struct error){ 0 });
         return error_result(err);
     }

@@ -4,6 +4,7 @@
 #include "core/sandbox/supervisor.h"
 #include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
+#include "handlers/snapshot/worker/mounts.h"
 #include "lib/text.h"
 
 worker_handler snapshot_diff;
@@ -29,7 +30,8 @@ static void explain(const struct call *call, const json_t *from, const json_t *t
     if (to)
         snapshot_describe(to, later);
     else
-        json_object_set_new(later, "excludedMounts", attachments_mount_points(&call->sandbox));
+        json_object_set_new(later, "excludedMounts",
+                            attachments_mount_points(&call->sandbox, MOUNTS_ALL));
 
     json_t *mounts = json_object_get(later, "excludedMounts");
     if (json_array_size(mounts) > 0) {
@@ -83,6 +85,7 @@ int snapshot_diff(struct call *call, json_t *result, struct error *err)
     SET_NAME(request.snapshot.base, json_get_text(from, "id"));
     SET_NAME(request.snapshot.id, json_get_text(to, "id"));
     SET_NAME(request.snapshot.scope, scope);
+    mounts_leave_out(call, from, to, &request.snapshot);
     request.snapshot.patch = json_get_flag(call->arguments, "patch");
     request.snapshot.room = call->client->budget;
 

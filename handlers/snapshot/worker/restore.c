@@ -28,7 +28,7 @@ static void explain(const struct call *call, const json_t *snapshot, json_t *res
     if (origin && !text_equal(origin, sandbox->id))
         json_add_message(result, "The snapshot is of another sandbox, %s.", origin);
 
-    json_auto_t *mounts = attachments_mount_points(sandbox);
+    json_auto_t *mounts = attachments_mount_points(sandbox, MOUNTS_ALL);
     if (json_array_size(mounts) > 0)
         json_add_message(result,
                          "Folders that are mounted from the host, such as %s, are as they were.",

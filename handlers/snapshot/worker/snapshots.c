@@ -11,7 +11,8 @@ worker_handler snapshot_create, snapshot_list, snapshot_get, snapshot_update, sn
 int snapshot_create(struct call *call, json_t *result, struct error *err)
 {
     struct new_snapshot snapshot = { .kind = "manual",
-                                     .name = json_get_text(call->arguments, "name") };
+                                     .name = json_get_text(call->arguments, "name"),
+                                     .copies_mounts = true };
     owned_fd int lock = lifecycle_lock_files(&call->sandbox, err);
     if (lock < 0 || snapshot_take(call, &snapshot, NULL, err) < 0 ||
         snapshot_describe_by_id(snapshot.id, result, err) < 0)

@@ -5,8 +5,6 @@
 #include <sys/param.h>
 #include <sys/sendfile.h>
 
-#include "lib/metadata.h"
-
 static int copy_contents(int from, int to, off_t size)
 {
     if (size == 0 || ioctl(to, FICLONE, from) == 0)
@@ -26,7 +24,8 @@ static int copy_contents(int from, int to, off_t size)
     return more < 0 ? -1 : copied < size ? ftruncate(to, size) : 0;
 }
 
-static int copy_regular(const struct dentry *file, int to_folder, struct error *err)
+static int copy_regular(const struct dentry *file, int to_folder, xattr_filter *filter,
+                        struct error *err)
 {
     owned_fd int from = dentry_open(file, err);
     if (from < 0)
@@ -39,14 +38,15 @@ static int copy_regular(const struct dentry *file, int to_folder, struct error *
     owned_fd int to = openat(to_folder, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0 || copy_contents(from, to, file->info.st_size) < 0)
         return error_errno(err, "copy a file");
-    return metadata_copy(from, &file->info, to, xattr_is_portable, err);
+    return metadata_copy(from, &file->info, to, filter, err);
 }
 
-int copy_file(const struct dentry *file, int to_folder, struct error *err)
+int copy_file_filtered(const struct dentry *file, int to_folder, xattr_filter *filter,
+                       struct error *err)
 {
     mode_t type = file->info.st_mode & S_IFMT;
     if (type == S_IFREG)
-        return copy_regular(file, to_folder, err);
+        return copy_regular(file, to_folder, filter, err);
 
     /* The one device that a layer can hold is a whiteout, whose number is 0. */
     owned_mem char *target = type == S_IFLNK ? link_read(file->parent, file->name) : NULL;
@@ -54,4 +54,9 @@ int copy_file(const struct dentry *file, int to_folder, struct error *err)
                : mknodat(to_folder, file->name, type, 0) < 0)
         return error_errno(err, "copy a link or a special file");
     return metadata_write_at(to_folder, file->name, &file->info, err);
+}
+
+int copy_file(const struct dentry *file, int to_folder, struct error *err)
+{
+    return copy_file_filtered(file, to_folder, xattr_is_portable, err);
 }

@@ -130,5 +130,7 @@ int view_find(const struct dentry *root, const struct dentry *folder, const char
 int dentry_open(const struct dentry *dentry, struct error *err)
 {
     int fd = openat(dentry->parent, dentry->name, READING);
+    if (fd < 0 && errno == EPERM) /* another owner's, in a mount */
+        fd = openat(dentry->parent, dentry->name, READING & ~O_NOATIME);
     return fd < 0 ? error_errno(err, "open a file of a layer") : fd;
 }

@@ -19,7 +19,7 @@
 struct diff {
     struct delta delta;
     struct comparison comparison;
-    const char *scope, *excluded;
+    const char *scope, *excluded, *left_out;
 
     json_t *changes; /* NULL when any one will do */
     size_t room;
@@ -91,13 +91,24 @@ static int take_change(struct diff *diff, const struct dentry *before, const str
     return status == 0 && !same_kind ? add_patch(diff, &nothing, after, err) : status;
 }
 
+static bool is_left_out(const struct diff *diff, const char *path)
+{
+    size_t size = strlen(path);
+    for (const char *line = diff->left_out, *end; (end = strchr(line, '\n')); line = end + 1) {
+        if ((size_t)(end - line) == size && memcmp(line, path, size) == 0)
+            return true;
+    }
+    return false;
+}
+
 static int compare(struct delta *delta, const struct dentry *before, const struct dentry *after,
                    struct error *err)
 {
     struct diff *diff = delta->context;
     const char *path = buffer_text(&delta->path);
     bool wanted = pathname_within(path, diff->scope);
-    if (text_equal(path, diff->excluded) || (!wanted && !pathname_within(diff->scope, path)))
+    if (text_equal(path, diff->excluded) || is_left_out(diff, path) ||
+        (!wanted && !pathname_within(diff->scope, path)))
         return 0;
 
     if (clock_ms() > diff->deadline)
@@ -115,6 +126,7 @@ static int prepare(struct diff *diff, const struct jail *jail, struct error *err
     const struct diff_job *job = jail->data;
     diff->deadline = deadline_in(DIFF_SECONDS);
     diff->delta = (struct delta){ .visit = compare, .context = diff };
+    diff->left_out = job->request.left_out;
     diff->comparison.keeps_inodes = job->keeps_inodes;
     inode_index_load(&diff->comparison.index, STDIN_FILENO);
     return delta_open(&diff->delta, jail, err);

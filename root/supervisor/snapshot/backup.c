@@ -85,7 +85,8 @@ static int copy(const struct session *session, const struct backup_request *requ
 
     bool too_deep = false;
     struct space_budget budget = budget_of(session);
-    return job_capture(upper, session->precopy, tree, -1, &budget, &too_deep, err) ?: too_deep;
+    return job_capture(upper, NULL, session->precopy, tree, -1, &budget, &too_deep, err)
+               ?: too_deep;
 }
 
 static int discard(const struct session *session, struct error *err)

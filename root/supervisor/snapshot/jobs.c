@@ -58,11 +58,18 @@ static void take_spending(struct space_budget *budget, const struct space_budget
     budget->total = copy->total;
 }
 
-int job_capture(const char *upper, const char *previous, int to, int layer,
-                struct space_budget *budget, bool *too_deep, struct error *err)
+int job_capture(const char *upper, const struct binds *binds, const char *previous, int to,
+                int layer, struct space_budget *budget, bool *too_deep, struct error *err)
 {
     struct capture_job job = { *budget, .writes_index = layer >= 0, .may_cut = too_deep };
     owned_jail_call struct jail_call call = jail_call_of("capture", &job, sizeof(job));
+    for (size_t i = 0; binds && i < binds->count; i++) {
+        snprintf(job.mounts[i].path, sizeof(job.mounts[i].path), "%s", binds->list[i].path);
+        job.mounts[i].is_copied = binds->list[i].kind == ATTACH_FOLDER;
+        if (jail_show(&call, "mount", binds->list[i].tree, ".", err) < 0)
+            return error_result(err);
+    }
+
     owned_fd int earlier_index = call.input = previous ? open_index(previous) : -1;
     owned_fd int index = call.output = layer < 0 ? -1 : create_index(layer, err);
     if ((layer >= 0 && index < 0) ||

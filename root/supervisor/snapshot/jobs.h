@@ -7,6 +7,7 @@
 
 #include "proto/snapshot_jobs.h"
 #include "root/fs/jail_call.h"
+#include "root/supervisor/binds.h"
 #include "root/supervisor/snapshot/chain.h"
 
 /* Gives a job the chain as `side`, which is "before" or "after". */
@@ -16,13 +17,14 @@ int job_show_chain(struct jail_call *call, const char *side, const struct chain 
 /*
  * Copies the frozen tree `upper` into the empty folder `to`, and writes its inode index into the
  * folder `layer`, unless that is -1. What has not changed since the layer's folder `previous`,
- * which may be NULL, becomes a hard link to that layer's file.
+ * which may be NULL, becomes a hard link to that layer's file. The writable ones of `binds`, which
+ * may be NULL too, are copied to their paths.
  *
  * What lies deeper than LAYER_DEPTH_LIMIT is refused; or, given `too_deep`, left out and noted
  * there.
  */
-int job_capture(const char *upper, const char *previous, int to, int layer,
-                struct space_budget *budget, bool *too_deep, struct error *err);
+int job_capture(const char *upper, const struct binds *binds, const char *previous, int to,
+                int layer, struct space_budget *budget, bool *too_deep, struct error *err);
 /* Makes the empty folder `layer` such a `previous`, while the sandbox runs and `peer` listens. */
 int job_precopy(const char *upper, struct precopy_job job, int layer, int peer, struct error *err);
 

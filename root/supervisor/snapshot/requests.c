@@ -24,6 +24,11 @@ static int hold_base(const char *sandbox_dir, int *hold, struct error *err)
 static int save_frozen(const struct context *context, struct save *save, const char *sandbox_dir,
                        struct error *err)
 {
+    /* A layer's ids are relative, so there a folder's owner is 0. */
+    if (save->request->with_mounts &&
+        binds_open(context->request, &(struct id_range){ 0 }, &save->binds, err) < 0)
+        return error_result(err);
+
     owned_freeze struct freeze frozen = { 0 };
     return freeze(context, &frozen, err) ?: save_sandbox(save, sandbox_dir, err);
 }

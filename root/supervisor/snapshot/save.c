@@ -40,6 +40,7 @@ void save_end(struct save *save)
     drop_fd(&save->images_hold);
     drop_fd(&save->draft);
     chain_free(&save->unflattened);
+    binds_free(&save->binds);
 }
 
 static char *draft_path(const struct save *save, const char *rest)
@@ -90,8 +91,8 @@ static int copy_upper(struct save *save, const char *sandbox_dir, const char *in
 {
     owned_mem char *upper = xformat("%s/upper", sandbox_dir);
     owned_fd int tree = dir_create(save->draft, into, err);
-    if (tree < 0 ||
-        job_capture(upper, save->previous, tree, save->draft, &save->budget, NULL, err) < 0)
+    if (tree < 0 || job_capture(upper, &save->binds, save->previous, tree, save->draft,
+                                &save->budget, NULL, err) < 0)
         return error_result(err);
     return await_clock_tick(save->draft, err);
 }
@@ -99,7 +100,7 @@ static int copy_upper(struct save *save, const char *sandbox_dir, const char *in
 /* Nothing could be built on one more layer, so this one takes in all that are beneath it. */
 static int save_for_flattening(struct save *save, const char *sandbox_dir, struct error *err)
 {
-    bool is_subvolume = storage_can_snapshot(sandbox_dir);
+    bool is_subvolume = save->binds.count == 0 && storage_can_snapshot(sandbox_dir);
     free(save->unflattened.trees[0]);
     save->unflattened.trees[0] = draft_path(save, is_subvolume ? "/scratch/upper" : "/scratch");
 
@@ -116,7 +117,7 @@ int save_sandbox(struct save *save, const char *sandbox_dir, struct error *err)
         return error_result(err);
 
     bool too_long = chain.count == CHAIN_LIMIT;
-    if (!too_long && storage_can_snapshot(sandbox_dir))
+    if (!too_long && save->binds.count == 0 && storage_can_snapshot(sandbox_dir))
         return snapshot_subvolume(sandbox_dir, LAYERS_DIR, save->request->id, err);
 
     if (open_draft(save, err) < 0 || chain_copy_link(sandbox_dir, "image", save->draft, err) < 0 ||

@@ -3,6 +3,7 @@
 
 #include "proto/space_budget.h"
 #include "proto/supervisor.h"
+#include "root/supervisor/binds.h"
 #include "root/supervisor/snapshot/chain.h"
 
 struct save {
@@ -12,6 +13,7 @@ struct save {
     int previous_hold, images_hold, draft;
     struct chain unflattened; /* whose top is the draft's scratch tree; or empty */
     struct space_budget budget;
+    struct binds binds; /* for a layer that holds mounts too */
 };
 
 /* The caller holds the lock of the new id. */
