@@ -202,6 +202,15 @@ describe('egress [rootless] [gvisor] [slow]', () => {
     assert.equal((await server.exec('grep -r password /dev/egress')).exitCode, 1);
   });
 
+  it('installs with npm into a folder that is no project yet', async () => {
+    const box = await server.sandbox();
+    await box.sh('npm install tiny');
+    assert.equal(
+      await box.sh('ls node_modules; readlink /node_modules'),
+      'tiny\n/usr/local/lib/node_modules',
+    );
+  });
+
   it("passes npm's audit to a registry, but no upload, and says what to do", async () => {
     const box = await server.sandbox();
     writes.length = 0;

@@ -20,6 +20,11 @@ python3 -m venv --system-site-packages /usr/local
 mkdir -p /usr/local/lib/node_modules
 ln -s /usr/local/lib/node_modules /node_modules
 
+# npm would take that link for a project, whenever it runs in a folder without a package.json.
+npm_config=/usr/share/nodejs/@npmcli/config/lib/index.js
+sed -i "s|if (!this.localPrefix && (|if (p !== '/' \&\& !this.localPrefix \&\& (|" "$npm_config"
+[ "$(cd /workspace && npm prefix)" = /workspace ]
+
 # Commands get a clean environment from Hutch, so sudo has nothing to protect by resetting it.
 cat >/etc/sudoers.d/hutch <<'END'
 Defaults !env_reset, !use_pty, !fqdn
