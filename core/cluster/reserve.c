@@ -23,6 +23,7 @@ int reserve_new(const char *tenant_name, const struct new_sandbox *row, struct n
         placement_for_tenant(json_get_text(tenant, "id"), json_get_text(tenant, "settings"));
     placement_add_settings(&wanted, row->settings, true);
     wanted.near = json_get_text(base, "node");
+    wanted.except = row->except_node;
 
     /* Their names mean folders and devices of the host that took the call. */
     const struct sandbox future = { .owner = row->owner,

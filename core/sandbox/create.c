@@ -12,6 +12,7 @@
 #include "lib/text.h"
 #include "proto/errors.h"
 #include "proto/node.h"
+#include "store/tables/nodes.h"
 
 static struct sha256_text digest_of(const struct call *call)
 {
@@ -95,8 +96,8 @@ static int finish_anywhere(struct call *call, json_t *result, struct error *err)
                                          : finish_elsewhere(call, result, err);
 }
 
-/* Placement now avoids the node, if that was at fault. False if there is no new row. */
-static bool place_again(struct call *call)
+/* False if there is no new row. */
+static bool place_again(struct call *call, const char *except_node)
 {
     struct error ignored;
     owned_sandbox struct sandbox failed = { 0 };
@@ -107,9 +108,23 @@ static bool place_again(struct call *call)
         .settings = &failed.settings,
         .request_key = json_get_text(failed.row, "request_key"),
         .request_digest = json_get_text(failed.row, "request_digest"),
+        .except_node = except_node,
     };
     return sandboxes_find_by_id(failed.id, &call->sandbox, &ignored) == -ENOENT &&
            target_insert(call, &row, &ignored) == 0;
+}
+
+static int try_another_node(struct call *call, int failure, json_t *result, struct error *err)
+{
+    owned_mem char *first = xstrdup(json_get_text(call->sandbox.row, "node"));
+    if (!place_again(call, first))
+        return failure;
+
+    /* A missing image is the first node's fault only if another node has it. */
+    int status = finish_anywhere(call, result, err);
+    if (status == 0 && failure == -ERROR_LAYER_MISSING && !call->sandbox.settings.snapshot)
+        nodes_note_failure(first);
+    return status;
 }
 
 int sandbox_make(struct call *call, row_maker *insert, json_t *result, struct error *err)
@@ -120,7 +135,7 @@ int sandbox_make(struct call *call, row_maker *insert, json_t *result, struct er
 
     /* There is a row now, so the call must not be run again. */
     int status = finish_anywhere(call, result, err);
-    if (cluster->blames_node(status) && place_again(call))
-        status = finish_anywhere(call, result, err);
+    if (cluster->blames_node(status))
+        status = try_another_node(call, status, result, err);
     return status == -ERROR_OTHER_NODE ? call_refuse_moving(err) : status;
 }

@@ -119,9 +119,11 @@ static int act(enum supervisor_op action, const struct sandbox *sandbox, struct 
     if (action == SUPERVISOR_CREATE && base && cluster->fetch_snapshot(NULL, base, err) < 0)
         return error_result(err);
 
-    /* Only the node's own failure counts: one user's snapshot must not steer others away. */
+    /* Only the node's own failure counts: one user's snapshot or image must not steer others away.
+     */
     int status = action ? supervisor_ask(action, sandbox, err) : 0;
-    if (action == SUPERVISOR_CREATE && cluster->blames_node(status))
+    if (action == SUPERVISOR_CREATE && status != -ERROR_LAYER_MISSING &&
+        cluster->blames_node(status))
         nodes_note_failure(node_name());
     return status;
 }

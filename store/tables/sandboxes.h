@@ -70,6 +70,7 @@ struct new_sandbox {
     const char *name; /* without one it is named by its id */
     const struct sandbox_settings *settings;
     const char *request_key, *request_digest; /* may be NULL */
+    const char *except_node; /* for placement: one that has just failed to make it */
 };
 /* Adds a row in the state "creating". */
 int sandboxes_insert(const struct new_sandbox *row, const char *node, struct sandbox *sandbox,

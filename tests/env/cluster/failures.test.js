@@ -78,6 +78,12 @@ describe('failures in a cluster', () => {
     assert.equal(cluster.sql('SELECT node FROM nodes WHERE failed IS NOT NULL'), '');
   });
 
+  it('shun no node for an image that none has', async () => {
+    const { text } = await first.request('POST', '/v1/sandboxes', { body: { image: 'nowhere' } });
+    assert.match(text, /there is no image named/);
+    assert.equal(cluster.sql('SELECT node FROM nodes WHERE failed IS NOT NULL'), '');
+  });
+
   it('shun a node that cannot be reached', async () => {
     await sandboxOn(first, first, { cpus: 2 });
     second.cutFrom(first);
