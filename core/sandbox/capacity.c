@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 #include "core/cluster.h"
+#include "lib/clock.h"
 #include "lib/text.h"
+#include "lib/thread.h"
 #include "proto/node.h"
 #include "proto/settings.h"
 
@@ -69,7 +71,18 @@ void capacity_fit_defaults(struct sandbox_settings *defaults)
 {
     if (in_cluster())
         return;
-    json_auto_t *capacity = capacity_here();
+
+    /* Reading it takes dozens of system calls, and every start asks. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static json_t *capacity;
+    static int64_t expires;
+    hold_mutex(&mutex);
+    if (clock_ms() >= expires) {
+        json_decref(capacity);
+        capacity = capacity_here();
+        expires = deadline_in(1);
+    }
+
     owned_settings struct sandbox_settings most = sandbox_settings_of(capacity);
     defaults->cpus = MIN(defaults->cpus, most.cpus);
     defaults->memory = MIN(defaults->memory, most.memory);

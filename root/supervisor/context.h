@@ -7,6 +7,7 @@
 struct host {
     const char *images;
     int guest_program;
+    int proc; /* one whose sysctls can be written */
     struct cgroups cgroups;
 };
 

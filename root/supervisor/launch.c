@@ -1,23 +1,20 @@
 #include "root/supervisor/launch.h"
 
-#include <grp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/syscall.h>
 
 #include "lib/io.h"
-#include "lib/loopback.h"
 #include "lib/socket.h"
 #include "proto/cgroup_notes.h"
-#include "proto/guest.h"
 #include "proto/rootless.h"
 #include "root/fs/mounts.h"
 #include "root/supervisor/daemons.h"
 #include "root/supervisor/layers.h"
 #include "root/supervisor/overlay.h"
 #include "root/supervisor/registry.h"
-#include "root/supervisor/sandboxed/runtime.h"
+#include "root/supervisor/sandboxed/enter.h"
 
 static const struct runtime *const runtimes[RUNTIME_COUNT] = {
     [RUNTIME_NATIVE] = &native_runtime,
@@ -34,49 +31,8 @@ static void close_cgroups(struct sandbox_cgroups *group_fds)
     cgroup_close_fds(&group_fds->guest);
 }
 
-static int set_up_network(struct error *err)
-{
-    if (loopback_bring_up() < 0)
-        return error_errno(err, "bring up the loopback interface");
-    if (sethostname("sandbox", strlen("sandbox")) < 0 || setdomainname("", 0) < 0)
-        return error_errno(err, "set the host name");
-    return 0;
-}
-
-/* Copies a descriptor above the numbers that the guest's own will take. */
-static int lift(int fd)
-{
-    return fcntl(fd, F_DUPFD_CLOEXEC, GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT);
-}
-
-/*
- * Runs as PID 1 of the new namespaces, which has no capability on the host. Here it also gives up
- * the host's root id, and only then does anything in sandboxed/ run.
- */
-static int become_sandbox_root(const struct sandbox_cgroups *group_fds, int parent,
-                               struct error *err)
-{
-    /* The cgroup namespace takes its root from the group that we are in when it is made. */
-    if (cgroup_enter(&group_fds->work, err) < 0)
-        return error_result(err);
-    if (unshare(CLONE_NEWCGROUP) < 0)
-        return error_errno(err, "make a cgroup namespace");
-    if (cgroup_enter(&group_fds->guest, err) < 0 || set_up_network(err) < 0)
-        return error_result(err);
-
-    char go;
-    if (read(parent, &go, 1) != 1)
-        return error_set(err, ECANCELED, "the supervisor gave up");
-
-    if (setgroups(0, NULL) < 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
-        return error_errno(err, "become the sandbox's root");
-    if (setsid() < 0 || unshare(CLONE_NEWNS) < 0)
-        return error_errno(err, "make a session and a mount namespace");
-    return 0;
-}
-
 /* In a container /proc/sys is read-only. Only the host's root may mount another. */
-static int open_writable_proc(void)
+int launch_open_proc(void)
 {
     if (is_rootless())
         return open("/proc", O_PATH | O_CLOEXEC);
@@ -90,7 +46,7 @@ static int open_writable_proc(void)
  * The sandbox inherits this namespace. We make it, because before Linux 6.9 only the host's root
  * may set its limits. A rootless server there has only the memory cgroup to bound it.
  */
-static int enter_ipc_namespace(struct error *err)
+static int enter_ipc_namespace(int proc, struct error *err)
 {
     static const char *const limits[][2] = {
         { "sys/kernel/shm_rmid_forced", "1" }, /* no memory that outlives every process */
@@ -98,8 +54,7 @@ static int enter_ipc_namespace(struct error *err)
         { "sys/kernel/msgmni", "16" },
     };
 
-    owned_fd int proc = open_writable_proc();
-    if (proc < 0 || unshare(CLONE_NEWIPC) < 0)
+    if (unshare(CLONE_NEWIPC) < 0)
         return error_errno(err, "make an IPC namespace");
 
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
@@ -198,7 +153,7 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
     struct id_range range;
 
     if (make_cgroups(context, &group_fds, err) < 0 || ids_claim(group, &range, err) < 0 ||
-        enter_staging(err) < 0 || enter_ipc_namespace(err) < 0 ||
+        enter_staging(err) < 0 || enter_ipc_namespace(host->proc, err) < 0 ||
         binds_open(context->request, &range, &binds, err) < 0 ||
         registry_note_mounts(context->request->sandbox, &binds, err) < 0)
         return error_result(err);
@@ -213,6 +168,7 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
     if (pid < 0)
         return pid;
     if (pid == 0) {
+        close(host->proc);
         drop_fd(&child);
         const struct start start = {
             .request = context->request,
@@ -220,15 +176,13 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
             .subtree = context->subtree,
             .binds = &binds,
             .work = &group_fds.work,
-            .guest_program = lift(host->guest_program),
+            .guest = &group_fds.guest,
+            .guest_program = host->guest_program,
             .listener = listener,
-            .report = lift(parent),
+            .report = parent,
             .to_broker = to_broker,
         };
-        if (become_sandbox_root(&group_fds, start.report, err) == 0)
-            runtimes[start.request->runtime]->run_guest(&start, err);
-        send(start.report, err, sizeof(*err), MSG_NOSIGNAL);
-        _exit(EXIT_FAILURE);
+        sandbox_enter(runtimes[start.request->runtime], start);
     }
     drop_fd(&parent);
     drop_fd(&to_broker);

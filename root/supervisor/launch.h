@@ -10,5 +10,8 @@
  */
 int launch_guest(const struct context *context, int listener, bool throwaway, struct error *err);
 
+/* For `struct host`, because making and dropping a /proc would slow each start. Sets errno. */
+int launch_open_proc(void);
+
 /* The request's limits, as the host's cgroups should have them. */
 struct sandbox_limits launch_host_limits(const struct supervisor_request *request);

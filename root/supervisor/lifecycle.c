@@ -91,8 +91,8 @@ static int start(const struct context *context, enum start_kind kind, struct err
     if (running >= 0 || running == -EAGAIN)
         return 0;
     owned_mem char *folder = sandbox_folder(request->sandbox);
-    if (kill_processes(context, err) < 0 || limit_tenant(context, err) < 0 ||
-        quota_allow_start(folder, err) < 0)
+    if ((kind == START_AGAIN && kill_processes(context, err) < 0) ||
+        limit_tenant(context, err) < 0 || quota_allow_start(folder, err) < 0)
         return error_result(err);
 
     /* The socket takes its name last, so whoever finds it there finds a guest behind it. */

@@ -26,6 +26,7 @@
 #include "root/fs/storage_btrfs.h"
 #include "root/supervisor/confined/meter/meter.h"
 #include "root/supervisor/confined/watchdog/watchdog.h"
+#include "root/supervisor/launch.h"
 #include "root/supervisor/layers.h"
 #include "root/supervisor/lifecycle.h"
 #include "root/supervisor/monitor.h"
@@ -252,6 +253,8 @@ static int set_up(struct host *host, struct error *err)
     host->guest_program = mount_clone(AT_FDCWD, guest, (struct mount_attr){ MOUNT_ATTR_RDONLY });
     if (host->guest_program < 0)
         return error_errno(err, "open %s", guest);
+    if ((host->proc = launch_open_proc()) < 0)
+        return error_errno(err, "mount a /proc");
     if (jail_open_program(JAIL_PROGRAM, err) < 0 ||
         jail_open_program(JAIL_ARCHIVE_PROGRAM, err) < 0 || cgroups_recall(&host->cgroups, err) < 0)
         return error_result(err);

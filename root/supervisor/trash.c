@@ -3,15 +3,13 @@
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/random.h"
-#include "proto/layout.h"
+#include "root/fs/cgroup.h"
 #include "root/fs/quota.h"
 #include "root/fs/storage.h"
 
-#define LOCK_FILE RUN_DIR "/supervisor.lock"
-
 int layers_lock(const char *id, struct error *err)
 {
-    return lock_key(LOCK_FILE, id, err);
+    return lock_key(SUPERVISOR_LOCK_FILE, id, err);
 }
 
 /* Under a new name, so that removing it needs no lock that anything else waits for. */
@@ -54,7 +52,7 @@ static void empty_trash(bool wait)
         struct error err;
         owned_fd int lock = wait && is_discarded(entry->d_name)
                                 ? layers_lock(entry->d_name, &err)
-                                : lock_key_at_once(LOCK_FILE, entry->d_name, &err);
+                                : lock_key_at_once(SUPERVISOR_LOCK_FILE, entry->d_name, &err);
         if ((lock < 0 || layers_remove_draft(entry->d_name, &err) < 0) && err.code != EAGAIN)
             log_warn("%s", err.text);
     }

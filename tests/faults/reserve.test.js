@@ -5,6 +5,7 @@ import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { inSandbox } from '../support/api.js';
 import { assertShortOf, awaitIntervention, takesWrites } from '../support/disk.js';
+import { unlessGone } from '../support/server.js';
 import { snap } from '../support/snapshots.js';
 import { MiB, Volume, VolumeServer, serverOnVolume } from '../support/volume.js';
 import { times, until } from '../support/wait.js';
@@ -24,6 +25,22 @@ async function start(test, left) {
   const { server, volume } = await serverOnVolume(test, settings);
   volume.leaveFree(left);
   return { server, volume, neighbour: await (await server.addUser('teammate')).sandbox() };
+}
+
+async function startWithMount(test) {
+  const [state, mounted] = [new Volume(), new Volume()];
+  let server;
+  test.after(async () => {
+    await server?.remove();
+    await mounted.remove();
+    await state.remove();
+  });
+  await state.mount({ kind: 'ext4', size: 1024 * MiB });
+  await mounted.mount({ kind: 'ext4', size: 5120 * MiB, beside: state });
+  server = new VolumeServer(state, RESERVE, mounted.mountFlags('data'));
+  await server.start();
+  mounted.leaveFree(RESERVE + 64 * MiB);
+  return { server, mounted };
 }
 
 async function assertCarriesOn(box) {
@@ -141,19 +158,7 @@ for _ in range(100):
   });
 
   it("of a mount's disk stops the writer, and not who shares the folder", async (test) => {
-    const [state, mounted] = [new Volume(), new Volume()];
-    let server;
-    test.after(async () => {
-      await server?.remove();
-      await mounted.remove();
-      await state.remove();
-    });
-    await state.mount({ kind: 'ext4', size: 1024 * MiB });
-    await mounted.mount({ kind: 'ext4', size: 5120 * MiB, beside: state });
-    server = new VolumeServer(state, RESERVE, mounted.mountFlags('data'));
-    await server.start();
-    mounted.leaveFree(RESERVE + 64 * MiB);
-
+    const { server, mounted } = await startWithMount(test);
     const [writer, sharer] = await times(2, () => server.sandbox({ mounts: ['data'] }));
     const command = 'while date >>/mnt/data/log; do sleep 0.05; done';
     await sharer.tool('shell_background', { id: 'logger', command });
@@ -170,6 +175,22 @@ for _ in range(100):
     await writer.sh('rm /mnt/data/part-*');
     await until(() => takesWrites(writer));
     await until(async () => (await server.ok('GET', '/readyz')).disk === 'ok');
+  });
+
+  it("of a mount's disk holds when the folder has moved on the host", async (test) => {
+    const { server, mounted } = await startWithMount(test);
+    const box = await server.sandbox({ mounts: ['data'] });
+
+    // The meter has found the folder once it holds a descriptor on that disk.
+    const { dev } = fs.statSync(mounted.path);
+    const fds = `/proc/${server.pid('meter')}/fd`;
+    const isOnDisk = (fd) => unlessGone(() => fs.statSync(`${fds}/${fd}`).dev) === dev;
+    await until(() => fs.readdirSync(fds).some(isOnDisk));
+    fs.renameSync(`${mounted.path}/data`, `${mounted.path}/moved`);
+
+    const result = await box.exec(`${inSandbox} cd /mnt/data; ${writeFiles(1024, MiB)}`, slowly);
+    assertKilled(result, /disk that holds \/mnt\/data is nearly full/);
+    assert.ok(mounted.free() > RESERVE / 2, `${mounted.free()}`);
   });
 
   it('leaves nothing frozen when the meter dies', async (test) => {

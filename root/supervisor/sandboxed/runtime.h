@@ -1,7 +1,7 @@
 /*
  * The runtimes. Everything in and beneath this folder runs as a sandbox's root, in that sandbox's
- * user namespace, and so has no power over the host. launch.c and daemons.c drop root's before they
- * call it.
+ * user namespace, and so has no power over the host. launch.c and daemons.c enter that
+ * namespace before they call it.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ struct start {
     const struct cgroups *cgroups;
     const char *subtree;
     const struct binds *binds;
-    const struct cgroup_fds *work;
+    const struct cgroup_fds *work, *guest;
     int guest_program;
     int listener;  /* the guest's socket */
     int report;    /* its closing tells the supervisor that the guest runs */
