@@ -39,7 +39,7 @@
 #define NGINX_DIR RUN_DIR "/nginx"
 #define BASIC_AUTH_DIR RUN_DIR "/basic"
 #define GUESTS_DIR RUN_DIR "/guests" /* a socket for each running sandbox, named by its id */
-#define METER_DIR RUN_DIR "/meter"   /* a link for each; see supervisor/meter/registry.h */
+#define METER_DIR RUN_DIR "/meter"   /* a link for each; see root/supervisor/registry.h */
 #define STAGING_DIR RUN_DIR "/staging"
 /* Its files are all made at the start, since a full disk has no room for one. */
 #define WORKER_DISK_DIR RUN_DIR "/worker"

@@ -19,7 +19,7 @@ int cgroup_leave_shared(const struct plan *plan, char **argv, struct error *err)
 char *cgroup_roots_name(void);
 /* Ends the sandboxes that a server of that name left when it was killed. */
 int cgroup_roots_remove_leftovers(const char *name, struct error *err);
-/* Under --no-limits they are plain folders; see root/fs/cgroup_none.c. */
+/* Under --no-limits they are plain folders; see root/fs/confined/cgroup_none.c. */
 int cgroup_roots_make(struct cgroup_roots *roots, const struct plan *plan, const char *name,
                       struct error *err);
 /* Stops every sandbox, and puts our own group back as it was. Does nothing to zeroed roots. */

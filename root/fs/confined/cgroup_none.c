@@ -1,6 +1,6 @@
 /*
- * The driver for --no-limits. A link in NO_CGROUPS_DIR with a sandbox's id names its guest, and its
- * workload is every other process of the guest's PID namespace.
+ * The driver for --no-limits, which only rootless mode has. A link in NO_CGROUPS_DIR with a
+ * sandbox's id names its guest, and its workload is every other process of its PID namespace.
  */
 #include <sys/pidfd.h>
 
