@@ -15,7 +15,8 @@ import {
   stranger,
 } from '../support/project.js';
 import { ownServer, sharedServer } from '../support/server.js';
-import { changes, fork } from '../support/snapshots.js';
+import { changes, exported, fork, imported, snap } from '../support/snapshots.js';
+import { MiB, serverOnVolume } from '../support/volume.js';
 import { until } from '../support/wait.js';
 
 const projects = new Projects();
@@ -97,7 +98,7 @@ describe('a copy of a mounted project', () => {
   const at = {
     app: repository('app', { '.env': 'A=1\n', [devcontainer]: '{"containerEnv": {"B": "b"}}' }),
     odd: projects.add('odd', { 'data/hidden': '', plain: 'plain\n' }),
-    ...projects.addAll(['data', 'inner', 'outside', 'huge', 'large', 'steady']),
+    ...projects.addAll(['data', 'inner', 'outside', 'huge', 'large', 'steady', 'layered']),
   };
   const server = sharedServer(
     flagsFor('mount', {
@@ -167,6 +168,29 @@ describe('a copy of a mounted project', () => {
     const copy = await server.sandbox({ snapshot: first.id });
     assert.equal(await copy.sh('cat own steady/a.txt; rm -r steady'), 'own\na');
     assert.equal(read(`${at.steady}/a.txt`), 'new\n');
+  });
+
+  it('survives the flattening of many layers, and an export', async () => {
+    const box = await server.sandbox({ mounts: ['layered'] });
+    for (let turn = 0; turn < 17; turn++) {
+      await box.sh(`echo ${turn} >own; echo ${turn} >layered/a.txt`);
+      await box.tool('snapshot_restore', { snapshot: await snap(box) });
+    }
+    await box.sh('mv layered/{a,b}.txt');
+    const snapshot = await imported(box, await exported(box, await snap(box)));
+    for (const copy of [await fork(box), await server.sandbox({ snapshot })])
+      assert.equal(await copy.sh('cat own layered/*; ls layered'), '16\n16\nb.txt');
+  });
+
+  it('is made on btrfs too [slow]', async (t) => {
+    const settings = { kind: 'btrfs', size: 512 * MiB, reserve: 32 * MiB };
+    const { server: own } = await serverOnVolume(t, settings);
+    await own.stop();
+    await own.start([...own.flags, ...flagsFor('mount', { inner: at.inner })]);
+    const box = await own.sandbox({ mounts: ['inner'] });
+    await box.sh('echo own >own');
+    const grandchild = await fork(await fork(box));
+    assert.equal(await grandchild.sh('cat own inner/a.txt; rm -r inner'), 'own\na');
   });
 
   it('gives way to the read-only mount when the quota has no room for it', async (t) => {

@@ -219,6 +219,9 @@ describe('rootless mode', () => {
     await own.sh('! chmod u+s file && install -d -m 2775 /run/a && test -g /run/a');
     await own.sh('git init -q && touch .git/hooks/update');
     await until(() => own.log.includes('.git: hooks/update'));
+    const copy = await fork(Object.assign(own.withKey(own.key), { id: 'default' }));
+    assert.equal(await copy.sh('stat -c %u file; cat file; rm -r file .git'), '0\nmade');
+    assert.ok(fs.existsSync(`${project}/file`));
     await (
       await own.sandbox({ devices: ['sink'] })
     ).sh('test -c /dev/sink && echo gone >/dev/sink');
