@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "guest/egress.h"
+#include "guest/journal/journal.h"
 #include "guest/settings.h"
 #include "lib/text.h"
 #include "proto/errors.h"
@@ -23,8 +24,8 @@ int64_t tasks_idle_ms(void)
     return callers > 0 ? 0 : clock_ms() - last_caller;
 }
 
-int task_run(const struct operation *operation, struct task *task, json_t *result,
-             struct error *err)
+static int run_handler(const struct operation *operation, struct task *task, json_t *result,
+                       struct error *err)
 {
     int64_t reported = egress_reported();
     int status = operation->in_guest(task, result, err);
@@ -47,6 +48,21 @@ static bool is_for_a_caller(const struct operation *operation)
            text_in(operation->name, CHOICES("guest_attach", "guest_run"));
 }
 
+int task_run(const struct operation *operation, struct task *task, json_t *result,
+             struct error *err)
+{
+    /* Without history, Hutch's own calls and the relay's streams are of no concern to a journal. */
+    if (operation->effect == EFFECT_NONE || (!task->history && operation->access == ACCESS_NOBODY))
+        return run_handler(operation, task, result, err);
+
+    struct journal_call call;
+    if (journal_begin_call(&call, task, operation, err) < 0)
+        return error_result(err);
+    int status = run_handler(operation, task, result, err);
+    task->changes = journal_end_call(&call);
+    return status;
+}
+
 static int run(struct task *task, json_t *result, struct error *err)
 {
     int64_t deadline = deadline_in(REQUEST_SECONDS);
@@ -66,6 +82,7 @@ static int run(struct task *task, json_t *result, struct error *err)
     task->arguments = json_object_get(request.message, "arguments");
     task->settings = guest_settings_read(json_object_get(request.message, "sandbox"));
     task->budget = (size_t)json_get_integer(request.message, "budget");
+    task->history = (enum history_request)json_get_integer(request.message, "history");
     if (!is_for_a_caller(operation))
         return task_run(operation, task, result, err);
 
@@ -80,6 +97,15 @@ static void release(struct task *task)
 {
     drop_fd(&task->peer);
     task_unreserve(task);
+    json_decref(task->changes);
+}
+
+static int reply(struct task *task, const char *kind, json_t *body, struct error *err)
+{
+    json_auto_t *message = json_pack("{sO sO*}", kind, body, "changes", task->changes);
+    owned_buffer struct buffer frame = { 0 };
+    return frame_add_message(&frame, message, err)
+               ?: frame_send_frames(task->peer, &frame, NO_DEADLINE, err);
 }
 
 void task_serve(int peer)
@@ -88,11 +114,10 @@ void task_serve(int peer)
     json_auto_t *result = json_object();
     struct error err, ignored;
 
-    if (run(&task, result, &err) == 0 &&
-        frame_send_result(task.peer, result, NO_DEADLINE, &err) == 0)
+    if (run(&task, result, &err) == 0 && reply(&task, "result", result, &err) == 0)
         return;
 
     json_auto_t *failure = json_pack("{si}", "code", error_to_wire(err.code));
     json_set_text(failure, "message", err.text);
-    task_send(&task, "error", failure, &ignored);
+    reply(&task, "error", failure, &ignored);
 }

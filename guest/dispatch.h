@@ -6,7 +6,7 @@
 /* Serves the connection, and closes it. */
 void task_serve(int peer);
 
-/* Runs the operation's handler, and adds what the proxy refused meanwhile. */
+/* Runs the operation's handler under the journal, and adds what the proxy refused meanwhile. */
 int task_run(const struct operation *operation, struct task *task, json_t *result,
              struct error *err);
 

@@ -11,7 +11,7 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t calls_taken = PTHREAD_COND_INITIALIZER;
-static json_t *queue, *calls;
+static json_t *queue, *calls, *unsaved;
 static bool silenced;
 static int wakeup = -1; /* the eventfd of the call that now gets the events */
 
@@ -47,6 +47,13 @@ void events_report_call(json_t *call)
     hold_mutex(&mutex);
     calls = calls ?: json_array();
     json_array_append_new(calls, call);
+    eventfd_write(wakeup, 1);
+}
+
+void events_report_unsaved(void)
+{
+    hold_mutex(&mutex);
+    unsaved = unsaved ?: json_pack("[{}]");
     eventfd_write(wakeup, 1);
 }
 
@@ -91,6 +98,7 @@ static int forward(struct task *task, int listener, struct error *err)
     while (!watched[1].revents) {
         eventfd_read(listener, &(eventfd_t){ 0 });
         if (send_queue(task, listener, "call", &calls, err) < 0 ||
+            send_queue(task, listener, "unsaved", &unsaved, err) < 0 ||
             send_queue(task, listener, "event", &queue, err) < 0)
             return error_result(err);
         poll_with_hangups(watched, COUNT_OF(watched), -1);

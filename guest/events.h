@@ -15,6 +15,8 @@ void events_publish(json_t *event);
 bool events_await_room(const struct task *task);
 /* Takes the reference to `call`, which has bus_call_fields. */
 void events_report_call(json_t *call);
+/* Asks the host for a save; see proto/history.h. */
+void events_report_unsaved(void);
 /* Drops all further events. A job that ends because its sandbox stops is "lost", not "killed". */
 void events_silence(void);
 /* Sends events to `task` until it is cancelled or another takes its place. */

@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 
 #include "guest/egress.h"
+#include "guest/journal/authors.h"
+#include "guest/journal/journal.h"
 #include "guest/kernel.h"
 #include "guest/limits.h"
 #include "guest/process_tree.h"
@@ -195,7 +197,9 @@ static int start_through(bool over_limit, const struct task *task, const struct 
         .channel = take_fd(&channel),
         .reuse = program->urgent && !over_limit ? take_fd(&reuse) : -1,
         .over_limit = over_limit,
+        .is_author = true,
     };
+    authors_add(process->reaper, program->author);
     return 0;
 }
 
@@ -250,7 +254,10 @@ int process_start(const struct task *task, const struct program *program, struct
 struct ending process_collect(const struct process *process)
 {
     struct report report;
-    if (read_full(process->channel, &report, sizeof(report)) != sizeof(report)) {
+    ssize_t size = read_full(process->channel, &report, sizeof(report));
+    authors_note_activity(process->reaper);
+    journal_note_exit();
+    if (size != sizeof(report)) {
         /* Its reaper was killed, so nothing else would stop the program at its timeout. */
         kill(-process->pid, SIGKILL);
         return (struct ending){ 128 + SIGKILL, SIGKILL };
@@ -286,6 +293,9 @@ void process_kill(const struct process *process)
 
 static void return_reaper(struct process *process)
 {
+    if (process->is_author)
+        authors_remove(process->reaper);
+    process->is_author = false;
     if (process->reuse >= 0)
         reapers_offer(&process->reuse, process->reaper);
     if (process->over_limit)

@@ -16,6 +16,7 @@ struct program {
     bool terminal;             /* `input` becomes its controlling terminal */
     bool urgent;               /* starts even at the process limit, so that a caller can clean up */
     bool lasting;              /* may outlast a full disk, so that does not limit its files */
+    const json_t *author;      /* what history calls it; see guest/journal/authors.h */
 };
 
 struct process {
@@ -23,6 +24,7 @@ struct process {
     int channel;     /* readable once the program has ended */
     int reuse;       /* by which an urgent program's reaper is offered the next command */
     bool over_limit; /* it was started past the limit of processes */
+    bool is_author;  /* the journal knows of it */
 };
 
 #define NO_PROCESS ((struct process){ .channel = -1, .reuse = -1 })

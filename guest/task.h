@@ -5,6 +5,7 @@
 
 #include "proto/frame.h"
 #include "proto/guest_settings.h"
+#include "proto/history.h"
 #include "proto/operation.h"
 
 struct task {
@@ -14,6 +15,8 @@ struct task {
     size_t budget; /* how many bytes of output the caller wants in one result */
     bool from_bus; /* a program of the sandbox asked, and not the host */
     size_t reserved;
+    enum history_request history;
+    json_t *changes; /* for the reply, once the handler has run */
 };
 
 /* Whether the caller has gone, which cancels the task. POLLRDHUP on `peer` says the same. */

@@ -61,7 +61,7 @@ int frame_message_decode(const char *bytes, size_t size, json_t **message, struc
     return 0;
 }
 
-/* Undoes what frame_send_result() does. */
+/* Undoes what frame_add_message() does. */
 static int decode_with_raw_text(const char *bytes, size_t size, json_t **message, struct error *err)
 {
     size_t json_size = strnlen(bytes, size);
@@ -174,12 +174,9 @@ int frame_add_message(struct buffer *into, json_t *message, struct error *err)
     return add_message(into, message, raw, err);
 }
 
-int frame_send_result(int socket, json_t *result, int64_t deadline, struct error *err)
+int frame_send_frames(int socket, const struct buffer *frames, int64_t deadline, struct error *err)
 {
-    json_auto_t *message = json_pack("{sO}", "result", result);
-    owned_buffer struct buffer frame = { 0 };
-    return frame_add_message(&frame, message, err)
-               ?: send_all(socket, frame.data, frame.size, deadline, err);
+    return send_all(socket, frames->data, frames->size, deadline, err);
 }
 
 int frame_send_file(int socket, int file, off_t offset, size_t size, struct error *err)

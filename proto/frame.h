@@ -38,7 +38,10 @@ void frame_free(struct frame *frame);
 void frame_header_encode(uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header header);
 /* Appends a whole frame, which must be within the limit for its kind. */
 void frame_add(struct buffer *into, enum frame_kind kind, const void *bytes, size_t size);
-/* The same for a message. If that has a result, it is altered as by frame_send_result(). */
+/*
+ * The same for a message, which it alters. Escaping and parsing a long text would be most of a
+ * call's work, so a result's longest goes as it is, after the JSON and a NUL; "raw" names it.
+ */
 int frame_add_message(struct buffer *into, json_t *message, struct error *err);
 /* The bytes are untrusted. EPROTO for an unknown kind, or a message past `message_limit`. */
 int frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], size_t message_limit,
@@ -55,11 +58,8 @@ void frame_heed(int client);
 int frame_send_message(int socket, const json_t *message, int64_t deadline, struct error *err);
 int frame_send_data(int socket, const void *bytes, size_t size, int64_t deadline,
                     struct error *err);
-/*
- * Sends {"result"}, and alters it. Escaping and parsing a long text would be most of a call's work,
- * so the longest goes as it is, after the JSON and a NUL; "raw" says which member that is.
- */
-int frame_send_result(int socket, json_t *result, int64_t deadline, struct error *err);
+/* What frame_add() and frame_add_message() have gathered. */
+int frame_send_frames(int socket, const struct buffer *frames, int64_t deadline, struct error *err);
 /* One data frame from a file, with no copy. After a failure nothing more can be sent. */
 int frame_send_file(int socket, int file, off_t offset, size_t size, struct error *err);
 /* Replaces what `frame` held. */

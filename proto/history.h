@@ -52,7 +52,8 @@ enum history_request {
 /*
  * `cursor`; `author`, which is "call", "job", "terminal", "editor", "host" or "sandbox"; and what
  * is known of the author: `operation` and `requestId` of a call, the `id` of a job or a terminal,
- * and a job's command as `detail`. With `whole`, the save lists the whole workspace.
+ * and a job's command or an editor's name as `detail`. With `whole`, the save lists the whole
+ * workspace.
  */
 extern const struct field history_head_fields[];
 

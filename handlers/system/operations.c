@@ -1,7 +1,7 @@
 #include "proto/operation.h"
 
 worker_handler system_ready, system_env, system_tools;
-guest_handler ticket_redeem, guest_disk, guest_idle, guest_egress, guest_denied;
+guest_handler ticket_redeem, guest_disk, guest_idle, guest_egress, guest_denied, guest_save;
 
 /* clang-format off */
 const struct operation system_operations[] = {
@@ -71,6 +71,8 @@ const struct operation system_operations[] = {
       IN_GUEST(guest_idle) },
     { .name = "guest_egress", IN_GUEST(guest_egress) },
     { .name = "guest_denied", IN_GUEST(guest_denied) },
+    { .name = "guest_save", .result = FIELDS({ .name = "more", .type = FIELD_FLAG }),
+      .effect = EFFECT_NONE, IN_GUEST(guest_save) },
     { 0 },
 };
 /* clang-format on */

@@ -95,12 +95,15 @@ static int start(const struct task *task, struct app_server *server, struct erro
     const char *argv[] = {
         "/bin/sh", "-c", script, server->name, server->socket, server->extra, NULL,
     };
+    json_auto_t *author =
+        server->is_editor ? json_pack("{ss ss}", "author", "editor", "detail", server->name) : NULL;
     const struct program program = {
         .argv = argv,
         .dir = "/",
         .output = theirs,
         .errors = theirs,
         .lasting = true,
+        .author = author,
     };
     server->hits_before = limits_reported();
     if (process_start(task, &program, &server->process, err) < 0)

@@ -14,6 +14,7 @@ struct app_server {
     const char *socket;
     const char *probe;  /* a path that gives 200 once it is ready; without one, listening will do */
     const char *remedy; /* how to install it */
+    bool is_editor;     /* history names it for the files that it changes */
 
     /* The rest is private to app_server.c. */
     enum { SERVER_DOWN, SERVER_STARTING, SERVER_UP } state;

@@ -24,6 +24,7 @@ static struct app_server code_server = {
     .extra = code_server_settings,
     .socket = APP_SOCKETS "/code-server",
     .probe = "/healthz",
+    .is_editor = true,
     .remedy = "to add it, put micromamba on the server's PATH and run `make run` again, or run "
               "`make run CODE_SERVER=<file or URL of a release's .tar.gz>`, and then create a new "
               "sandbox. A `code-server` on this sandbox's PATH works too",
@@ -35,6 +36,7 @@ static struct app_server jupyter = {
     .extra = jupyter_program,
     .socket = APP_SOCKETS "/jupyter",
     .probe = "/api",
+    .is_editor = true,
     .remedy = "run `pip install jupyterlab` in it" OR_A_NEW_SANDBOX,
 };
 

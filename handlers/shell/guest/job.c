@@ -82,6 +82,10 @@ int job_spawn(struct job *job, const struct task *task, struct program program, 
     if (output < 0 || other < 0)
         return error_set(err, EAGAIN, "too many commands are running at once (%m)");
 
+    json_auto_t *author = job->background ? json_pack("{ss ss ss*}", "author", "job", "id", job->id,
+                                                      "detail", job->command)
+                                          : NULL;
+    program.author = author;
     program.output = output;
     program.errors = job->background ? output : other;
     program.urgent = !job->background;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "guest/dispatch.h"
+#include "guest/journal/authors.h"
 #include "guest/kernel.h"
 #include "guest/process_tree.h"
 #include "handlers/shell/guest/command_line.h"
@@ -60,6 +61,7 @@ static int start_shell(struct terminal *terminal, const struct task *task, struc
     if (!shell)
         return error_result(err);
 
+    json_auto_t *author = json_pack("{ss ss}", "author", "terminal", "id", terminal->id);
     const struct program program = {
         .argv = (const char *[]){ shell->path, NULL },
         .dir = json_get_text(task->arguments, "workDir"),
@@ -69,6 +71,7 @@ static int start_shell(struct terminal *terminal, const struct task *task, struc
         .errors = slave,
         .terminal = true,
         .lasting = true,
+        .author = author,
     };
     return process_start(task, &program, &terminal->process, err);
 }
@@ -150,6 +153,7 @@ static ssize_t take_output(struct terminal *terminal)
     if (count <= 0)
         return count;
 
+    authors_note_activity(terminal->process.reaper);
     remember(&terminal->scrollback, bytes, (size_t)count);
     if (terminal->websocket.peer >= 0)
         frame_add(&terminal->websocket.outgoing, FRAME_DATA, bytes, (size_t)count);
