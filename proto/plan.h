@@ -15,10 +15,10 @@
 #define JOB_READ_IMAGE "read-image" /* the same for `hutch image`, with PLAN_ACTION */
 /* These follow one of those. */
 #define JOB_START "start"
-#define JOB_RECIPE "recipe" /* reads what an image build is given, and finds its base */
-#define JOB_BUILD "build"   /* its cgroups, and the files and settings of its proxy */
-#define JOB_LIST "list"     /* prints the images */
-#define JOB_PRUNE "prune"   /* prints which builds are unused; PLAN_DISCARD and PLAN_FORGET */
+#define JOB_RECIPE "recipe"     /* reads what an image build is given, and finds its base */
+#define JOB_BUILD "build"       /* its cgroups, and the files and settings of its proxy */
+#define JOB_LIST "list"         /* prints the images */
+#define JOB_PRUNE "prune"       /* prints which builds are unused; PLAN_DISCARD and PLAN_FORGET */
 #define JOB_DATABASE "database" /* only the settings for PostgreSQL */
 /* These take the plan of a running server. */
 #define JOB_RELOAD "reload"
@@ -53,13 +53,13 @@
 #define PLAN_CGROUP_REMEDY "cgroup/remedy" /* what to say if that fails */
 /* Root has to leave the parent, and turn its controllers on. This turns them off again. */
 #define PLAN_CGROUP_UNDO "cgroup/undo"
-#define PLAN_STALE_CGROUP "cgroup/stale/" /* each such entry is a killed build's, deepest first */
+#define PLAN_STALE_CGROUP "cgroup/stale/"  /* each such entry is a killed build's, deepest first */
 #define BUILD_CGROUP_PREFIX "hutch-build-" /* the pid of root's process follows */
 
-#define PLAN_ACTION "image/action"   /* the first name of the verb, such as "ls" for "list" */
-#define PLAN_BASE "image/base"       /* the id of a build */
+#define PLAN_ACTION "image/action" /* the first name of the verb, such as "ls" for "list" */
+#define PLAN_BASE "image/base"     /* the id of a build */
 #define PLAN_SCRIPT "image/script"
-#define PLAN_SECRETS "image/secrets" /* JSON: the base64 of each by its name; if there are any */
+#define PLAN_SECRETS "image/secrets"  /* JSON: the base64 of each by its name; if there are any */
 #define PLAN_DISCARD "image/discard/" /* each such entry is the id of a build */
 #define PLAN_FORGET "image/forget/"   /* and each of these a name in IMAGE_USERS_DIR */
 

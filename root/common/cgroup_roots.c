@@ -45,8 +45,9 @@ static int hand_controllers_down(const struct cgroup_roots *roots, struct error 
     owned_mem char *server = xformat(SERVER_GROUP, root);
     if (roots->undo && make_path(server, 0755) < 0)
         return error_errno(err, "make the cgroup %s", server);
-    if (roots->undo && (poke(server, "cgroup.procs", "0", err) < 0 ||
-                        poke(roots->parent, "cgroup.subtree_control", CONTROLLERS_ENABLED, err) < 0))
+    if (roots->undo &&
+        (poke(server, "cgroup.procs", "0", err) < 0 ||
+         poke(roots->parent, "cgroup.subtree_control", CONTROLLERS_ENABLED, err) < 0))
         return error_result(err);
     return poke(root, "cgroup.subtree_control", CONTROLLERS_ENABLED, err);
 }

@@ -15,7 +15,8 @@ void plan_free(struct plan *plan);
 
 /* These wait for hutch-config, which inherits our folder, variables and the caller's descriptors.
  */
-int plan_read(const char *job, const struct invocation *invocation, struct plan *plan, struct error *err);
+int plan_read(const char *job, const struct invocation *invocation, struct plan *plan,
+              struct error *err);
 /* `made` is replaced only on success, and may be `from`. */
 int plan_make(const char *job, const struct plan *from, struct plan *made, struct error *err);
 

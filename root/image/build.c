@@ -124,8 +124,12 @@ static int start_proxy(struct build *build, struct error *err)
         return error_errno(err, "take the proxy's port from the build");
 
     const struct service_spec proxy = {
-        "the proxy", &relay_program, CHOICES("hutch-relay", BUILD_PROXY_MODE), RELAY_SETTINGS,
-        .uid = RELAY_UID, .gid = BACKEND_GID,
+        "the proxy",
+        &relay_program,
+        CHOICES("hutch-relay", BUILD_PROXY_MODE),
+        RELAY_SETTINGS,
+        .uid = RELAY_UID,
+        .gid = BACKEND_GID,
         .descriptors = { &(struct descriptor){ .fd = listener } },
     };
     build->proxy = process_launch(&proxy, &build->plan, err);
@@ -211,8 +215,8 @@ static int mount_in_memory(const char *folder)
     return mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755");
 }
 
-static int run_in_namespace(struct build *build, const struct plan *plan, const struct image_draft *draft,
-                            struct error *err)
+static int run_in_namespace(struct build *build, const struct plan *plan,
+                            const struct image_draft *draft, struct error *err)
 {
     owned_mem char *staging = xformat("%s/staging", draft->path);
     if (mkdirat(draft->dir, "upper", 0755) < 0 || mkdirat(draft->dir, "work", 0700) < 0 ||
@@ -230,8 +234,8 @@ static int run_in_namespace(struct build *build, const struct plan *plan, const 
 
     int status = prepare_proxy(build, plan, err);
     if (status == 0)
-        status = chdir(staging) < 0 ? error_errno(err, "enter %s", staging)
-                                    : run_script(build, err);
+        status =
+            chdir(staging) < 0 ? error_errno(err, "enter %s", staging) : run_script(build, err);
     build_end(build);
     if (chdir("/") < 0 || umount2(STATE_DIR, MNT_DETACH) < 0 || umount2(staging, MNT_DETACH) < 0 ||
         rmdir(staging) < 0 || tree_remove(draft->dir, "work") < 0 ||

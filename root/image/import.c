@@ -14,7 +14,8 @@ static int run_job(int tar, int layout, const json_t *options, int draft, struct
     json_add(&data, options);
 
     owned_fd int messages = messages_open();
-    owned_jail_call struct jail_call call = archive_call_of("import-image", data.data, data.size + 1);
+    owned_jail_call struct jail_call call =
+        archive_call_of("import-image", data.data, data.size + 1);
     call.input = tar;
     call.errors = messages;
     if (mkdirat(draft, "rootfs", 0755) < 0)

@@ -40,7 +40,8 @@ static int publish(const struct image_draft *draft, const char *name, const char
 {
     owned_mem char *root = xformat("%s/rootfs", draft->path);
     struct measure_image_job size = { 0 };
-    owned_jail_call struct jail_call measure = archive_call_of("measure-image", &size, sizeof(size));
+    owned_jail_call struct jail_call measure =
+        archive_call_of("measure-image", &size, sizeof(size));
     if (jail_show(&measure, "rootfs", AT_FDCWD, root, err) < 0 || jail_call_run(&measure, err) < 0)
         return error_result(err);
     if (syncfs(draft->dir) < 0)

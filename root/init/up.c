@@ -66,8 +66,7 @@ static int start(struct server *server, struct error *err)
     if (ports_bind(plan, err) < 0 || cgroup_roots_remove_leftovers(name, err) < 0 ||
         state_furnish(err) < 0 || plan_make(JOB_START, plan, plan, err) < 0 ||
         drafts_write(plan, err) < 0 || drafts_adopt(plan, err) < 0 || copy_commands(err) < 0 ||
-        copy_console(err) < 0 ||
-        cgroup_roots_make(&server->roots, plan, name, err) < 0)
+        copy_console(err) < 0 || cgroup_roots_make(&server->roots, plan, name, err) < 0)
         return error_result(err);
 
     pid_file_set("hutch", getpid());

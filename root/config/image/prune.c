@@ -13,8 +13,8 @@ struct survey {
     struct planner *planner;
     bool confirmed; /* otherwise it only says what it would do */
     bool forget;    /* a state folder that is gone is taken to be gone for good */
-    json_t *used; /* for each build that must stay, why */
-    int missing;  /* state folders */
+    json_t *used;   /* for each build that must stay, why */
+    int missing;    /* state folders */
 };
 
 static void survey_free(struct survey *survey)

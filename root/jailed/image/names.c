@@ -21,7 +21,8 @@ static int write_notes(const struct name_image_job *job, struct error *err)
     owned_mem char *format = xformat("%d", IMAGE_FORMAT);
     if (*job->base && write_note(job->draft, "base", job->base, err) < 0)
         return error_result(err);
-    return write_note(job->draft, "size", size, err) ?: write_note(job->draft, "format", format, err);
+    return write_note(job->draft, "size", size, err)
+               ?: write_note(job->draft, "format", format, err);
 }
 
 static void choose_id(struct name_image_job *job)
