@@ -14,7 +14,7 @@ WORKER_HANDLERS := $(call objects,$(DECLARATIONS) $(wildcard handlers/*/worker))
 BASE_LIBS = -ljansson -lunistring -lnettle
 
 PROGRAMS = $(BUILD)/bin/hutch \
-	$(addprefix $(LIBEXEC)/hutch-,init config image backup database database-copy worker \
+	$(addprefix $(LIBEXEC)/hutch-,init manager config image backup database database-copy worker \
 	background relay supervisor jailed jailed-archive jailed-backup guest)
 
 $(BUILD)/bin/hutch: LIBS = -lcurl -lwslay -lcrypto -larchive -lz
@@ -26,6 +26,9 @@ $(ROOT_COMMANDS): $(call archives,root/common root/rootless root/fs)
 $(LIBEXEC)/hutch-init: $(call objects,root/init)
 $(LIBEXEC)/hutch-image: $(call objects,root/image)
 $(LIBEXEC)/hutch-database: $(call objects,root/database/main.c)
+
+$(LIBEXEC)/hutch-manager: LIBS = -lseccomp
+$(LIBEXEC)/hutch-manager: $(call objects,root/manager)
 
 $(LIBEXEC)/hutch-config: LIBS = -lcurl -lcrypto -linih -lcap -lseccomp
 $(LIBEXEC)/hutch-config: $(call objects,root/config) $(call archives,store)

@@ -20,6 +20,10 @@
 #define JOB_LIST "list"         /* prints the images */
 #define JOB_PRUNE "prune"       /* prints which builds are unused; PLAN_DISCARD and PLAN_FORGET */
 #define JOB_DATABASE "database" /* only the settings for PostgreSQL */
+/* These need only GIVEN_STATE_DIR, and refuse a folder that is not fit for the command. */
+#define JOB_CHECK_FOR_UP "check-for-up" /* PLAN_UNSTAMPED */
+#define JOB_CHECK_FOR_BACKUP "check-for-backup"
+#define JOB_CHECK_FOR_MOVE "check-for-move"
 /* These take the plan of a running server. */
 #define JOB_RELOAD "reload"
 #define JOB_TOOLS "tools"   /* a new MANIFESTS_DRAFT */
@@ -37,10 +41,11 @@
 #define GIVEN_TLS_ADDRESS GIVEN "tls-address"
 #define GIVEN_NODE_ADDRESS GIVEN "node-address"
 
-#define PLAN_ERROR "error"   /* the job failed, and nothing else counts */
-#define PLAN_CONFIG "config" /* JSON, by config_fields */
-#define PLAN_CLIENT "client" /* the text of CLIENT_FILE */
-#define PLAN_LOG "log/"      /* each such entry is logged when the plan comes into force */
+#define PLAN_ERROR "error"         /* the job failed, and nothing else counts */
+#define PLAN_CONFIG "config"       /* JSON, by config_fields */
+#define PLAN_CLIENT "client"       /* the text of CLIENT_FILE */
+#define PLAN_UNSTAMPED "unstamped" /* the state folder has no file `format` yet */
+#define PLAN_LOG "log/"            /* each such entry is logged when the plan comes into force */
 
 /* The cgroup that root is in cannot hold limits: why, and whether a systemd scope would help. */
 #define PLAN_SHARED_CGROUP "cgroup/shared"
@@ -73,11 +78,8 @@
 #define POSTGRES_FORWARDER_SETTINGS "settings/postgres-forwarder"
 #define NGINX_SETTINGS "settings/nginx"
 
-/* JOB_RELOAD adds each of these that is true. */
-#define NGINX_CHANGED "changed/nginx"
-#define BACKGROUND_CHANGED "changed/background"
-#define RELAY_CHANGED "changed/relay"
-#define METER_CHANGED "changed/meter"
+#define PLAN_MANAGER "settings/manager" /* JSON, by manager_settings_fields */
+/* JOB_RELOAD adds this if it is true. */
 #define REDIS_LOGIN_CHANGED "changed/redis-login"
 
 #define INSTANCE_FILE STATE_DIR "/instance"

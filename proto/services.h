@@ -27,5 +27,5 @@
 #define RETIRE_SIGNAL SIGHUP
 /* SIGTERM ends streams, and calls after --drain-seconds. The worker is gone this much later. */
 #define DRAIN_GRACE_SECONDS 3
-/* Exists while nginx reloads. root/init/reload.c says why. */
+/* Exists while nginx reloads. root/manager/reload.c says why. */
 #define HOLD_FILE RUN_DIR "/hold"

@@ -34,16 +34,6 @@ static void instance_close(struct instance *instance)
     drop_fd(&instance->folder);
 }
 
-static int check_format(int folder, const char *path, struct error *err)
-{
-    owned_buffer struct buffer stamp = { 0 };
-    file_load(folder, "format", &stamp, err);
-    int format = state_read_stamp(buffer_text(&stamp), path, err);
-    if (format == 0)
-        return error_set(err, ENOENT, "%s is not a state folder of Hutch; see --state-dir", path);
-    return format;
-}
-
 /* Without a supervisor nothing can hold them still. */
 static int refuse_running_sandboxes(struct error *err)
 {
@@ -84,19 +74,9 @@ static int instance_open(struct instance *instance, const char *path, uint64_t r
                          struct backup_job *job, struct error *err)
 {
     instance->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (instance->folder < 0)
-        return error_set(err, errno, "cannot use %s as the state folder (%m); see --state-dir",
-                         path);
-
     job->live = flock(instance->folder, LOCK_SH | LOCK_NB) < 0;
-    if (check_format(instance->folder, path, err) < 0 || state_bind(path, err) < 0)
+    if (state_check(JOB_CHECK_FOR_BACKUP, path, err) < 0 || state_bind(path, err) < 0)
         return error_result(err);
-    if (access(POSTGRES_MARK, F_OK) == 0)
-        return error_set(
-            err, ENOTSUP,
-            "the database of %s is in PostgreSQL, which a backup would lack; stop the server, run "
-            "pg_dump, and copy the state and image folders, as docs/postgres.md says",
-            path);
 
     random_name(job->draft, SNAPSHOT_ID_SIZE, SNAPSHOT_ID_PREFIX);
     instance->scratch = xformat(TRASH_DIR "/%s", job->draft);

@@ -116,9 +116,7 @@ static int fill(int input, const char *path, const char *images, struct error *e
     }
 
     owned_fd int omissions = messages_open();
-    owned_mem char *stamp = state_stamp(STATE_FORMAT);
-    if (run_job(input, omissions, path, images, err) < 0 ||
-        file_store(FORMAT_FILE, stamp, 0644, err) < 0)
+    if (run_job(input, omissions, path, images, err) < 0 || state_stamp(err) < 0)
         return error_result(err);
 
     int status = messages_print(omissions, stderr) ? EXIT_INCOMPLETE : EXIT_SUCCESS;

@@ -14,7 +14,6 @@
 #include "proto/node.h"
 #include "proto/services.h"
 #include "root/common/service_spec.h"
-#include "root/common/state.h"
 
 /* All that a plan can make root write. The first row that matches counts. */
 static const struct destination {
@@ -90,7 +89,7 @@ int plan_make(const char *job, const struct plan *from, struct plan *made, struc
         return error_set(err, EINVAL, "%s", plan_get(&plan, PLAN_ERROR));
     plan.values = json_loads(plan_get(&plan, PLAN_CONFIG), 0, NULL);
     members_unpack(config_fields, plan.values, &plan.config);
-    if (!plan.config.image_dir)
+    if (!plan.values)
         return error_set(err, EPROTO, "hutch-config gave no configuration");
 
     plan_free(made);
@@ -115,6 +114,14 @@ int plan_read(const char *job, const struct invocation *invocation, struct plan 
     return plan_make(job, &request, plan, err);
 }
 
+int file_hand_over(const char *path, const char *text, uid_t owner, struct error *err)
+{
+    owned_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || fchown(fd, owner, (gid_t)-1) < 0)
+        return error_errno(err, "write %s in the state folder", path + sizeof(STATE_DIR));
+    return 0;
+}
+
 static const struct destination *find_destination(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(destinations); i++) {
@@ -137,7 +144,7 @@ static int write_file(const struct destination *to, const char *path, const char
     case PUBLISH:
         return file_publish(path, text, to->mode, err);
     case HAND_OVER:
-        return state_hand_over(path, text, to->reader, err);
+        return file_hand_over(path, text, to->reader, err);
     case REMOVE:
         unlink(path);
     }

@@ -27,3 +27,5 @@ const char *plan_get(const struct plan *plan, const char *name);
 int plan_write_drafts(struct plan *plan, struct error *err);
 /* Writes the other files, and drops them from the plan. */
 int plan_write_files(struct plan *plan, struct error *err);
+/* Writes a new file of the state folder that only one service can read. */
+int file_hand_over(const char *path, const char *text, uid_t owner, struct error *err);

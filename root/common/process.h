@@ -4,9 +4,6 @@
 #include "root/common/plan.h"
 #include "root/common/service_spec.h"
 
-/* The exit status of a process whose program never began. */
-#define PROCESS_NOT_RUN 127
-
 /* Both run it in a session of its own, with the settings of `plan`. It does not outlive us. */
 pid_t process_launch(const struct service_spec *spec, const struct plan *plan, struct error *err);
 /* Waits for its end. What it wrote goes to the log, or after a failure is the error. */

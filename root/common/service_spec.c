@@ -111,59 +111,48 @@ static struct descriptor
     NGINX_SETTINGS, "NGINX", NGINX_UID, NGINX_GID, \
     .descriptors = { &plain_port, &tls_port, &node_port, &link_socket }
 
-const struct service_spec
-    supervisor_service = { "supervisor", SUPERVISOR(NULL), .descriptors = { &supervisor_socket } },
-    meter_service = { "meter", SUPERVISOR(METER_MODE) },
-    watchdog_service = { "watchdog", SUPERVISOR(WATCHDOG_MODE) },
-    isolation_probe = { "the probe", SUPERVISOR(PROBE_MODE), .runs_once = true },
+struct service_spec services[SERVICE_COUNT] = {
+    [SERVICE_SUPERVISOR] = { "supervisor", SUPERVISOR(NULL), .descriptors = { &supervisor_socket } },
+    [SERVICE_METER] = { "meter", SUPERVISOR(METER_MODE) },
+    [SERVICE_WATCHDOG] = { "watchdog", SUPERVISOR(WATCHDOG_MODE) },
+    [TASK_PROBE] = { "the probe", SUPERVISOR(PROBE_MODE) },
 
-    worker_service = { "worker", WORKER(NULL, WORKER_SETTINGS) },
-    preparation = {
-        "the migration", WORKER(PREPARE_MODE, PREPARATION_SETTINGS), .runs_once = true },
-    tools_check = {
-        "the check of the tools", WORKER(TOOLS_CHECK_MODE, WORKER_SETTINGS), .runs_once = true },
-    redis_login_check = {
-        "the check of Redis", WORKER(REDIS_CHECK_MODE, WORKER_SETTINGS), .runs_once = true },
-    settings_reload = {
-        "the check of the settings", WORKER(RELOAD_MODE, WORKER_SETTINGS), .runs_once = true },
-    leave_notice = {
-        "the notice of leaving", WORKER(NODE_LEAVE_MODE, WORKER_SETTINGS), .runs_once = true },
+    [SERVICE_WORKER] = { "worker", WORKER(NULL, WORKER_SETTINGS) },
+    [TASK_PREPARE] = { "the migration", WORKER(PREPARE_MODE, PREPARATION_SETTINGS) },
+    [TASK_CHECK_TOOLS] = { "the check of the tools", WORKER(TOOLS_CHECK_MODE, WORKER_SETTINGS) },
+    [TASK_CHECK_REDIS_LOGIN] = { "the check of Redis", WORKER(REDIS_CHECK_MODE, WORKER_SETTINGS) },
+    [TASK_APPLY_SETTINGS] = { "the check of the settings", WORKER(RELOAD_MODE, WORKER_SETTINGS) },
+    [TASK_LEAVE] = { "the notice of leaving", WORKER(NODE_LEAVE_MODE, WORKER_SETTINGS) },
 
-    background_service = {
+    [SERVICE_BACKGROUND] = {
         "background", &background_program, CHOICES("hutch-background"), BACKGROUND_SETTINGS,
         .uid = WORKER_UID, .gid = BACKEND_GID, .descriptors = { &background_socket, &audit_pipe } },
-    relay_service = {
+    [SERVICE_RELAY] = {
         "relay", &relay_program, CHOICES("hutch-relay"), RELAY_SETTINGS, .uid = RELAY_UID,
         .gid = BACKEND_GID, .descriptors = { &relay_socket, &tunnel_socket, &shares_table } },
 
-    postgres_forwarder = {
-        "db-forwarder",
+    [SERVICE_POSTGRES_FORWARDER] = { "db-forwarder",
         FORWARDER(FORWARD_MODE, POSTGRES_FORWARDER_SETTINGS, POSTGRES_UID, &postgres_socket) },
-    postgres_forwarder_check = {
-        "the forwarder to PostgreSQL",
-        FORWARDER(FORWARD_CHECK_MODE, POSTGRES_FORWARDER_SETTINGS, POSTGRES_UID, NULL),
-        .runs_once = true },
+    [TASK_CHECK_POSTGRES_FORWARDER] = { "the forwarder to PostgreSQL",
+        FORWARDER(FORWARD_CHECK_MODE, POSTGRES_FORWARDER_SETTINGS, POSTGRES_UID, NULL) },
+    [SERVICE_REDIS_FORWARDER] = { "forwarder",
+        FORWARDER(FORWARD_MODE, REDIS_FORWARDER_SETTINGS, REDIS_UID, &redis_socket) },
+    [TASK_CHECK_REDIS_FORWARDER] = { "the forwarder to Redis",
+        FORWARDER(FORWARD_CHECK_MODE, REDIS_FORWARDER_SETTINGS, REDIS_UID, NULL) },
 
-    nginx_service = { "nginx", NGINX(NULL, "nginx.conf") },
-    nginx_check = { "nginx", NGINX("-tq", NGINX_DRAFT_DIR "/nginx.conf"), .runs_once = true },
+    [SERVICE_NGINX] = { "nginx", NGINX(NULL, "nginx.conf") },
+    [TASK_CHECK_NGINX] = { "nginx", NGINX("-tq", NGINX_DRAFT_DIR "/nginx.conf") },
 
     /* Every key has an expiry, so at the limit the oldest records make room. */
-    redis_service = {
+    [SERVICE_REDIS] = {
         "redis", &redis_program,
         CHOICES("redis-server", "--port", "0", "--unixsocket", (REDIS_SOCKET),
                 "--unixsocketperm", "660", "--dir", (REDIS_DIR), "--appendonly", "yes",
                 "--save", "", "--maxmemory", "512mb", "--maxmemory-policy", "volatile-lru",
                 "--maxclients", "8000", "--logfile", (REDIS_RUN_DIR "/redis.log"),
                 "--loglevel", "warning"),
-        .uid = REDIS_UID, .gid = BACKEND_GID, .offline = true };
-
-struct service_spec
-    redis_forwarder = {
-        "forwarder", FORWARDER(FORWARD_MODE, REDIS_FORWARDER_SETTINGS, REDIS_UID, &redis_socket) },
-    redis_forwarder_check = {
-        "the forwarder to Redis",
-        FORWARDER(FORWARD_CHECK_MODE, REDIS_FORWARDER_SETTINGS, REDIS_UID, NULL),
-        .runs_once = true };
+        .uid = REDIS_UID, .gid = BACKEND_GID, .offline = true },
+};
 /* clang-format on */
 
 /* A socket's group is how Redis lets others in. The real root's would open much else. */
@@ -172,5 +161,6 @@ void redis_forwarder_set_group(const char *address)
     struct stat info;
     bool is_socket = address[0] == '/' && lstat(address, &info) == 0 && S_ISSOCK(info.st_mode);
     if (is_socket && (info.st_gid != 0 || is_rootless()))
-        redis_forwarder.gid = redis_forwarder_check.gid = info.st_gid;
+        services[SERVICE_REDIS_FORWARDER].gid = services[TASK_CHECK_REDIS_FORWARDER].gid =
+            info.st_gid;
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lib/error.h"
+#include "proto/manager.h"
 
 #define SERVICE_DESCRIPTORS 4
 
@@ -37,7 +37,6 @@ struct service_spec {
     const char *variable; /* its name, unless that is SETTINGS_VARIABLE */
     uid_t uid;
     gid_t gid;
-    bool runs_once;
     bool offline; /* it gets a network namespace with nothing in it */
     bool drains;  /* SIGTERM would let it linger, so it is killed if root's process dies */
     struct descriptor *descriptors[SERVICE_DESCRIPTORS]; /* become 3 and on, as far as open */
@@ -45,13 +44,6 @@ struct service_spec {
 
 int service_spec_open(const struct service_spec *spec, struct error *err);
 
-extern const struct service_spec redis_service, postgres_forwarder, supervisor_service,
-    meter_service, watchdog_service, background_service, relay_service, worker_service,
-    nginx_service;
-/* These run once. */
-extern const struct service_spec redis_login_check, postgres_forwarder_check, isolation_probe,
-    preparation, tools_check, nginx_check, settings_reload, leave_notice;
-
-/* Their group depends on where Redis is, so redis_forwarder_set_group() comes first. */
-extern struct service_spec redis_forwarder, redis_forwarder_check;
+extern struct service_spec services[SERVICE_COUNT];
+/* The group of the forwarder to Redis depends on where Redis is, so this comes first. */
 void redis_forwarder_set_group(const char *address);

@@ -8,7 +8,6 @@
 #include "lib/text.h"
 #include "lib/tree.h"
 #include "proto/key.h"
-#include "proto/layout.h"
 #include "proto/rootless.h"
 #include "proto/space.h"
 
@@ -54,25 +53,10 @@ static int refuse_folder(const char *path, struct error *err)
                      "cannot use %s as the state folder (%m); give another with --state-dir", path);
 }
 
-char *state_stamp(int format)
+int state_stamp(struct error *err)
 {
-    return xformat("%s%d\n", is_rootless() ? ROOTLESS_STAMP : "", format);
-}
-
-int state_read_stamp(const char *stamp, const char *path, struct error *err)
-{
-    const char *of_rootless = text_after(stamp, ROOTLESS_STAMP);
-    long format = strtol(of_rootless ?: stamp, NULL, 10);
-    if (format < 1)
-        return 0;
-    if (format > STATE_FORMAT)
-        return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
-    if (format < STATE_FORMAT)
-        return error_set(err, EPROTO,
-                         "%s has format %ld, which no released Hutch wrote; give an empty folder "
-                         "with --state-dir",
-                         path, format);
-    return rootless_check_mode(of_rootless, path, err) ?: (int)format;
+    owned_mem char *stamp = xformat("%s%d\n", is_rootless() ? ROOTLESS_STAMP : "", STATE_FORMAT);
+    return file_store(STATE_DIR "/format", stamp, 0644, err);
 }
 
 /* A folder is taken over only if nothing in it would be overwritten. */
@@ -86,28 +70,17 @@ static int take_over(const char *path, struct error *err)
                              path, folders[i].path + sizeof(STATE_DIR));
     }
 
-    owned_mem char *stamp = state_stamp(STATE_FORMAT);
-    if (file_store(STATE_DIR "/format", stamp, 0644, err) == 0)
+    if (state_stamp(err) == 0)
         return 0;
     errno = err->code;
     return refuse_folder(path, err);
 }
 
-static int check_format(const char *path, struct error *err)
+int state_check(const char *job, const char *path, struct error *err)
 {
-    owned_buffer struct buffer stamp = { 0 };
-    if (file_load(AT_FDCWD, STATE_DIR "/format", &stamp, err) == -ENOENT)
-        return take_over(path, err);
-
-    int format = state_read_stamp(buffer_text(&stamp), path, err);
-    if (format < 0)
-        return format;
-    if (format == 0)
-        return error_set(err, EPROTO,
-                         "%s holds a \"format\" that is not Hutch's; give an empty folder "
-                         "with --state-dir",
-                         path);
-    return 0;
+    owned_plan struct plan plan = { .entries = json_object() };
+    plan_entry_set(plan.entries, GIVEN_STATE_DIR, path);
+    return plan_make(job, &plan, &plan, err) ?: plan_get(&plan, PLAN_UNSTAMPED) != NULL;
 }
 
 int state_bind(const char *path, struct error *err)
@@ -151,7 +124,8 @@ int state_open(const char *given, char **path, struct error *err)
 {
     struct stat info;
     owned_fd int dir = state_lock(given, path, err);
-    if (dir < 0 || state_bind(*path, err) < 0 || check_format(*path, err) < 0)
+    int unstamped = dir < 0 ? dir : state_check(JOB_CHECK_FOR_UP, *path, err);
+    if (unstamped < 0 || state_bind(*path, err) < 0 || (unstamped && take_over(*path, err) < 0))
         return error_result(err);
 
     /* The services pass through it to their own folders. */
@@ -191,7 +165,7 @@ static int furnish(const struct folder *folder)
 static int make_spare_file(const char *key_name, struct error *err)
 {
     owned_mem char *path = xformat(SPARE_FILE_FORMAT, key_name);
-    return state_hand_over(path, "", WORKER_UID, err);
+    return file_hand_over(path, "", WORKER_UID, err);
 }
 
 int state_furnish(struct error *err)
@@ -210,7 +184,7 @@ int state_furnish(struct error *err)
     /* nginx does not start unless it can write this. */
     if (symlink(NGINX_MEMORY_DIR "/nginx.pid", NGINX_DIR "/nginx.pid") < 0)
         return error_errno(err, "set up run/nginx in the state folder");
-    return state_hand_over(SANDBOX_LOCK_FILE, "", WORKER_UID, err)
+    return file_hand_over(SANDBOX_LOCK_FILE, "", WORKER_UID, err)
                ?: make_spare_file(OPERATOR_KEY_NAME, err) ?: make_spare_file(AGENT_KEY_NAME, err);
 }
 
@@ -221,13 +195,5 @@ int state_empty_redis(struct error *err)
         folder++;
     if (tree_remove(AT_FDCWD, REDIS_DIR) < 0 || furnish(folder) < 0)
         return error_errno(err, "empty redis/ in the state folder");
-    return 0;
-}
-
-int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err)
-{
-    owned_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || fchown(fd, owner, (gid_t)-1) < 0)
-        return error_errno(err, "write %s in the state folder", path + sizeof(STATE_DIR));
     return 0;
 }

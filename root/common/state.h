@@ -1,11 +1,12 @@
 /* The state folder. proto/layout.h says what is in it. */
 #pragma once
 
-#include <sys/types.h>
+#include "root/common/plan.h"
 
-#include "lib/error.h"
-#include "proto/rootless.h"
-
+/* Has hutch-config check the folder, with a JOB_CHECK_FOR_*. Returns 1 for PLAN_UNSTAMPED. */
+int state_check(const char *job, const char *path, struct error *err);
+/* Writes the file `format`. */
+int state_stamp(struct error *err);
 /* Makes or checks the folder, and gives its absolute path. Returns a descriptor that locks it. */
 int state_lock(const char *given, char **path, struct error *err);
 /* Binds the folder at STATE_DIR, in a new mount namespace. */
@@ -16,11 +17,3 @@ int state_open(const char *given, char **path, struct error *err);
 int state_furnish(struct error *err);
 /* For a Redis that cannot start on what its folder holds. */
 int state_empty_redis(struct error *err);
-
-/* Writes a new file that only one service can read. */
-int state_hand_over(const char *path, const char *text, uid_t owner, struct error *err);
-
-/* The text of the file `format`. */
-char *state_stamp(int format);
-/* Returns the format, or 0 if the text is no stamp. Refuses any other format or mode. */
-int state_read_stamp(const char *stamp, const char *path, struct error *err);

@@ -21,6 +21,7 @@
 #include "root/config/manifests.h"
 #include "root/config/peers.h"
 #include "root/config/server.h"
+#include "root/config/state_folder.h"
 
 static int read_config(struct planner *planner, struct error *err)
 {
@@ -54,6 +55,9 @@ static const struct job {
     { JOB_LIST, image_list_print, READS_FILES },
     { JOB_PRUNE, prune_plan, READS_FILES },
     { JOB_DATABASE, database_plan, READS_FILES },
+    { JOB_CHECK_FOR_UP, state_check_for_up, READS_FILES },
+    { JOB_CHECK_FOR_BACKUP, state_check_for_backup, READS_FILES },
+    { JOB_CHECK_FOR_MOVE, state_check_for_move, READS_FILES },
     { JOB_RELOAD, server_plan_reload, READS_FILES },
     { JOB_TOOLS, manifests_plan_again, READS_FILES },
     { JOB_PEERS, peers_plan, READS_FILES },

@@ -5,6 +5,7 @@
 
 #include "lib/log.h"
 #include "lib/text.h"
+#include "proto/manager.h"
 #include "root/config/announce.h"
 #include "root/config/certificates.h"
 #include "root/config/cluster.h"
@@ -53,6 +54,27 @@ static int check_unused(const struct config *config, struct error *err)
     return 0;
 }
 
+/* Adds `manager`, of which only what a reload has changed is filled in. */
+static void add_manager(struct planner *planner, struct manager_settings manager)
+{
+    const struct config *config = &planner->config;
+    manager.log_level = config->log_level;
+    manager.state_dir = planner_text(planner, "%.1000s", planner_given(planner, GIVEN_STATE_DIR));
+    manager.plain_address = planner_given(planner, GIVEN_PLAIN_ADDRESS);
+    manager.tls_address = planner_given(planner, GIVEN_TLS_ADDRESS);
+    manager.node_address = planner_given(planner, GIVEN_NODE_ADDRESS);
+    manager.workers = config->workers;
+    manager.drain_seconds = config->drain_seconds;
+    manager.external_redis = config->redis;
+    manager.postgres = config->database;
+    manager.cluster = config->cluster_secret;
+    manager.custom_tools = config->tools_dir;
+
+    json_auto_t *values = members_pack(manager_settings_fields, &manager, 0);
+    owned_mem char *text = json_dumps(values, JSON_COMPACT);
+    planner_add(planner, text, PLAN_MANAGER);
+}
+
 int server_plan(struct planner *planner, struct error *err)
 {
     const struct config *config = &planner->config;
@@ -66,6 +88,7 @@ int server_plan(struct planner *planner, struct error *err)
 
     nginx_plan(planner);
     announce_plan(planner);
+    add_manager(planner, (struct manager_settings){ 0 });
     planner_add(planner, planner_text(planner, "%" PRId64, config->disk_reserve), RESERVE_FILE);
     return 0;
 }
@@ -124,16 +147,15 @@ static bool texts_differ(const char *one, const char *other)
 static void add_changes(struct planner *planner)
 {
     const struct planner *earlier = planner->earlier;
-    if (nginx_differs(planner))
-        planner_add(planner, "", NGINX_CHANGED);
-    if (settings_differ(planner, FOR_BACKGROUND | FOR_LOG))
-        planner_add(planner, "", BACKGROUND_CHANGED);
-    if (settings_differ(planner, FOR_LOG) ||
-        planner->config.disk_reserve != earlier->config.disk_reserve)
-        planner_add(planner, "", METER_CHANGED);
-    if (settings_differ(planner, FOR_RELAY) ||
-        !json_equal(planner->notes.egress_ca, earlier->notes.egress_ca))
-        planner_add(planner, "", RELAY_CHANGED);
+    const struct manager_settings changes = {
+        .nginx_changed = nginx_differs(planner),
+        .background_changed = settings_differ(planner, FOR_BACKGROUND | FOR_LOG),
+        .meter_changed = settings_differ(planner, FOR_LOG) ||
+                         planner->config.disk_reserve != earlier->config.disk_reserve,
+        .relay_changed = settings_differ(planner, FOR_RELAY) ||
+                         !json_equal(planner->notes.egress_ca, earlier->notes.egress_ca),
+    };
+    add_manager(planner, changes);
     if (texts_differ(planner->settings.redis.user, earlier->settings.redis.user) ||
         texts_differ(planner->settings.redis.password, earlier->settings.redis.password))
         planner_add(planner, "", REDIS_LOGIN_CHANGED);

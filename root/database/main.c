@@ -1,5 +1,4 @@
 /* `hutch database move`. It reaches PostgreSQL as the server will, through the forwarder. */
-#include <sys/file.h>
 #include <sys/mount.h>
 
 #include "lib/io.h"
@@ -12,25 +11,10 @@
 #include "root/common/process.h"
 #include "root/common/state.h"
 
-static int check_folder(const char *path, struct error *err)
-{
-    owned_fd int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return error_set(err, errno, "cannot use %s as the state folder (%m); see --state-dir",
-                         path);
-    if (faccessat(folder, text_after(POSTGRES_MARK, STATE_DIR "/"), F_OK, 0) == 0)
-        return error_set(err, EEXIST, "the database of %s is in PostgreSQL already", path);
-    if (faccessat(folder, text_after(DATABASE, STATE_DIR "/"), F_OK, 0) < 0)
-        return error_set(err, ENOENT, "%s holds no database of Hutch's; see --state-dir", path);
-    if (flock(folder, LOCK_EX | LOCK_NB) < 0)
-        return error_set(err, EBUSY, "a server or a backup is using %s; stop it first", path);
-    return 0;
-}
-
 static int enter_folder(const char *given, struct error *err)
 {
     owned_mem char *path = NULL;
-    if (check_folder(given, err) < 0 || state_open(given, &path, err) < 0)
+    if (state_check(JOB_CHECK_FOR_MOVE, given, err) < 0 || state_open(given, &path, err) < 0)
         return error_result(err);
 
     /* The real one tells the next start what a killed server has left. */
@@ -72,9 +56,9 @@ static int copy_rows(const struct plan *plan, struct error *err)
 
 static int move(const struct plan *plan, struct error *err)
 {
-    if (process_run(&postgres_forwarder_check, plan, err) < 0)
+    if (process_run(&services[TASK_CHECK_POSTGRES_FORWARDER], plan, err) < 0)
         return error_result(err);
-    pid_t forwarder = process_launch(&postgres_forwarder, plan, err);
+    pid_t forwarder = process_launch(&services[SERVICE_POSTGRES_FORWARDER], plan, err);
     if (forwarder < 0)
         return forwarder;
 

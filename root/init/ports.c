@@ -1,7 +1,6 @@
 #include "root/init/ports.h"
 
 #include <netdb.h>
-#include <netinet/tcp.h>
 
 #include "lib/address.h"
 #include "lib/io.h"
@@ -11,10 +10,9 @@
 
 #define BACKLOG 4096
 
-static struct port {
+static const struct port {
     struct descriptor *socket;
     const char *entry, *host_flag, *flag;
-    unsigned number;
 } plain = { &plain_port, GIVEN_PLAIN_ADDRESS, "listen", "port" },
   tls = { &tls_port, GIVEN_TLS_ADDRESS, "listen", "tls-port" },
   node = { &node_port, GIVEN_NODE_ADDRESS, "node-address", "node-address" };
@@ -25,7 +23,7 @@ static void drop_addresses(struct addrinfo **addresses)
         freeaddrinfo(*addresses);
 }
 
-static int describe(struct port *port, struct plan *plan)
+static int describe(const struct port *port, struct plan *plan)
 {
     struct sockaddr_storage address = { 0 };
     socklen_t size = sizeof(address);
@@ -37,11 +35,10 @@ static int describe(struct port *port, struct plan *plan)
 
     owned_mem char *bound = xformat(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, number);
     plan_entry_set(plan->entries, port->entry, bound);
-    port->number = (unsigned)strtoul(number, NULL, 10);
     return 0;
 }
 
-static int bind_port(struct port *port, const char *host, int64_t wanted, struct plan *plan,
+static int bind_port(const struct port *port, const char *host, int64_t wanted, struct plan *plan,
                      struct error *err)
 {
     const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
@@ -96,49 +93,4 @@ void ports_close(void)
     drop_fd(&tls_port.fd);
     if (node_port.fd)
         drop_fd(&node_port.fd);
-}
-
-bool ports_answer_ready(void)
-{
-    static const char request[] = "HEAD /readyz HTTP/1.0\r\nHost: localhost\r\n\r\n";
-    const struct timeval patience = { .tv_sec = 1 };
-    struct sockaddr_storage address = { 0 };
-    socklen_t size = sizeof(address);
-    getsockname(plain_port.fd, (struct sockaddr *)&address, &size);
-
-    owned_fd int client = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-
-    char answer[1024] = "";
-    return connect(client, (struct sockaddr *)&address, size) == 0 &&
-           write_all(client, request, strlen(request)) == 0 &&
-           read_full(client, answer, sizeof(answer) - 1) > 0 && text_after(answer, "HTTP/1.1 2");
-}
-
-static void count_in(const char *path, struct connections *found)
-{
-    owned_file FILE *table = fopen(path, "re");
-    for (char line[256]; table && fgets(line, sizeof(line), table);) {
-        unsigned port, state, unsent;
-        /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-        if (sscanf(line, "%*s %*[^:]:%x %*s %x %x", &port, &state, &unsent) != 3 ||
-            (port != plain.number && port != tls.number && port != node.number))
-            continue;
-
-        if (state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT) {
-            found->open++;
-            found->sending += unsent > 0;
-        } else if (state == TCP_FIN_WAIT1 || state == TCP_CLOSING || state == TCP_LAST_ACK) {
-            found->sending += unsent > 1; /* the FIN counts as a byte */
-        }
-    }
-}
-
-struct connections ports_connections(void)
-{
-    struct connections found = { 0 };
-    count_in("/proc/net/tcp", &found);
-    count_in("/proc/net/tcp6", &found);
-    return found;
 }

@@ -10,13 +10,3 @@
 int ports_bind(struct plan *plan, struct error *err);
 /* Connections are refused once nginx has closed its copies too. */
 void ports_close(void);
-
-/* Whether /readyz succeeds, through nginx. It waits a second at most. */
-bool ports_answer_ready(void);
-
-struct connections {
-    size_t open;
-    size_t sending; /* open or closed, with bytes that the client has not yet taken */
-};
-
-struct connections ports_connections(void);

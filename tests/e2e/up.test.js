@@ -119,6 +119,32 @@ describe('hutch up', () => {
     assert.equal(await (await server.sandbox()).sh('echo new'), 'new');
   });
 
+  it('leaves its decisions to a manager without privilege, which may die too', async (t) => {
+    const server = await ownServer(t).start();
+    const { id } = await server.tool('shell_background', { command: 'sleep 500' });
+    const findManager = () =>
+      descendants(server.process.pid).find(
+        (pid) => ofProcess(fs.readFileSync, `${pid}/comm`) === 'hutch-manager\n',
+      );
+
+    const first = findManager();
+    const status = ofProcess(fs.readFileSync, `${first}/status`);
+    for (const line of [/^Uid:(\t[1-9]\d*){4}$/m, /^CapBnd:\t0+$/m, /^Seccomp:\t2$/m])
+      assert.match(status, line);
+    assert.equal(ofProcess(fs.readFileSync, `${first}/environ`), '');
+
+    const nginx = server.pid('nginx');
+    server.killed++;
+    process.kill(Number(first), 'SIGKILL');
+    await until(() => server.pid('nginx') !== nginx);
+    await eventually(() => server.ok('GET', '/readyz'));
+    assert.equal((await server.tool('shell_check', { id })).status, 'running');
+    assert.equal(await (await server.sandbox()).sh('echo new'), 'new');
+
+    server.process.kill('SIGHUP');
+    await until(() => server.log.includes('"reloaded"'));
+  });
+
   it('cleans up after an instance that was killed', async (t) => {
     const server = await ownServer(t).start();
     await server.sh('echo kept >note; setsid sleep 500 &');

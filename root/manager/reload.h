@@ -1,12 +1,12 @@
 #pragma once
 
-#include "root/common/plan.h"
+#include <stdbool.h>
 
 /*
  * Reads the configuration and its files again, and puts them in force with no request refused. If
  * anything is wrong with them nothing changes. Either way the log says so. Returns whether
- * `plan` has been replaced.
+ * the plan has been replaced.
  */
-bool reload(struct plan *plan);
+bool reload(void);
 /* Replaces the workers, with no call lost. nginx may read its files again meanwhile. */
 void reload_front(bool nginx_too);

@@ -1,4 +1,4 @@
-#include "root/init/drain.h"
+#include "root/manager/drain.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -6,8 +6,10 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "proto/services.h"
-#include "root/init/ports.h"
-#include "root/init/services.h"
+#include "root/manager/monitor.h"
+#include "root/manager/ports.h"
+#include "root/manager/services.h"
+#include "root/manager/signals.h"
 
 /* For a request that nginx has begun to read, to reach a worker. */
 #define ARRIVAL_MS 250
@@ -15,11 +17,10 @@
 #define LOOK_MS 100
 
 struct wait {
-    struct signals *signals;
     int64_t deadline; /* a second signal brings it forward */
 };
 
-static bool any_left(const struct service_spec *kind)
+static bool any_left(enum service kind)
 {
     owned_pids struct pids pids = services_pids(kind);
     return pids.count > 0;
@@ -29,13 +30,13 @@ static bool any_left(const struct service_spec *kind)
 static void await_signal(struct wait *wait, int64_t deadline)
 {
     int64_t next_start = services_revive();
-    if (signals_wait(wait->signals, MIN(deadline, next_start)) == ORDER_STOP)
+    if (signals_wait(MIN(deadline, next_start)) == ORDER_STOP)
         wait->deadline = clock_ms();
 }
 
-static bool ends_by(struct wait *wait, const struct service_spec *kind, const int64_t *deadline)
+static bool ends_by(struct wait *wait, enum service kind, const int64_t *deadline)
 {
-    for (services_reap(); any_left(kind); services_reap()) {
+    while (any_left(kind)) {
         if (clock_ms() >= *deadline)
             return false;
         await_signal(wait, *deadline);
@@ -45,13 +46,14 @@ static bool ends_by(struct wait *wait, const struct service_spec *kind, const in
 
 static void finish_calls(struct wait *wait)
 {
-    services_dismiss(&worker_service, SIGTERM);
-    drop_fd(&fastcgi_socket.fd); /* or a late request would wait there */
-    if (ends_by(wait, &worker_service, &wait->deadline))
+    services_dismiss(SERVICE_WORKER, SIGTERM);
+    /* Or a late request would wait there. */
+    monitor_tell((struct manager_request){ MANAGER_CLOSE_FASTCGI });
+    if (ends_by(wait, SERVICE_WORKER, &wait->deadline))
         return;
 
     log_warn("the calls that are left are cut off");
-    services_dismiss(&worker_service, SIGKILL);
+    services_dismiss(SERVICE_WORKER, SIGKILL);
 }
 
 /*
@@ -62,7 +64,7 @@ static void finish_answers(struct wait *wait)
 {
     for (int quiet_looks = 0; quiet_looks < 2;) {
         int64_t next_look = clock_ms() + LOOK_MS;
-        bool nginx_ended = ends_by(wait, &nginx_service, &next_look);
+        bool nginx_ended = ends_by(wait, SERVICE_NGINX, &next_look);
         struct connections left = ports_connections();
         if (nginx_ended && left.open == 0 && left.sending == 0)
             return;
@@ -74,19 +76,19 @@ static void finish_answers(struct wait *wait)
     }
 }
 
-void drain(struct signals *signals, int64_t seconds)
+void drain(int64_t seconds)
 {
     log_info("stopping once the calls in flight have ended, or in %" PRId64
              " s; a second signal stops at once",
              seconds);
 
-    struct wait wait = { signals, deadline_in((double)seconds + DRAIN_GRACE_SECONDS + 1) };
-    ports_close();
-    services_dismiss(&nginx_service, SIGQUIT);
-    ends_by(&wait, &nginx_service, &(int64_t){ clock_ms() + ARRIVAL_MS });
+    struct wait wait = { deadline_in((double)seconds + DRAIN_GRACE_SECONDS + 1) };
+    monitor_tell((struct manager_request){ MANAGER_CLOSE_PORTS });
+    services_dismiss(SERVICE_NGINX, SIGQUIT);
+    ends_by(&wait, SERVICE_NGINX, &(int64_t){ clock_ms() + ARRIVAL_MS });
     finish_calls(&wait);
 
     /* Only now, because a call may be using the proxy. WebSockets and tunnels end with it. */
-    services_dismiss(&relay_service, SIGTERM);
+    services_dismiss(SERVICE_RELAY, SIGTERM);
     finish_answers(&wait);
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "root/init/signals.h"
+#include <stdint.h>
 
 /*
  * Refuses new connections, and waits until the calls in flight have ended and their answers are
  * out, for `seconds` or until a second signal. services_stop() must follow.
  */
-void drain(struct signals *signals, int64_t seconds);
+void drain(int64_t seconds);

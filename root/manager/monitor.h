@@ -1,0 +1,17 @@
+/* The manager's side of proto/manager.h. */
+#pragma once
+
+#include "proto/manager.h"
+
+/* Those of the plan in force, as of the last monitor_load_settings(). */
+extern struct manager_settings manager_settings;
+
+/* Blocks, and returns the reply's result. The manager exits if root has gone. */
+int64_t monitor_ask(struct manager_request request, struct error *err);
+/* The same for a request that cannot fail, or whose failure changes nothing. */
+int64_t monitor_tell(struct manager_request request);
+/* The `text` of the last reply. */
+const char *monitor_text(void);
+
+/* Returns whether the server has been announced, which an earlier manager may have done. */
+bool monitor_load_settings(void);
