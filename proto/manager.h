@@ -9,7 +9,7 @@
 
 /* The manager's descriptors. */
 #define MANAGER_REQUEST_FD 3  /* it sends a request, and waits for the reply */
-#define MANAGER_EVENT_FD 4    /* root sends events */
+#define MANAGER_EVENT_FD 4    /* root sends events; a manager that fails sends back why */
 #define MANAGER_TERMINAL_FD 5 /* shows a hang-up; closed with no terminal, and under nohup */
 
 enum service {

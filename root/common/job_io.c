@@ -80,5 +80,6 @@ bool messages_print(int messages, FILE *to)
         print_plain(to, strsep(&rest, "\n"));
         fputc('\n', to);
     }
+    fflush(to);
     return text.size > 0;
 }

@@ -13,6 +13,7 @@
 #include "proto/key.h"
 #include "proto/node.h"
 #include "proto/services.h"
+#include "root/common/job_io.h"
 #include "root/common/service_spec.h"
 
 /* All that a plan can make root write. The first row that matches counts. */
@@ -56,15 +57,19 @@ const char *plan_get(const struct plan *plan, const char *name)
     return json_get_text(plan->entries, name);
 }
 
+/* We print what it says, because journald cannot find the unit of a process that has gone. */
 static int run_job(const char *job, int file, struct error *err)
 {
     if (descriptor_open(&config_program, err) < 0)
         return error_result(err);
 
     owned_mem char *number = xformat("%d", file);
+    owned_fd int output = messages_open(), errors = messages_open();
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
     if (pid == 0) {
+        dup2(output, STDOUT_FILENO);
+        dup2(errors, STDERR_FILENO);
         fcntl(file, F_SETFD, 0);
         fexecve(config_program.fd, (char **)CHOICES("hutch-config", job, number), environ);
         _exit(EXIT_FAILURE);
@@ -73,6 +78,8 @@ static int run_job(const char *job, int file, struct error *err)
     int status;
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return error_errno(err, "cannot start hutch-config");
+    messages_print(errors, stderr);
+    messages_print(output, stdout);
     return status == 0 ? 0 : error_set(err, EIO, "hutch-config failed with status %#x", status);
 }
 

@@ -66,6 +66,7 @@ static int serve(struct server *server, pid_t manager, int requests, int events)
     }
 }
 
+/* Returns 0, or the wait status of a manager that was killed. */
 static int run_manager(struct server *server, struct error *err)
 {
     owned_fd int requests = -1, events = -1, their_requests = -1, their_events = -1;
@@ -85,13 +86,19 @@ static int run_manager(struct server *server, struct error *err)
                          &(struct descriptor){ .fd = their_events }, &terminal },
     };
     pid_t pid = process_launch(&manager, &server->plan, err);
-    return pid < 0 ? pid : serve(server, pid, requests, events);
+    int status = pid < 0 ? pid : serve(server, pid, requests, events);
+    if (status <= 0 || WIFSIGNALED(status))
+        return status;
+
+    char reason[sizeof(err->text)] = "";
+    recv(events, reason, sizeof(reason) - 1, MSG_DONTWAIT);
+    return error_set(err, EIO, "%s", *reason ? reason : "the manager failed");
 }
 
 int monitor_run(struct server *server, struct error *err)
 {
     int status;
-    while ((status = run_manager(server, err)) >= 0 && WIFSIGNALED(status)) {
+    while ((status = run_manager(server, err)) > 0) {
         if (!server->announced || server->withdrawn)
             return error_set(err, EIO, "the manager was killed by signal %d", WTERMSIG(status));
         log_warn("the manager was killed by signal %d, so all services restart", WTERMSIG(status));
@@ -99,5 +106,5 @@ int monitor_run(struct server *server, struct error *err)
         children_stop();
         sleep_ms(RESTART_MS);
     }
-    return status < 0 ? status : WEXITSTATUS(status);
+    return status;
 }

@@ -6,7 +6,7 @@
 /* Blocks the signals that `hutch up` acts on, so that they wait for the manager. */
 int monitor_take_signals(struct error *err);
 /*
- * Returns the manager's exit status, once it has stopped the services. A manager that is killed
+ * Returns once the manager has stopped the services. A manager that is killed
  * while the server serves is replaced, and so are the services.
  */
 int monitor_run(struct server *server, struct error *err);

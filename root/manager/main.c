@@ -2,11 +2,10 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#include "lib/clock.h"
+#include "lib/io.h"
 #include "lib/log.h"
 #include "lib/seccomp.h"
 #include "lib/text.h"
-#include "proto/print.h"
 #include "root/manager/drain.h"
 #include "root/manager/monitor.h"
 #include "root/manager/ports.h"
@@ -116,6 +115,6 @@ int main(void)
     monitor_tell((struct manager_request){ MANAGER_WITHDRAW });
     services_stop();
     if (status < 0)
-        complain(err.text);
+        write_all(MANAGER_EVENT_FD, err.text, strlen(err.text));
     _exit(status < 0 ? EXIT_FAILURE : EXIT_SUCCESS); /* a leak checker cannot trace this process */
 }
