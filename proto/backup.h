@@ -40,6 +40,11 @@ struct backup_request {
  * id of each sandbox, and gets a byte once the sandbox's folder has been made.
  *
  * Each says on its standard error what is left out or missing, and nothing else.
+ *
+ * "restore" may be taken over by the archive, and root follows the links that it makes. So it can
+ * write only within the state folder's own folders and a draft among the builds, where it also puts
+ * CA_FILE_NAME. The job "finish-restore" reads no archive. It refuses whatever there is in either
+ * place that no backup holds, and only then publishes the builds and their names.
  */
 struct backup_job {
     bool live, with_images;   /* backup: a server is running; the image builds go in */

@@ -1,9 +1,10 @@
 /* `hutch restore`: prepares an empty state folder for the jailed job that unpacks a backup. */
 #include "root/backup/restore.h"
 
-#include <sys/socket.h>
+#include <sys/param.h>
 
 #include "lib/io.h"
+#include "lib/socket.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 #include "proto/images.h"
@@ -71,39 +72,60 @@ static int make_sandbox_folders(int job, struct error *err)
     return error_result(err);
 }
 
-/* The builds stay held until `hutch image prune` knows of the state folder that needs them. */
-static int run_job(int input, int omissions, const char *path, const char *images,
-                   struct error *err)
+static int unpack(struct backup_job *job, int input, int omissions, int draft, int builds,
+                  struct error *err)
 {
-    owned_image_draft struct image_draft draft = NO_IMAGE_DRAFT;
-    if (image_draft_begin(images, &draft, err) < 0)
-        return error_result(err);
-
-    struct backup_job job = { 0 };
-    snprintf(job.draft, sizeof(job.draft), "%s", basename(draft.path));
-    snprintf(job.image_dir, sizeof(job.image_dir), "%s", draft.folder);
-
-    int pair[2];
-    owned_fd int builds = images_hold(images);
-    if (builds < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_errno(err, "hold the builds in %s", images);
-    owned_fd int ours = pair[0], theirs = pair[1], archive = -1;
-    owned_fd int pump = pump_into_pipe(dup(input), &archive, err);
-
-    owned_jail_call struct jail_call call = jail_call_of("restore", &job, sizeof(job));
+    owned_fd int ours = -1, theirs = -1, archive = -1;
+    owned_fd int pump = socket_pair(SOCK_SEQPACKET, &ours, &theirs, err)
+                            ?: pump_into_pipe(dup(input), &archive, err);
+    owned_jail_call struct jail_call call = jail_call_of("restore", job, sizeof(*job));
     call.program = BACKUP_JOBS_PROGRAM;
     call.input = archive;
     call.output = theirs;
     call.errors = omissions;
-    if (pump < 0 || jail_show(&call, "state", AT_FDCWD, STATE_DIR, err) < 0 ||
-        jail_show(&call, "images", AT_FDCWD, images, err) < 0 ||
+
+    int status = MIN(pump, 0);
+    for (size_t i = 0; i < COUNT_OF(folders) && status == 0; i++)
+        status = jail_show(&call, basename(folders[i]), AT_FDCWD, folders[i], err);
+    if (status < 0 || jail_show(&call, "draft", draft, ".", err) < 0 ||
         jail_show(&call, IMAGE_BUILDS, builds, ".", err) < 0 || jail_call_start(&call, err) < 0)
         return error_result(err);
     drop_fd(&theirs);
     if (make_sandbox_folders(ours, err) < 0)
         return error_result(err);
     drop_fd(&ours);
-    return jail_call_wait(&call, err) ?: image_users_add(images, path, err);
+    return jail_call_wait(&call, err);
+}
+
+/* The builds stay held until `hutch image prune` knows of the state folder that needs them. */
+static int run_jobs(int input, int omissions, const char *path, const char *images,
+                    struct error *err)
+{
+    owned_image_draft struct image_draft draft = NO_IMAGE_DRAFT;
+    if (image_draft_begin(images, &draft, err) < 0)
+        return error_result(err);
+    owned_fd int builds = images_hold(images);
+    if (builds < 0)
+        return error_errno(err, "hold the builds in %s", images);
+
+    /* What the first job gives back is untrusted, so each has its own. */
+    struct backup_job first = { 0 }, second = { 0 };
+    snprintf(first.image_dir, sizeof(first.image_dir), "%s", draft.folder);
+    snprintf(second.draft, sizeof(second.draft), "%s", basename(draft.path));
+    owned_jail_call struct jail_call call = jail_call_of("finish-restore", &second, sizeof(second));
+    call.program = BACKUP_JOBS_PROGRAM;
+    if (unpack(&first, input, omissions, draft.dir, builds, err) < 0 ||
+        jail_show(&call, "state", AT_FDCWD, STATE_DIR, err) < 0 ||
+        jail_show(&call, "images", AT_FDCWD, images, err) < 0 ||
+        jail_show(&call, IMAGE_BUILDS, builds, ".", err) < 0 || jail_call_run(&call, err) < 0)
+        return error_result(err);
+
+    /* The host's users can reach this file, so it gets nothing but its text from the backup. */
+    owned_buffer struct buffer ca = { 0 };
+    if (file_load(draft.dir, CA_FILE_NAME, &ca, err) == 0 &&
+        file_store(STATE_DIR "/" CA_FILE_NAME, buffer_text(&ca), 0644, err) < 0)
+        return error_result(err);
+    return image_users_add(images, path, err);
 }
 
 static int fill(int input, const char *path, const char *images, struct error *err)
@@ -116,7 +138,7 @@ static int fill(int input, const char *path, const char *images, struct error *e
     }
 
     owned_fd int omissions = messages_open();
-    if (run_job(input, omissions, path, images, err) < 0 || state_stamp(err) < 0)
+    if (run_jobs(input, omissions, path, images, err) < 0 || state_stamp(err) < 0)
         return error_result(err);
 
     int status = messages_print(omissions, stderr) ? EXIT_INCOMPLETE : EXIT_SUCCESS;

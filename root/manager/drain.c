@@ -6,8 +6,8 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "proto/services.h"
-#include "root/manager/monitor.h"
 #include "root/manager/ports.h"
+#include "root/manager/root.h"
 #include "root/manager/services.h"
 #include "root/manager/signals.h"
 
@@ -48,7 +48,7 @@ static void finish_calls(struct wait *wait)
 {
     services_dismiss(SERVICE_WORKER, SIGTERM);
     /* Or a late request would wait there. */
-    monitor_tell((struct manager_request){ MANAGER_CLOSE_FASTCGI });
+    root_tell((struct manager_request){ MANAGER_CLOSE_FASTCGI });
     if (ends_by(wait, SERVICE_WORKER, &wait->deadline))
         return;
 
@@ -83,7 +83,7 @@ void drain(int64_t seconds)
              seconds);
 
     struct wait wait = { deadline_in((double)seconds + DRAIN_GRACE_SECONDS + 1) };
-    monitor_tell((struct manager_request){ MANAGER_CLOSE_PORTS });
+    root_tell((struct manager_request){ MANAGER_CLOSE_PORTS });
     services_dismiss(SERVICE_NGINX, SIGQUIT);
     ends_by(&wait, SERVICE_NGINX, &(int64_t){ clock_ms() + ARRIVAL_MS });
     finish_calls(&wait);

@@ -7,9 +7,9 @@
 #include "lib/seccomp.h"
 #include "lib/text.h"
 #include "root/manager/drain.h"
-#include "root/manager/monitor.h"
 #include "root/manager/ports.h"
 #include "root/manager/reload.h"
+#include "root/manager/root.h"
 #include "root/manager/services.h"
 #include "root/manager/signals.h"
 #include "root/manager/watches.h"
@@ -40,7 +40,7 @@ static int await_readiness(struct error *err)
 
 static int check_expelled(struct error *err)
 {
-    if (!manager_settings.cluster || !monitor_tell((struct manager_request){ MANAGER_IS_EXPELLED }))
+    if (!manager_settings.cluster || !root_tell((struct manager_request){ MANAGER_IS_EXPELLED }))
         return 0;
     return error_set(err, EEXIST,
                      "this node was removed from the cluster, or a copy of its state folder has "
@@ -77,16 +77,16 @@ static int serve(enum order order, struct error *err)
 static void finish(void)
 {
     struct error err;
-    monitor_tell((struct manager_request){ MANAGER_WITHDRAW });
+    root_tell((struct manager_request){ MANAGER_WITHDRAW });
     if (manager_settings.cluster &&
-        monitor_ask((struct manager_request){ MANAGER_START, TASK_LEAVE }, &err) < 0)
+        root_ask((struct manager_request){ MANAGER_START, TASK_LEAVE }, &err) < 0)
         log_warn("%s", err.text);
     drain(manager_settings.drain_seconds);
 }
 
 static int run(struct error *err)
 {
-    bool again = monitor_load_settings();
+    bool again = root_load_settings();
     if (syscalls_confine_service(NETWORK_TOO, err) < 0 || services_start(again, err) < 0 ||
         watch_peers(&peers, err) < 0 || services_add(SERVICE_NGINX, err) < 0)
         return error_result(err);
@@ -97,7 +97,7 @@ static int run(struct error *err)
 
     /* The earlier manager may have died in a reload. */
     const struct manager_request ready = { again ? MANAGER_RELOADED : MANAGER_ANNOUNCE };
-    if (order < 0 || monitor_ask(ready, err) < 0 || serve((enum order)order, err) < 0)
+    if (order < 0 || root_ask(ready, err) < 0 || serve((enum order)order, err) < 0)
         return error_result(err);
     finish();
     return 0;
@@ -112,7 +112,7 @@ int main(void)
 
     struct error err;
     int status = run(&err);
-    monitor_tell((struct manager_request){ MANAGER_WITHDRAW });
+    root_tell((struct manager_request){ MANAGER_WITHDRAW });
     services_stop();
     if (status < 0)
         write_all(MANAGER_EVENT_FD, err.text, strlen(err.text));

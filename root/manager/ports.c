@@ -6,7 +6,7 @@
 #include "lib/address.h"
 #include "lib/io.h"
 #include "lib/text.h"
-#include "root/manager/monitor.h"
+#include "root/manager/root.h"
 
 static void drop_addresses(struct addrinfo **addresses)
 {

@@ -6,8 +6,8 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "proto/services.h"
-#include "root/manager/monitor.h"
 #include "root/manager/ports.h"
+#include "root/manager/root.h"
 #include "root/manager/services.h"
 
 #define HANDOVER_SECONDS 10
@@ -19,7 +19,7 @@ static void await_handover(const struct pids *old, enum service kind, const char
     int64_t deadline = deadline_in(HANDOVER_SECONDS);
     for (size_t i = 0; i < old->count; i++) {
         const struct manager_request listens = { MANAGER_LISTENS, kind, .pid = old->items[i] };
-        while (monitor_tell(listens) > 0 && clock_ms() < deadline)
+        while (root_tell(listens) > 0 && clock_ms() < deadline)
             sleep_ms(1);
     }
     if (clock_ms() >= deadline)
@@ -39,15 +39,14 @@ static void reload_nginx(void)
     if (master.count == 0)
         return;
 
-    monitor_tell((struct manager_request){ MANAGER_CHILDREN, .pid = *master.items });
-    owned_mem char *children = xstrdup(monitor_text());
+    root_tell((struct manager_request){ MANAGER_CHILDREN, .pid = *master.items });
+    owned_mem char *children = xstrdup(root_reply_text());
     owned_pids struct pids old = { 0 };
     int64_t pid;
     for (char *rest = children; rest && parse_count(strsep(&rest, " "), &pid);)
         pids_add(&old, (pid_t)pid);
 
-    monitor_tell(
-        (struct manager_request){ MANAGER_SIGNAL, .number = SIGHUP, .pid = *master.items });
+    root_tell((struct manager_request){ MANAGER_SIGNAL, .number = SIGHUP, .pid = *master.items });
     await_handover(&old, SERVICE_NGINX, "nginx");
 }
 
@@ -58,12 +57,12 @@ static void reload_nginx(void)
  */
 static void reload_nginx_at_a_standstill(void)
 {
-    monitor_tell((struct manager_request){ MANAGER_HOLD, .number = true });
+    root_tell((struct manager_request){ MANAGER_HOLD, .number = true });
     retire_workers();
     if (ports_connections().open > 0)
         sleep_ms(TURNAROUND_MS);
     reload_nginx();
-    monitor_tell((struct manager_request){ MANAGER_HOLD, .number = false });
+    root_tell((struct manager_request){ MANAGER_HOLD, .number = false });
 }
 
 void reload_front(bool nginx_too)
@@ -96,9 +95,9 @@ static void restart_those_affected(void)
 bool reload(void)
 {
     struct error err;
-    int64_t result = monitor_ask((struct manager_request){ MANAGER_RELOAD }, &err);
+    int64_t result = root_ask((struct manager_request){ MANAGER_RELOAD }, &err);
     if (result >= 0) {
-        monitor_load_settings();
+        root_load_settings();
         restart_those_affected();
     }
 
@@ -108,6 +107,6 @@ bool reload(void)
         log_error("reloaded only in part: %s", err.text);
     else
         log_info("reloaded");
-    monitor_tell((struct manager_request){ MANAGER_RELOADED });
+    root_tell((struct manager_request){ MANAGER_RELOADED });
     return result >= 0;
 }

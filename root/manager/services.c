@@ -7,7 +7,7 @@
 
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "root/manager/monitor.h"
+#include "root/manager/root.h"
 
 /* A service that keeps dying is started this often, and no more. */
 #define RESTART_MS 500
@@ -37,8 +37,8 @@ static struct manager_request about(const struct process *service, enum manager_
 static int launch(struct process *service, struct error *err)
 {
     service->started = clock_ms();
-    pid_t pid = (pid_t)monitor_ask(about(service, MANAGER_START), err);
-    snprintf(service->name, sizeof(service->name), "%.31s", monitor_text());
+    pid_t pid = (pid_t)root_ask(about(service, MANAGER_START), err);
+    snprintf(service->name, sizeof(service->name), "%.31s", root_reply_text());
     service->pid = MAX(pid, 0);
     return MIN(pid, 0);
 }
@@ -85,17 +85,17 @@ int services_start(bool again, struct error *err)
     };
 
     /* So that a missing program shows at once, and each service finds the others' sockets. */
-    int64_t status = monitor_ask((struct manager_request){ MANAGER_OPEN, SERVICE_NGINX }, err);
+    int64_t status = root_ask((struct manager_request){ MANAGER_OPEN, SERVICE_NGINX }, err);
     for (size_t i = 0; i < COUNT_OF(order) && status == 0; i++) {
         if (order[i].wanted)
-            status = monitor_ask((struct manager_request){ MANAGER_OPEN, order[i].kind }, err);
+            status = root_ask((struct manager_request){ MANAGER_OPEN, order[i].kind }, err);
     }
 
     for (size_t i = 0; i < COUNT_OF(order) && status == 0; i++) {
         if (order[i].wanted && order[i].kind < TASK_FIRST)
             status = services_add(order[i].kind, err);
         else if (order[i].wanted && !again)
-            status = monitor_ask((struct manager_request){ MANAGER_START, order[i].kind }, err);
+            status = root_ask((struct manager_request){ MANAGER_START, order[i].kind }, err);
     }
     return (int)status;
 }
@@ -121,7 +121,7 @@ static void empty_redis(void)
     struct error err;
     log_warn("Redis gave up, and run/redis/redis.log says why; it starts again with no sessions, "
              "job records or events");
-    if (monitor_ask((struct manager_request){ MANAGER_EMPTY_REDIS }, &err) < 0)
+    if (root_ask((struct manager_request){ MANAGER_EMPTY_REDIS }, &err) < 0)
         log_error("%s", err.text);
 }
 
@@ -187,11 +187,11 @@ void services_dismiss(enum service kind, int signal)
     {
         if (service->kind != kind)
             continue;
-        monitor_tell(about(service, MANAGER_DISMISS));
+        root_tell(about(service, MANAGER_DISMISS));
         service->dismissed = signal;
         if (service->pid)
-            monitor_tell((struct manager_request){ MANAGER_SIGNAL, .number = (uint32_t)signal,
-                                                   .pid = service->pid });
+            root_tell((struct manager_request){ MANAGER_SIGNAL, .number = (uint32_t)signal,
+                                                .pid = service->pid });
         else
             forget(service);
     }
@@ -203,7 +203,7 @@ void services_restart(enum service kind)
     {
         if (service->kind != kind || service->pid == 0)
             continue;
-        monitor_tell(about(service, MANAGER_STOP));
+        root_tell(about(service, MANAGER_STOP));
         service->pid = 0;
 
         struct error err;
@@ -216,9 +216,9 @@ void services_stop(void)
 {
     while (!TAILQ_EMPTY(&services)) {
         struct process *service = TAILQ_LAST(&services, service_list);
-        monitor_tell(about(service, MANAGER_DISMISS));
+        root_tell(about(service, MANAGER_DISMISS));
         if (service->pid)
-            monitor_tell(about(service, MANAGER_STOP));
+            root_tell(about(service, MANAGER_STOP));
         forget(service);
     }
 }

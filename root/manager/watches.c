@@ -2,7 +2,7 @@
 
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "root/manager/monitor.h"
+#include "root/manager/root.h"
 
 #define LOOK_MS 1000
 /* A reload holds answers for a second, and nodes often come many at a time. */
@@ -17,7 +17,7 @@ static bool has_changed(struct watch *watch, bool wanted, enum manager_op look)
     watch->next_look = clock_ms() + LOOK_MS;
 
     int64_t earlier = watch->fingerprint;
-    watch->fingerprint = monitor_tell((struct manager_request){ look });
+    watch->fingerprint = root_tell((struct manager_request){ look });
     return watch->fingerprint != earlier;
 }
 
@@ -25,7 +25,7 @@ void watch_tools(struct watch *watch)
 {
     struct error err;
     if (has_changed(watch, manager_settings.custom_tools, MANAGER_LOOK_AT_TOOLS) &&
-        monitor_ask((struct manager_request){ MANAGER_LOAD_TOOLS }, &err) < 0)
+        root_ask((struct manager_request){ MANAGER_LOAD_TOOLS }, &err) < 0)
         log_error("the custom tools stay as they were: %s", err.text);
 }
 
@@ -35,7 +35,7 @@ int watch_peers(struct watch *watch, struct error *err)
     if (!has_changed(watch, manager_settings.cluster, MANAGER_LOOK_AT_PEERS))
         return 0;
 
-    int result = (int)monitor_ask((struct manager_request){ MANAGER_LOAD_PEERS }, err);
+    int result = (int)root_ask((struct manager_request){ MANAGER_LOAD_PEERS }, err);
     if (result < 0)
         watch->fingerprint = 0;
     if (result > 0 && !is_first)

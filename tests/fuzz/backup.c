@@ -5,6 +5,9 @@
 #include "lib/io.h"
 #include "lib/text.h"
 #include "lib/tree.h"
+#include "proto/field.h"
+#include "root/jailed/backup/draft.h"
+#include "root/jailed/backup/finish.h"
 #include "root/jailed/backup/reader.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -69,33 +72,53 @@ static int make_root(int outer, const char *name)
     return openat(outer, name, O_RDONLY | O_CLOEXEC);
 }
 
-/* Whatever happens, nothing appears beside the two roots, and the bait keeps its one name. */
-static void check_unpacking(struct archive *in)
+/* The fuzzer's text stands in for a list that a subverted first job wrote. */
+static void write_pairs(int draft, const char *name, const char *text, size_t size)
+{
+    owned_mem char *pairs = xstrndup(text, size);
+    size = strlen(pairs);
+    for (char *end = pairs; (end = strpbrk(end, "\t\n")); end++)
+        *end = '\0';
+    owned_fd int file = openat(draft, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    assert(write_all(file, pairs, size) == 0);
+}
+
+/* Whatever happens, nothing appears beside the roots, and the bait keeps its one name. */
+static void check_unpacking(struct archive *in, const char *text, size_t size)
 {
     char path[] = "/dev/shm/hutch-fuzz-XXXXXX";
     assert(mkdtemp(path));
     owned_fd int outer = open(path, O_RDONLY | O_CLOEXEC);
-    owned_fd int builds = make_root(outer, "builds");
+    owned_fd int images = make_root(outer, "images");
     state = make_root(outer, "state");
-    assert(mkdirat(state, "sandboxes", 0700) == 0 && mkdirat(builds, "old", 0700) == 0 &&
-           mkdirat(builds, ".draft", 0700) == 0);
+    owned_fd int builds = make_root(state, "builds"), draft = make_root(state, DRAFT_DIR);
+    for (const char *const *name = CHOICES("sandboxes", "layers", "released", "db", "secrets");
+         *name; name++)
+        assert(mkdirat(state, *name, 0700) == 0);
+    assert(mkdirat(builds, "old", 0700) == 0);
     assert(mknodat(outer, "bait", S_IFREG | 0600, 0) == 0);
 
     json_auto_t *summary = NULL;
-    const struct destination to = { outer, ".draft", make_sandbox_folder };
+    owned_buffer struct buffer links = { 0 };
+    const struct destination to = { state, &links, make_sandbox_folder };
     reader_unpack(in, &to, &summary, &(struct error){ 0 });
+
+    write_pairs(draft, DRAFT_LINKS, text, size % 2 ? size : 0);
+    write_pairs(draft, DRAFT_NAMES, text, size % 2 ? 0 : size);
+    assert(renameat(state, DRAFT_DIR, builds, ".draft") == 0 &&
+           renameat(state, "builds", images, "builds") == 0);
+    restore_finish(&(struct restored){ state, images, builds, ".draft" }, &(struct error){ 0 });
     close(state);
 
     struct stat bait;
     assert(fstatat(outer, "bait", &bait, 0) == 0 && bait.st_nlink == 1 && bait.st_size == 0);
     assert(unlinkat(builds, "old", AT_REMOVEDIR) == 0);
-    assert(tree_remove(outer, "state") == 0 && tree_remove(outer, "builds") == 0);
+    assert(tree_remove(outer, "state") == 0 && tree_remove(outer, "images") == 0);
     assert(unlinkat(outer, "bait", 0) == 0 && rmdir(path) == 0);
 }
 
 static void fuzz(const char *text, size_t size)
 {
-    (void)size;
     static char bytes[128 * KIB];
     owned_mem char *lines = xstrdup(text);
     size_t packed = pack(lines, bytes, sizeof(bytes));
@@ -106,5 +129,5 @@ static void fuzz(const char *text, size_t size)
         return;
 
     if (reader_check_manifest(in, &(struct error){ 0 }) == 0)
-        check_unpacking(in);
+        check_unpacking(in, text, size);
 }

@@ -6,7 +6,7 @@ import fs from 'node:fs';
 import { buffer, text } from 'node:stream/consumers';
 import { Api, inSandbox } from './api.js';
 import { sql } from './database.js';
-import { hutch, imageDir } from './server.js';
+import { hutch, imageDir, makeFolder, ownServer, removeFolder } from './server.js';
 import { entriesOf, snap } from './snapshots.js';
 import { MiB, VolumeServer, serverOnVolume } from './volume.js';
 
@@ -70,6 +70,19 @@ export function assertRowsMatchFolders(server) {
     assert.equal(base, sql(server, origin));
     assert.ok(!base || fs.existsSync(`${server.dir}/layers/${base}`));
   }
+}
+
+export function ownFolder(test) {
+  const path = makeFolder();
+  test.after(() => removeFolder(path));
+  return path;
+}
+
+export async function restored(test, bytes) {
+  const copy = ownServer(test);
+  await restore(copy, bytes);
+  assertRowsMatchFolders(copy);
+  return copy.start();
 }
 
 // Each name's kind, owner, mode, time, size and target, as the host sees them.

@@ -4,6 +4,8 @@
  */
 #include "proto/backup.h"
 #include "proto/images.h"
+#include "root/jailed/backup/draft.h"
+#include "root/jailed/backup/finish.h"
 #include "root/jailed/backup/restore.h"
 #include "root/jailed/backup/save.h"
 
@@ -27,11 +29,25 @@ static const struct jailed_job jobs[] = {
         .name = "restore",
         .run = restore_run,
         .size = sizeof(struct backup_job),
-        .folders = { { "state", JAIL_WRITE },
-                     { "images", JAIL_WRITE },
-                     { IMAGE_BUILDS, JAIL_WRITE } },
+        .folders = { { "sandboxes", JAIL_WRITE },
+                     { "layers", JAIL_WRITE },
+                     { "released", JAIL_WRITE },
+                     { "db", JAIL_WRITE },
+                     { "secrets", JAIL_WRITE },
+                     { DRAFT_DIR, JAIL_WRITE },
+                     { IMAGE_BUILDS, JAIL_READ } },
         .powers = JAIL_ANY_FILE | JAIL_SET_OWNER | JAIL_OVERLAY,
         .more_calls = "geteuid statfs syncfs",
+    },
+    {
+        .name = "finish-restore",
+        .run = finish_restore_run,
+        .size = sizeof(struct backup_job),
+        .folders = { { "state", JAIL_READ },
+                     { "images", JAIL_WRITE },
+                     { IMAGE_BUILDS, JAIL_WRITE } },
+        .powers = JAIL_ANY_FILE | JAIL_SET_OWNER,
+        .more_calls = "geteuid syncfs",
     },
     { 0 },
 };

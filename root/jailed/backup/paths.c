@@ -108,6 +108,26 @@ int path_of_entry(struct archive_entry *entry, struct entry_path *path, struct e
     return 0;
 }
 
+bool path_is_parent(const char *path)
+{
+    owned_entry_path struct entry_path parts = { 0 };
+    find_rule(path, &parts);
+    for (const struct rule *rule = rules; !parts.part && rule < rules + COUNT_OF(rules); rule++) {
+        if (text_equal(rule->folder, parts.folder) && rule->id &&
+            (!parts.id || (rule->part && rule->id(parts.id))))
+            return true;
+    }
+    return false;
+}
+
+bool path_is_allowed(const char *path, mode_t type, const char *target)
+{
+    owned_entry_path struct entry_path parts = { 0 };
+    const struct rule *rule = find_rule(path, &parts);
+    return rule && !parts.rest && type == rule->type &&
+           (!rule->target || rule->target(target ?: ""));
+}
+
 /* A sandbox writes to its files, so it must share none. */
 int path_of_link_target(struct archive_entry *entry, const struct entry_path *link,
                         struct entry_path *target, struct error *err)

@@ -16,6 +16,10 @@ void entry_path_free(struct entry_path *path);
 
 /* EINVAL for a path, type or target that no backup has. */
 int path_of_entry(struct archive_entry *entry, struct entry_path *path, struct error *err);
-/* The same for what the hard link at `link` leads to. */
+/* Whether it is a folder, such as sandboxes/<id>, that is no entry but has entries in it. */
+bool path_is_parent(const char *path);
+/* Whether a backup can hold such a file outside its trees, or such a tree's top. */
+bool path_is_allowed(const char *path, mode_t type, const char *target);
+/* path_of_entry() for what the hard link at `link` leads to. */
 int path_of_link_target(struct archive_entry *entry, const struct entry_path *link,
                         struct entry_path *target, struct error *err);

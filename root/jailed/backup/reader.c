@@ -5,12 +5,13 @@
 #include "lib/unpack.h"
 #include "proto/images.h"
 #include "proto/rootless.h"
+#include "root/jailed/backup/draft.h"
 #include "root/jailed/backup/format.h"
 #include "root/jailed/backup/paths.h"
 
 #define BLOCK_SIZE (256 * KIB)
 #define JSON_LIMIT ((int64_t)(16 * MIB))
-/* A tree's top is such as state/sandboxes/<id>/upper. */
+/* A tree's top is such as draft/builds/<id>/rootfs. */
 #define TOP_DEPTH 4
 #define NOT_A_BACKUP "this is not a backup, as `hutch backup` writes"
 
@@ -96,16 +97,25 @@ static int begin(struct reader *reader, const struct entry_path *path, struct er
 }
 
 /* Where the entry `name`, which is cut up in `path`, lies beneath the destination's root. */
-static char *locate(const struct reader *reader, const char *name, const struct entry_path *path)
+static char *locate(const char *name, const struct entry_path *path)
 {
     owned_mem char *clean = unpack_clean_path(name);
-    if (!is_of_build(path))
-        return xformat("state/%s", clean);
+    bool in_draft = is_of_build(path) || text_equal(path->folder, CA_FILE_NAME);
+    return in_draft ? xformat(DRAFT_DIR "/%s", clean) : take_ptr(clean);
+}
 
-    owned_mem char *owner = xformat(IMAGE_BUILDS "/%s", path->id);
-    if (!json_get_flag(reader->begun, owner))
-        return take_ptr(clean);
-    return xformat(IMAGE_BUILDS "/%s%s", reader->to->draft, text_after(clean, IMAGE_BUILDS));
+static bool is_installed(const struct reader *reader, const struct entry_path *path)
+{
+    owned_mem char *owner = xformat("%s/%s", path->folder, path->id);
+    return is_of_build(path) && !json_get_flag(reader->begun, owner);
+}
+
+/* This job cannot write to the installed builds, and so cannot link to their files. */
+static void defer_link(struct buffer *links, const char *name, const char *target)
+{
+    owned_mem char *clean_name = unpack_clean_path(name), *clean_target = unpack_clean_path(target);
+    buffer_add(links, clean_name, strlen(clean_name) + 1);
+    buffer_add(links, clean_target, strlen(clean_target) + 1);
 }
 
 static int unpack_entry(struct reader *reader, struct archive_entry *entry, struct error *err)
@@ -122,8 +132,13 @@ static int unpack_entry(struct reader *reader, struct archive_entry *entry, stru
     if (archive_entry_filetype(entry) == AE_IFIFO && unpack_has_mark(entry, SOCKET_MARK))
         archive_entry_set_filetype(entry, AE_IFSOCK);
 
-    owned_mem char *to = locate(reader, archive_entry_pathname(entry), &path);
-    owned_mem char *from = link ? locate(reader, link, &target) : NULL;
+    if (link && is_installed(reader, &target)) {
+        defer_link(reader->to->links, archive_entry_pathname(entry), link);
+        return 0;
+    }
+
+    owned_mem char *to = locate(archive_entry_pathname(entry), &path);
+    owned_mem char *from = link ? locate(link, &target) : NULL;
     return unpacker_add(&reader->unpacker, entry, to, from, err);
 }
 

@@ -6,12 +6,12 @@
 
 struct destination {
     /*
-     * Has the state folder as "state", whose own folders are empty, and the image builds as
-     * "builds". The builds that are there already are passed over.
+     * Has the state folder's own folders, which are empty; the installed image builds as "builds",
+     * which are passed over; and an empty DRAFT_DIR for the others.
      */
     int root;
-    const char *draft; /* an empty folder among those, for the new ones */
-    /* Makes state/sandboxes/<id>. */
+    struct buffer *links; /* gets the text of DRAFT_LINKS */
+    /* Makes sandboxes/<id>. */
     int (*make_sandbox_folder)(const char *id, struct error *err);
 };
 

@@ -1,4 +1,4 @@
-#include "root/manager/monitor.h"
+#include "root/manager/root.h"
 
 #include "lib/log.h"
 
@@ -6,7 +6,7 @@ struct manager_settings manager_settings;
 
 static struct manager_reply reply;
 
-int64_t monitor_ask(struct manager_request request, struct error *err)
+int64_t root_ask(struct manager_request request, struct error *err)
 {
     if (write(MANAGER_REQUEST_FD, &request, sizeof(request)) != sizeof(request) ||
         read(MANAGER_REQUEST_FD, &reply, sizeof(reply)) != sizeof(reply))
@@ -16,23 +16,23 @@ int64_t monitor_ask(struct manager_request request, struct error *err)
     return reply.result;
 }
 
-int64_t monitor_tell(struct manager_request request)
+int64_t root_tell(struct manager_request request)
 {
     struct error ignored;
-    return monitor_ask(request, &ignored);
+    return root_ask(request, &ignored);
 }
 
-const char *monitor_text(void)
+const char *root_reply_text(void)
 {
     return reply.text;
 }
 
-bool monitor_load_settings(void)
+bool root_load_settings(void)
 {
     static json_t *values; /* the members point into it */
-    bool announced = monitor_tell((struct manager_request){ MANAGER_SETTINGS }) > 0;
+    bool announced = root_tell((struct manager_request){ MANAGER_SETTINGS }) > 0;
     json_decref(values);
-    values = json_loads(monitor_text(), 0, NULL);
+    values = json_loads(root_reply_text(), 0, NULL);
     manager_settings = (struct manager_settings){ 0 };
     members_unpack(manager_settings_fields, values, &manager_settings);
     log_init("hutch", manager_settings.log_level);
