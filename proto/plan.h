@@ -13,6 +13,7 @@
 /* `hutch-config JOB FD`. The descriptor is a file with the request, which the answer replaces. */
 #define JOB_READ "read"             /* a command line to a checked configuration */
 #define JOB_READ_IMAGE "read-image" /* the same for `hutch image`, with PLAN_ACTION */
+#define JOB_READ_MOVE "read-move"   /* and for `hutch database` */
 /* These follow one of those. */
 #define JOB_START "start"
 #define JOB_RECIPE "recipe"     /* reads what an image build is given, and finds its base */

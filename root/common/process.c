@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/capability.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -12,6 +11,7 @@
 #include "proto/layout.h"
 #include "proto/settings.h"
 #include "proto/shares.h"
+#include "root/common/job_io.h"
 
 #define STOP_SECONDS 10
 
@@ -85,17 +85,14 @@ pid_t process_launch(const struct service_spec *spec, const struct plan *plan, s
 
 int process_run(const struct service_spec *spec, const struct plan *plan, struct error *err)
 {
-    owned_fd int output = memfd_create("output", MFD_CLOEXEC);
+    owned_fd int output = messages_open();
     pid_t pid = spawn(spec, plan, output, err);
     if (pid < 0)
         return pid;
 
     int status;
     if (waitpid(pid, &status, 0) > 0 && status == 0) {
-        owned_buffer struct buffer lines = { 0 };
-        lseek(output, 0, SEEK_SET);
-        read_to_end(output, MIB, &lines);
-        write_all(STDERR_FILENO, lines.data, lines.size);
+        messages_print(output, stderr);
         return 0;
     }
 

@@ -188,12 +188,12 @@ int state_furnish(struct error *err)
                ?: make_spare_file(OPERATOR_KEY_NAME, err) ?: make_spare_file(AGENT_KEY_NAME, err);
 }
 
-int state_empty_redis(struct error *err)
+int state_furnish_one(const char *path, struct error *err)
 {
     const struct folder *folder = folders;
-    while (!text_equal(folder->path, REDIS_DIR))
+    while (!text_equal(folder->path, path))
         folder++;
-    if (tree_remove(AT_FDCWD, REDIS_DIR) < 0 || furnish(folder) < 0)
-        return error_errno(err, "empty redis/ in the state folder");
+    if (furnish(folder) < 0)
+        return error_errno(err, "set up %s/ in the state folder", path + sizeof(STATE_DIR));
     return 0;
 }

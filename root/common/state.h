@@ -15,5 +15,5 @@ int state_bind(const char *path, struct error *err);
 int state_open(const char *given, char **path, struct error *err);
 /* Empties the run folder, and gives each service its own folders. */
 int state_furnish(struct error *err);
-/* For a Redis that cannot start on what its folder holds. */
-int state_empty_redis(struct error *err);
+/* The same for one of those folders, which it makes if need be. */
+int state_furnish_one(const char *path, struct error *err);

@@ -32,6 +32,22 @@ static int read_config(struct planner *planner, struct error *err)
     return 0;
 }
 
+static int read_config_for_move(struct planner *planner, struct error *err)
+{
+    if (!text_equal(planner_operand(planner, 0), "move"))
+        return error_set(err, EINVAL, "the only action is move; see `hutch database --help`");
+
+    json_auto_t *flags = json_loads(planner_given(planner, GIVEN_FLAGS), 0, NULL);
+    const char *usual = getenv("HUTCH_STATE_DIR");
+    if (usual && !json_object_get(flags, "state-dir") && !json_object_get(flags, "config"))
+        json_set_text(flags, "state-dir", usual);
+    if (config_load(planner, flags, err) < 0)
+        return error_result(err);
+    if (!planner->config.database)
+        return error_set(err, EINVAL, "name an empty PostgreSQL database with --database");
+    return 0;
+}
+
 static int plan_start(struct planner *planner, struct error *err)
 {
     return server_plan(planner, err) ?: cgroups_plan(planner, err);
@@ -49,6 +65,7 @@ static const struct job {
 } jobs[] = {
     { JOB_READ, read_config, READS_FILES },
     { JOB_READ_IMAGE, image_usage_plan, READS_FILES },
+    { JOB_READ_MOVE, read_config_for_move, READS_FILES },
     { JOB_START, plan_start, READS_FILES },
     { JOB_RECIPE, recipe_plan, READS_FILES },
     { JOB_BUILD, plan_build, READS_FILES },

@@ -2,10 +2,7 @@
 #include <sys/mount.h>
 
 #include "lib/io.h"
-#include "lib/text.h"
-#include "proto/command.h"
 #include "proto/commands.h"
-#include "proto/layout.h"
 #include "root/common/job_io.h"
 #include "root/common/privilege.h"
 #include "root/common/process.h"
@@ -21,18 +18,9 @@ static int enter_folder(const char *given, struct error *err)
     if (make_path(RUN_DIR, 0755) < 0 ||
         mount("tmpfs", RUN_DIR, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=755") < 0)
         return error_errno(err, "set up run/ in the state folder");
-    return 0;
-}
 
-/* A folder that was restored, and has not been served since, is still root's. */
-static int give_database_to_worker(struct error *err)
-{
-    struct stat info;
-    if (stat(DATABASE_DIR, &info) == 0 && info.st_uid == 0 &&
-        (lchown(DATABASE, WORKER_UID, BACKEND_GID) < 0 ||
-         chown(DATABASE_DIR, WORKER_UID, BACKEND_GID) < 0))
-        return error_errno(err, "set up db/ in the state folder");
-    return 0;
+    /* A folder that was restored, and has not been served since, is still root's. */
+    return state_furnish_one(DATABASE_DIR, err);
 }
 
 static int copy_rows(const struct plan *plan, struct error *err)
@@ -62,30 +50,17 @@ static int move(const struct plan *plan, struct error *err)
     if (forwarder < 0)
         return forwarder;
 
-    int status = give_database_to_worker(err) ?: copy_rows(plan, err);
+    int status = copy_rows(plan, err);
     process_stop(forwarder);
     return status;
 }
 
 static int run_database(const struct invocation *invocation, struct error *err)
 {
-    if (!text_equal(invocation->operands[0], "move"))
-        return error_set(err, EINVAL, "the only action is move; see `hutch database --help`");
-
-    json_t *flags = invocation->given;
-    const char *usual = getenv("HUTCH_STATE_DIR");
-    if (usual && !json_object_get(flags, "state-dir") && !json_object_get(flags, "config"))
-        json_set_text(flags, "state-dir", usual);
-
-    owned_plan struct plan plan = { 0 };
-    if (plan_read(JOB_READ, invocation, &plan, err) < 0)
-        return error_result(err);
-    if (!plan.config.database)
-        return error_set(err, EINVAL, "name an empty PostgreSQL database with --database");
-
     umask(022);
-
-    if (become_root(plan.config.rootless, "entering the state folder", err) < 0 ||
+    owned_plan struct plan plan = { 0 };
+    if (plan_read(JOB_READ_MOVE, invocation, &plan, err) < 0 ||
+        become_root(plan.config.rootless, "entering the state folder", err) < 0 ||
         enter_folder(plan.config.state_dir, err) < 0 ||
         plan_make(JOB_DATABASE, &plan, &plan, err) < 0 || plan_write_files(&plan, err) < 0)
         return error_result(err);

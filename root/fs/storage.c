@@ -26,7 +26,7 @@ int storage_make(const char *path, struct error *err)
     if (storage_around(path)->make(path, err) < 0)
         return error_result(err);
 
-    owned_fd int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    owned_fd int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0 || fchmod(folder, 0700) < 0)
         return error_errno(err, "make the sandbox's folder");
     return take_fd(&folder);

@@ -89,7 +89,7 @@ static int make_project(const char *path, struct error *err)
     if (make_folder(path, err) < 0)
         return error_result(err);
 
-    owned_fd int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    owned_fd int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     uint32_t first = first_candidate(folder, path);
     for (uint32_t project = first; project < first + CANDIDATES; project++) {
         struct quota quota;

@@ -8,6 +8,7 @@
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "lib/tree.h"
 #include "proto/node.h"
 #include "proto/services.h"
 #include "root/common/image_users.h"
@@ -147,7 +148,9 @@ int64_t request_serve(struct server *server, const struct manager_request *reque
     case MANAGER_HOLD:
         return request->number ? file_publish(HOLD_FILE, "", 0644, err) : unlink(HOLD_FILE) == 0;
     case MANAGER_EMPTY_REDIS:
-        return state_empty_redis(err);
+        return tree_remove(AT_FDCWD, REDIS_DIR) < 0
+                   ? error_errno(err, "empty redis/ in the state folder")
+                   : state_furnish_one(REDIS_DIR, err);
     case MANAGER_IS_EXPELLED:
         return faccessat(AT_FDCWD, NODE_EXPELLED_FILE, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     case MANAGER_LOOK_AT_TOOLS:

@@ -59,8 +59,10 @@ static void add_names(const struct backup_job *job, const char *id, const json_t
 
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_text(json_array_get(names, i)) ?: "";
-        if (text_is_name(name))
-            buffer_printf(into, "%s%c%s%c", name, '\0', id, '\0');
+        if (!text_is_name(name))
+            continue;
+        buffer_add(into, name, strlen(name) + 1);
+        buffer_add(into, id, strlen(id) + 1);
     }
 }
 
