@@ -144,7 +144,10 @@ int api_failure(long status, const struct buffer *body, struct error *err)
 {
     json_auto_t *failure = json_loads(buffer_text(body), 0, NULL);
     const char *message = json_get_text(failure, "message");
-    int code = status == 404 ? ENOENT : status == 502 || status == 503 ? EHOSTDOWN : EIO;
+    int code = status == 404                    ? ENOENT
+               : status == 409                  ? EBUSY
+               : status == 502 || status == 503 ? EHOSTDOWN
+                                                : EIO;
     return message ? error_set(err, code, "%s", message)
                    : error_set(err, code, "the server answered %ld", status);
 }

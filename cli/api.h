@@ -49,7 +49,7 @@ void request_free(struct request *request);
 void request_init(struct request *request, const struct api *api, const char *method,
                   const char *path);
 void request_header(struct request *request, const char *format, ...) printf_like(2, 3);
-/* EHOSTDOWN when no whole answer came; otherwise a failure has the server's message. */
+/* EHOSTDOWN when no whole answer came. Other failures have the server's message; EBUSY is 409. */
 int request_perform(struct request *request, struct error *err);
 const char *request_response_header(const struct request *request, const char *name);
 int api_failure(long status, const struct buffer *body, struct error *err);

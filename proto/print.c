@@ -2,16 +2,44 @@
 
 #include <ctype.h>
 #include <sys/param.h>
+#include <unistr.h>
 
 #include "lib/text.h"
 #include "proto/field.h"
 
 #define COLUMN_LIMIT 12
 
+/* Terminals obey the C1 controls too. The marks of direction make text read as other text. */
+static bool is_control(ucs4_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x202a && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+size_t harmless_prefix(const char *bytes, size_t size)
+{
+    size_t done = 0;
+    ucs4_t character;
+    for (int length; done < size; done += (size_t)length) {
+        length = u8_mbtoucr(&character, (const uint8_t *)bytes + done, size - done);
+        if (length <= 0 || is_control(character))
+            break;
+    }
+    return done;
+}
+
 void print_plain(FILE *to, const char *text)
 {
-    for (; text && *text; text++)
-        fputc(iscntrl((unsigned char)*text) ? '?' : *text, to);
+    for (size_t left = text ? strlen(text) : 0; left > 0; text++, left--) {
+        size_t size = harmless_prefix(text, left);
+        fwrite(text, 1, size, to);
+        if (size == left)
+            return;
+        fputc('?', to);
+        text += size;
+        left -= size;
+    }
 }
 
 void complain(const char *message)
@@ -23,7 +51,11 @@ void complain(const char *message)
 
 void print_json(const json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2));
+    /* jansson escapes only the controls of ASCII, unless it escapes all that is not ASCII. */
+    owned_buffer struct buffer line = { 0 };
+    json_add(&line, value);
+    bool is_harmless = harmless_prefix(line.data, line.size) == line.size;
+    json_dumpf(value, stdout, JSON_INDENT(2) | (is_harmless ? 0 : JSON_ENSURE_ASCII));
     putchar('\n');
 }
 

@@ -3,7 +3,10 @@
 
 #include "lib/json.h"
 
-/* Text from a sandbox could hold escape sequences; these print "?" for each control character. */
+/* How many bytes at the start are UTF-8 without a control character, which could steer a terminal.
+ */
+size_t harmless_prefix(const char *bytes, size_t size);
+/* For text from a sandbox: these print "?" for each other byte. */
 void print_plain(FILE *to, const char *text);
 void complain(const char *message);
 

@@ -7,6 +7,8 @@ void mounted_free(struct mounted *here)
 {
     free(here->sandbox);
     free(here->path);
+    free(here->host_top);
+    free(here->top);
 }
 
 static bool is_better(const json_t *mount, const json_t *best)
@@ -36,8 +38,9 @@ int mounted_find(const struct api *api, struct mounted *here, struct error *err)
 
     if (best) {
         here->sandbox = xstrdup(json_get_text(best, "sandbox") ?: "");
-        here->path = xformat("%s%s", json_get_text(best, "path") ?: "",
-                             current + strlen(json_get_text(best, "folder")));
+        here->host_top = xstrdup(json_get_text(best, "folder"));
+        here->top = xstrdup(json_get_text(best, "path") ?: "");
+        here->path = xformat("%s%s", here->top, current + strlen(here->host_top));
     }
     return 0;
 }

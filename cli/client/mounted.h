@@ -4,8 +4,9 @@
 #include "cli/api.h"
 
 struct mounted {
-    char *sandbox; /* its name; NULL if none of the caller's has the folder */
-    char *path;    /* of the current folder, in that sandbox */
+    char *sandbox;        /* its name; NULL if none of the caller's has the folder */
+    char *path;           /* of the current folder, in that sandbox */
+    char *host_top, *top; /* of the mount, on the host and in the sandbox */
 };
 
 void mounted_free(struct mounted *here);

@@ -1,5 +1,7 @@
 /* `hutch snapshot`. */
+#include "cli/changes.h"
 #include "cli/manage.h"
+#include "cli/pager.h"
 #include "lib/codec.h"
 #include "lib/io.h"
 #include "lib/text.h"
@@ -38,21 +40,15 @@ static int create(const struct management *management, json_t **result, struct e
                        arguments_of(management, "name", CHOICES("sandbox")), result, err);
 }
 
-/* A patch holds a sandbox's text, which must not steer a terminal. */
-static void print_patch(const char *patch)
+static int show_patch(const json_t *options, const char *text, struct error *err)
 {
-    owned_mem char *copy = xstrdup(patch);
-    if (!isatty(STDOUT_FILENO)) {
-        fputs(patch, stdout);
-        return;
-    }
-    for (char *rest = copy; rest && *rest;) {
-        size_t size = strcspn(rest, "\t\n");
-        char separator = rest[size];
-        print_plain(stdout, strsep(&rest, "\t\n"));
-        if (separator)
-            putchar(separator);
-    }
+    FILE *patch = fmemopen((char *)text, strlen(text), "r");
+    if (!patch)
+        return error_errno(err, "read the patch");
+    output_begin_paged(options);
+    print_patch(patch);
+    fclose(patch);
+    return output_end(err);
 }
 
 static int diff(const struct management *management, json_t **result, struct error *err)
@@ -67,10 +63,11 @@ static int diff(const struct management *management, json_t **result, struct err
         return 0;
     }
 
-    if (json_object_get(answer, "patch"))
-        print_patch(json_get_text(answer, "patch"));
-    else
+    const char *patch = json_get_text(answer, "patch");
+    if (!patch)
         print_table(json_object_get(answer, "changes"), CHOICES("kind", "path"));
+    else if (show_patch(management->options, patch, err) < 0)
+        return error_result(err);
     if (json_get_text(answer, "message"))
         complain(json_get_text(answer, "message"));
     return 0;
@@ -186,6 +183,7 @@ const struct command snapshot_command = {
         { .name = "to", .help = "diff: another snapshot, not the sandbox now." },
         { .name = "path", .help = "diff: only this file or folder." },
         { .name = "patch", .aliases = "p", .type = FIELD_FLAG, .help = "diff: print a unified diff." },
+        PAGER_OPTIONS,
         { .name = "image", .help = "import: lay it over this image." },
         { .name = "disk", .help = "import: the most that it may unpack to." },
         JSON_OPTION,
