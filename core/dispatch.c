@@ -2,6 +2,7 @@
 
 #include "core/call/audit.h"
 #include "core/cluster.h"
+#include "core/history/save.h"
 #include "core/sandbox/guest.h"
 #include "core/sandbox/streams.h"
 #include "core/sandbox/target.h"
@@ -29,6 +30,18 @@ static int refuse_role(const struct operation *operation, struct error *err)
                      operation->access == ACCESS_ADMIN ? "an admin" : "the operator");
 }
 
+static int run_handler(struct call *call, json_t *result, struct error *err)
+{
+    const struct operation *operation = call->operation;
+    int status = (operation->in_worker ?: forwarders[operation->flow])(call, result, err);
+    if (call->history.changes && operation->effect != EFFECT_NONE) {
+        history_save_call(call, NULL);
+        if (checkpoints_apply(call)) /* then `checkpoint` names a snapshot */
+            json_object_del(call->notes, "checkpoint");
+    }
+    return status;
+}
+
 int call_dispatch(struct call *call, const json_t *given, json_t *result, struct error *err)
 {
     const struct operation *operation = call->operation;
@@ -48,9 +61,8 @@ int call_dispatch(struct call *call, const json_t *given, json_t *result, struct
     if (converted < 0 || target_find(call, err) < 0)
         return error_result(err);
 
-    worker_handler *handler = operation->in_worker ?: forwarders[operation->flow];
-    return checkpoints_apply(call) ? checkpoints_run(call, handler, result, err)
-                                   : handler(call, result, err);
+    return checkpoints_apply(call) ? checkpoints_run(call, run_handler, result, err)
+                                   : run_handler(call, result, err);
 }
 
 static int dispatch_anywhere(struct call *call, const json_t *given, json_t *result,
@@ -79,6 +91,10 @@ int call_run(const struct operation *operation, const struct caller *caller, str
     frame_heed(-1);
     if (status < 0 || !client->quiet)
         audit_record_call(&call, given, outcome, status < 0 ? err : NULL);
+
+    const char *checkpoint = json_get_text(call.notes, "checkpoint");
+    if (status < 0 && checkpoint)
+        json_add_message(call.notes, "What it changed is checkpoint %.64s.", checkpoint);
 
     const char *notes = json_get_text(call.notes, "message");
     if (status < 0)

@@ -7,6 +7,7 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "proto/event_fields.h"
+#include "proto/history_due.h"
 #include "proto/layout.h"
 #include "proto/supervisor.h"
 #include "relay/bus_audit.h"
@@ -58,6 +59,11 @@ static int take_event(const char *sandbox, const json_t *event, struct error *er
 
 static int take_message(struct feed *feed, const json_t *message, struct error *err)
 {
+    if (json_object_get(message, "unsaved")) {
+        history_mark_due(feed->sandbox);
+        return 0;
+    }
+
     const json_t *call = json_object_get(message, "call");
     if (!call)
         return take_event(feed->sandbox, json_object_get(message, "event"), err);

@@ -33,6 +33,7 @@ void call_reset(struct call *call)
 {
     json_decref(take_ptr(call->arguments));
     json_decref(take_ptr(call->elsewhere));
+    json_decref(take_ptr(call->history.changes));
     sandbox_free(&call->sandbox);
     drop_fd(&call->guest);
     drop_fd(&call->presence);

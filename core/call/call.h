@@ -18,6 +18,14 @@ struct call {
     json_t *elsewhere; /* with ERROR_OTHER_NODE: a row whose node runs it, if not the sandbox's */
     struct span span;
     int64_t checked; /* when the caller's rights last were */
+
+    /* For core/history/save.h. */
+    struct {
+        json_t *changes;     /* what the guest has said that the call changed */
+        bool starts_at_base; /* the sandbox had no store, and its guest needed no save */
+        bool has_failed;
+        int64_t since_us; /* when the changes before the call were saved */
+    } history;
 };
 
 struct call call_begin(const struct operation *operation, const struct caller *caller,

@@ -1,14 +1,17 @@
 #include "core/sandbox/guest.h"
 
+#include "core/history/save.h"
 #include "core/sandbox/project.h"
 #include "core/sandbox/secrets.h"
 #include "core/sandbox/supervisor.h"
 #include "lib/socket.h"
 #include "proto/errors.h"
 #include "proto/guest_settings.h"
+#include "proto/history.h"
 #include "proto/layout.h"
 #include "proto/settings.h"
 #include "proto/shell_fields.h"
+#include "store/history/store.h"
 
 /* On top of the time that the arguments themselves allow. */
 #define PATIENCE_SECONDS 90
@@ -97,20 +100,49 @@ static int take_error(const json_t *failure, struct error *err)
                      message ?: "the sandbox sent a bad answer");
 }
 
-int guest_send(struct call *call, const struct operation *operation, const json_t *arguments,
-               struct error *err)
+static int send_request(struct call *call, const struct operation *operation,
+                        const json_t *arguments, enum history_request history, struct error *err)
 {
     json_auto_t *request = request_for(call, operation, arguments);
+    json_set_integer(request, "history", call->sandbox.settings.history ? history : HISTORY_OFF);
     if (frame_send_message(call->guest, request, deadline_in(PATIENCE_SECONDS), err) < 0)
         return explain_silence(err);
     return 0;
 }
 
+int guest_send(struct call *call, const struct operation *operation, const json_t *arguments,
+               struct error *err)
+{
+    return send_request(call, operation, arguments, HISTORY_REGARDLESS, err);
+}
+
+static int reconnect(struct call *call, struct error *err)
+{
+    if (call->guest < 0 && (call->guest = guest_dial(call->sandbox.id, err)) < 0)
+        return error_set(err, ECONNRESET, "the sandbox has stopped");
+    return 0;
+}
+
+int guest_save_first(struct call *call, struct error *err)
+{
+    if (!call->sandbox.settings.history)
+        return 0;
+    drop_fd(&call->guest); /* a guest does not wait long for its request */
+    history_save_before_call(call);
+    return reconnect(call, err);
+}
+
 int guest_receive(struct call *call, struct frame *frame, int64_t deadline, struct error *err)
 {
     if (call_wait(call, call->guest, deadline, err) == 0 &&
-        frame_receive(call->guest, frame, deadline_in(FRAME_SECONDS), err) >= 0)
+        frame_receive(call->guest, frame, deadline_in(FRAME_SECONDS), err) >= 0) {
+        json_t *changes = json_object_get(frame->message, "changes");
+        if (changes) {
+            json_decref(call->history.changes);
+            call->history.changes = json_incref(changes);
+        }
         return 0;
+    }
 
     const char *cause = err->code == ECONNRESET ? supervisor_stop_cause(&call->sandbox) : NULL;
     int status = explain_silence(err);
@@ -135,19 +167,32 @@ static int64_t deadline_for(const json_t *arguments)
                        queueing + PATIENCE_SECONDS);
 }
 
+static int ask_once(struct call *call, const struct operation *operation, const json_t *arguments,
+                    enum history_request history, json_t *result, struct error *err)
+{
+    owned_frame struct frame reply = { 0 };
+    bool answered = reconnect(call, err) == 0 &&
+                    send_request(call, operation, arguments, history, err) == 0 &&
+                    guest_receive(call, &reply, deadline_for(arguments), err) == 0;
+    drop_fd(&call->guest);
+    return answered ? guest_take_result(operation, &reply, result, err) : error_result(err);
+}
+
 int guest_ask(struct call *call, const char *name, const json_t *arguments, json_t *result,
               struct error *err)
 {
-    if (call->guest < 0 && (call->guest = guest_dial(call->sandbox.id, err)) < 0)
-        return error_set(err, ECONNRESET, "the sandbox has stopped");
-
     const struct operation *operation = operation_find(name);
-    owned_frame struct frame reply = { 0 };
-    bool answered = guest_send(call, operation, arguments, err) == 0 &&
-                    guest_receive(call, &reply, deadline_for(arguments), err) == 0;
-    drop_fd(&call->guest);
-    if (!answered || guest_take_result(operation, &reply, result, err) < 0)
-        return error_result(err);
+    call->history.starts_at_base = operation->effect != EFFECT_NONE &&
+                                   call->sandbox.settings.history &&
+                                   !history_exists(call->sandbox.id);
+    enum history_request history = call->history.starts_at_base ? HISTORY_NO_STORE : HISTORY_ON;
+
+    int status = ask_once(call, operation, arguments, history, result, err);
+    if (status == -ERROR_UNSAVED)
+        status = guest_save_first(call, err)
+                     ?: ask_once(call, operation, arguments, HISTORY_REGARDLESS, result, err);
+    if (status < 0)
+        return status;
     project_explain_git(&call->sandbox, result);
     return 0;
 }

@@ -18,7 +18,8 @@ int guest_ask(struct call *call, const char *operation, const json_t *arguments,
 int guest_ask_briefly(const char *sandbox, const char *operation, double seconds, json_t *result,
                       struct error *err);
 
-/* The steps of a call, for streams. */
+/* The steps of a call, for streams. One that changes files starts with the first, for history. */
+int guest_save_first(struct call *call, struct error *err);
 int guest_send(struct call *call, const struct operation *operation, const json_t *arguments,
                struct error *err);
 int guest_receive(struct call *call, struct frame *frame, int64_t deadline, struct error *err);

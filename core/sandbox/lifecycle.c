@@ -1,6 +1,7 @@
 #include "core/sandbox/lifecycle.h"
 
 #include "core/cluster.h"
+#include "core/history/save.h"
 #include "core/policy_files.h"
 #include "core/sandbox/admission.h"
 #include "core/sandbox/events.h"
@@ -10,6 +11,7 @@
 #include "lib/io.h"
 #include "lib/log.h"
 #include "proto/errors.h"
+#include "proto/history_due.h"
 #include "proto/node.h"
 #include "store/redis/jobs.h"
 #include "store/tables/node_files.h"
@@ -84,6 +86,14 @@ static int refuse_suspended(const struct sandbox *sandbox, struct error *err)
                      sandbox->user);
 }
 
+static int destroy(const struct sandbox *sandbox, struct error *err)
+{
+    if (supervisor_ask(SUPERVISOR_DESTROY, sandbox, err) < 0)
+        return error_result(err);
+    history_delete(sandbox->id);
+    return 0;
+}
+
 static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *reason,
                  struct error *err)
 {
@@ -94,8 +104,7 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
     int status = sandboxes_set_state(sandbox, state, reason, err);
 
     /* On a full disk the files must go first, to make room for the record of that. */
-    if (status == -ENOSPC && state == SANDBOX_DELETING &&
-        supervisor_ask(SUPERVISOR_DESTROY, sandbox, err) == 0) {
+    if (status == -ENOSPC && state == SANDBOX_DELETING && destroy(sandbox, err) == 0) {
         for (int64_t deadline = deadline_in(TRASH_SECONDS);
              status == -ENOSPC && clock_ms() < deadline; sleep_ms(100))
             status = sandboxes_set_state(sandbox, state, reason, err);
@@ -110,6 +119,9 @@ static int enter(struct sandbox *sandbox, enum sandbox_state state, const char *
 
 static int act(enum supervisor_op action, const struct sandbox *sandbox, struct error *err)
 {
+    if (action == SUPERVISOR_DESTROY)
+        return destroy(sandbox, err);
+
     bool starts = action == SUPERVISOR_CREATE || action == SUPERVISOR_START;
     if (starts && (refuse_suspended(sandbox, err) < 0 || runtime_check_start(sandbox, err) < 0 ||
                    policy_files_publish_sandbox(sandbox, err) < 0))
@@ -140,6 +152,23 @@ static const char *reason_for(const struct transition *row, const struct sandbox
                   : row->reason;
 }
 
+/* An eviction does not wait for the guest. The next start finds what it had not saved. */
+static void save_history_before(const struct transition *row, const struct sandbox *sandbox)
+{
+    if (row->from == SANDBOX_RUNNING && row->event != SANDBOX_EVICT &&
+        (row->to == SANDBOX_STOPPED || row->to == SANDBOX_PAUSED))
+        history_save_last(sandbox, row->to == SANDBOX_STOPPED);
+}
+
+/* A save of files that were there before takes time, so it begins before a call waits for it. */
+static void tell_history_after(const struct transition *row, const struct sandbox *sandbox)
+{
+    bool has_files = row->action == SUPERVISOR_START ||
+                     (row->action == SUPERVISOR_CREATE && sandbox->settings.mounts);
+    if (sandbox->state == SANDBOX_RUNNING && sandbox->settings.history && has_files)
+        history_mark_due(sandbox->id);
+}
+
 static int step(struct sandbox *sandbox, enum sandbox_event event, struct error *err)
 {
     bool despite_drain = event == SANDBOX_START_HERE;
@@ -159,8 +188,13 @@ static int step(struct sandbox *sandbox, enum sandbox_event event, struct error 
 
         struct error ignored;
         const char *reason = reason_for(row, sandbox);
-        if (act(row->action, sandbox, err) == 0)
-            return enter(sandbox, row->to, reason, err);
+        save_history_before(row, sandbox);
+        if (act(row->action, sandbox, err) == 0) {
+            int status = enter(sandbox, row->to, reason, err);
+            tell_history_after(row, sandbox);
+            return status;
+        }
+        history_distrust(sandbox->id);
         enter(sandbox, row->on_failure, err->text, &ignored);
         return error_result(err);
     }
@@ -280,6 +314,8 @@ int lifecycle_reconfigure(struct sandbox *sandbox, const char *name,
     wanted.settings = *changed;
 
     bool running = sandbox_has_processes(sandbox);
+    if (!changed->history)
+        history_distrust(sandbox->id);
     if (admission_to_change(sandbox, changed, err) < 0)
         return error_result(err);
     if ((!running || supervisor_ask(SUPERVISOR_ADJUST, &wanted, err) >= 0) &&

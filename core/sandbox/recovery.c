@@ -3,10 +3,12 @@
 #include <sys/stat.h>
 
 #include "core/cluster.h"
+#include "core/history/save.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/supervisor.h"
-#include "lib/clock.h"
+#include "lib/io.h"
 #include "lib/log.h"
+#include "proto/layout.h"
 #include "proto/node.h"
 #include "store/sql/sql.h"
 #include "store/tables/tenants.h"
@@ -101,6 +103,24 @@ static int remove_orphan(const json_t *orphan, struct error *err)
     return supervisor_run(NULL, &request, &(struct supervisor_reply){ 0 }, err);
 }
 
+/* A history stays for as long as this node has either the sandbox's files or its row. */
+static int remove_orphaned_histories(const json_t *rows, struct error *err)
+{
+    json_auto_t *known = json_object();
+    owned_dir DIR *stores = dir_open(AT_FDCWD, HISTORY_DIR);
+    if (list_folders(known, err) < 0)
+        return error_result(err);
+    each_sandbox (sandbox, rows)
+        json_set_flag(known, sandbox.id, true);
+
+    for (struct dirent *file; stores && (file = dir_next(stores));) {
+        owned_mem char *id = xstrndup(file->d_name, strcspn(file->d_name, "."));
+        if (sandbox_id_valid(id) && !json_object_get(known, id))
+            history_delete(id);
+    }
+    return 0;
+}
+
 /* A row without files is kept, because its operator may yet put them back. */
 static int reconcile_sandbox(struct sandbox *sandbox, const json_t *folders, struct error *err)
 {
@@ -140,7 +160,7 @@ int recovery_reconcile(struct error *err)
         if (reconcile_sandbox(&sandbox, folders, err) < 0)
             log_warn("cannot recover %s: %s", sandbox.id, err->text);
     }
-    return 0;
+    return remove_orphaned_histories(rows, err);
 }
 
 static int finish(struct sandbox *sandbox, struct error *err)

@@ -13,7 +13,8 @@
 
 int stream_upload(struct call *call, json_t *result, struct error *err)
 {
-    if (guest_send(call, call->operation, call->arguments, err) < 0)
+    if (guest_save_first(call, err) < 0 ||
+        guest_send(call, call->operation, call->arguments, err) < 0)
         return error_result(err);
 
     /* A guest that stops taking the bytes has an answer that says why. */

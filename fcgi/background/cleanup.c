@@ -7,6 +7,7 @@
 #include "core/snapshot/lifecycle.h"
 #include "core/snapshot/reclaim.h"
 #include "fcgi/background/audit_pruning.h"
+#include "fcgi/background/history_saves.h"
 #include "fcgi/background/reserve.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -100,5 +101,5 @@ int cleanup_start(struct error *err)
     /* The server is not ready before it has its room. A failure is logged when it happens again. */
     reserve_keep(err);
 
-    return audit_open(err) ?: start_each(jobs, err) ?: start_each(cluster->jobs, err);
+    return audit_open(err) ?: history_saves_start(err) ?: start_each(jobs, err) ?: start_each(cluster->jobs, err);
 }

@@ -33,7 +33,7 @@ const struct operation audit_operations[] = {
                 { .name = "exitCode", .type = FIELD_INTEGER },
                 { .name = "durationMs", .type = FIELD_INTEGER },
                 { .name = "count", .type = FIELD_INTEGER },
-                { .name = "checkpoint", .help = "The snapshot that the call left." }) },
+                { .name = "checkpoint", .help = "The checkpoint that the call left." }) },
             { .name = "nextCursor", .type = FIELD_INTEGER }),
         .route = { "GET", "/v1/audit" },
         .access = ACCESS_AGENT,

@@ -1,3 +1,4 @@
+#include "proto/history_fields.h"
 #include "proto/sandbox_fields.h"
 
 worker_handler snapshot_create, snapshot_list, snapshot_diff, snapshot_restore, snapshot_get,
@@ -56,11 +57,15 @@ const struct operation snapshot_operations[] = {
         .arguments = FIELDS(
             { .name = "sandbox", .type = FIELD_NAME, .help = "Only this one's." },
             { .name = "all", .type = FIELD_FLAG, .help = "Not only the pinned sandbox's." },
+            { .name = "history", .type = FIELD_FLAG,
+              .help = "List the history of /workspace instead, newest first." },
+            { .name = "before", .type = FIELD_NAME, .help = "With history: below this checkpoint." },
             { .name = "limit", .type = FIELD_INTEGER, .fallback = "1000", .least = 1,
               .most = 100000, .help = "The newest so many." },
             TENANT_ARGUMENT),
         .result = FIELDS({ .name = "snapshots", .type = FIELD_LIST, .fields = snapshot_fields },
-                         { .name = "truncated", .type = FIELD_FLAG }),
+                         { .name = "history", .type = FIELD_LIST, .fields = history_entry_fields },
+                         { .name = "truncated", .type = FIELD_FLAG }, MESSAGE_RESULT),
         .tool = true,
         .route = { "GET", "/v1/snapshots" },
         .access = ACCESS_AGENT,

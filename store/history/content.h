@@ -12,6 +12,7 @@ struct content_writer {
     uint64_t size, stored; /* the bytes that came, and those by which the store grew */
     const struct saved_version *earlier;
     bool appends; /* the content starts with all of `earlier`, and goes on */
+    bool is_cut;  /* set by the caller, who had no room for the rest */
 };
 
 /* `earlier` is borrowed. A failure of the store shows at the next commit. */

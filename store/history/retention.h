@@ -1,19 +1,30 @@
-/* What a history keeps. Each of these takes the store's lock for writing, so it may wait. */
+/* What a history keeps, and what gives way. docs/architecture.md has the rules. */
 #pragma once
 
-#include <stdint.h>
+#include "store/history/history.h"
 
-#include "lib/error.h"
+/* With more entries, some are merged. */
+#define HISTORY_ENTRY_LIMIT 10000
 
 /*
  * Makes `snapshot` a second id of the newest checkpoint, which is then never thinned away, and
- * whose contents are the last to go. Both do nothing if the sandbox has no history.
+ * keeps its contents. Both take history_lock(), and do nothing if the sandbox has no history.
  */
 int history_pin(const char *sandbox, const char *snapshot, struct error *err);
 int history_unpin(const char *sandbox, const char *snapshot, struct error *err);
 
 /*
- * For a full disk: drops old contents until about `bytes` have gone back to the file system, and
- * returns how many did. The entries stay, and say what they have lost.
+ * For a full disk: drops contents until about `bytes` have gone back to the file system, and
+ * returns how many did, which is 0 while the history is being saved. Old versions go first, the
+ * largest first, and then the copies of files that still exist. What a path was before its first
+ * change or at a pin stays. So do the entries, which say what they have lost.
  */
 int64_t history_give_way(const char *sandbox, uint64_t bytes, struct error *err);
+
+/* For the rest, the caller holds history_lock(). `limit` is the one on the store's size. */
+
+/* Before a save: does at once what cannot wait. It is quick unless the store is filling. */
+int retention_make_room(struct history *history, uint64_t limit, struct error *err);
+/* Whether retention_run() has anything to do. That waits for the disk. */
+bool retention_is_due(struct history *history);
+int retention_run(struct history *history, uint64_t limit, struct error *err);

@@ -4,7 +4,8 @@
 
 #include "lib/io.h"
 #include "lib/log.h"
-#include "proto/layout.h"
+#include "proto/history_due.h"
+#include "proto/space.h"
 
 #define BUSY_TIMEOUT_MS 5000
 #define LOCK_POLL_MS 2
@@ -27,9 +28,10 @@ static const char tables[] =
     "CREATE TABLE parts (content INTEGER, position INTEGER, chunk INTEGER, "
     "  PRIMARY KEY (content, position)) WITHOUT ROWID;"
     "CREATE TABLE pins (snapshot TEXT PRIMARY KEY, entry INTEGER) WITHOUT ROWID;"
+    "CREATE INDEX pins_by_entry ON pins (entry);"
     /* One row: struct save_state, and how things stood when retention last ran. */
     "CREATE TABLE state (cursor TEXT, started INTEGER, ignores_base INTEGER, open_entry INTEGER, "
-    "  promised INTEGER, kept_time INTEGER, kept_size INTEGER, kept_entry INTEGER, "
+    "  promised INTEGER, kept_time INTEGER, kept_size INTEGER, "
     "  compactions INTEGER DEFAULT 0);"
     "INSERT INTO state (kept_time) VALUES (unixepoch());";
 
@@ -109,8 +111,9 @@ static void note_failure(struct history *history, int code)
     struct error *failure = &history->failure;
     if (failure->code)
         return;
-    /* The statements are constants, so one that is in error has lost its table. */
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+    /* While it opens, SQLITE_ERROR means a strange header or a missing table. */
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB ||
+        (code == SQLITE_ERROR && !history->is_open))
         error_format(failure, EUCLEAN,
                      "the sandbox's history was damaged (%s), so it has been set aside and begins "
                      "again",
@@ -266,6 +269,7 @@ static int connect_to(struct history *history, bool create, struct error *err)
 
     execute(history, "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; "
                      "PRAGMA cache_size = -8192; BEGIN; SELECT 1 FROM state");
+    history->is_open = true;
     return store_check(history, err);
 }
 
@@ -297,6 +301,7 @@ static void set_aside(const struct history *history)
     remove_file(history->sandbox, ".db-shm");
     if (rename(path, aside) == 0)
         close(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    history_mark_due(history->sandbox);
 }
 
 void store_close(struct history *history)
@@ -354,4 +359,10 @@ uint64_t store_log_size(const struct history *history)
 {
     int64_t size = size_of(history->sandbox, ".db-wal");
     return size > 0 ? (uint64_t)size : 0;
+}
+
+uint64_t store_disk_free(void)
+{
+    struct statfs disk;
+    return statfs(folder, &disk) < 0 ? 0 : space_free(&disk);
 }

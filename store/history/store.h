@@ -39,6 +39,7 @@ void store_use_folder(const char *path);
 struct history {
     char *sandbox;
     sqlite3 *database;
+    bool is_open;
     struct error failure; /* EUCLEAN if the file is damaged */
     struct prepared {
         const char *text;
@@ -62,6 +63,8 @@ void store_compact(struct history *history);
 /* Bytes of the pages that are in use, and of the log. */
 uint64_t store_used(struct history *history);
 uint64_t store_log_size(const struct history *history);
+/* On the file system of the stores, with its reserve. */
+uint64_t store_disk_free(void);
 
 /*
  * `text` is a string constant. Each letter of `types` names one parameter: i an int64_t, t a text

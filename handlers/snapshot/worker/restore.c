@@ -1,4 +1,5 @@
 #include "core/cluster.h"
+#include "core/history/save.h"
 #include "core/sandbox/agents.h"
 #include "core/sandbox/attachments.h"
 #include "core/sandbox/lifecycle.h"
@@ -35,6 +36,14 @@ static void explain(const struct call *call, const json_t *snapshot, json_t *res
                          json_text(json_array_get(mounts, 0)));
 }
 
+/* The restore starts the sandbox in any case, and it may be what mends one that cannot start. */
+static void save_history(struct call *call)
+{
+    if (call->sandbox.state != SANDBOX_RUNNING && history_needs_base(&call->sandbox))
+        lifecycle_start_here(&call->sandbox, &(struct error){ 0 });
+    history_save_base(call);
+}
+
 int snapshot_restore(struct call *call, json_t *result, struct error *err)
 {
     struct sandbox *sandbox = &call->sandbox;
@@ -47,8 +56,12 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
     owned_fd int lock = lifecycle_lock_files(sandbox, err);
     if (lock < 0 || lifecycle_refuse_paused(sandbox, err) < 0 ||
         restrictions_check_restore(call, wanted, err) < 0 ||
-        cluster->fetch_snapshot(call, id, err) < 0 || snapshot_take(call, &replaced, id, err) < 0)
+        cluster->fetch_snapshot(call, id, err) < 0)
         return error_result(err);
+    save_history(call);
+    if (snapshot_take(call, &replaced, id, err) < 0)
+        return error_result(err);
+    history_note_restore(call);
 
     owned_mem char *notice =
         xformat("The sandbox was restored to the snapshot %s, and started again; jobs and sessions "

@@ -5,6 +5,7 @@
 #include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
 #include "core/snapshot/lifecycle.h"
+#include "handlers/history/worker/list.h"
 
 worker_handler snapshot_create, snapshot_list, snapshot_get, snapshot_update, snapshot_delete;
 
@@ -24,8 +25,23 @@ int snapshot_create(struct call *call, json_t *result, struct error *err)
     return 0;
 }
 
+static int list_history(struct call *call, json_t *result, struct error *err)
+{
+    json_auto_t *page = json_object();
+    if (history_list(call, page, err) < 0)
+        return error_result(err);
+    json_object_set_new(result, "snapshots", json_array());
+    json_object_set(result, "history", json_object_get(page, "entries"));
+    json_set_flag(result, "truncated", json_object_get(page, "next"));
+    json_object_set(result, "message", json_object_get(page, "message"));
+    return 0;
+}
+
 int snapshot_list(struct call *call, json_t *result, struct error *err)
 {
+    if (json_get_flag(call->arguments, "history"))
+        return list_history(call, result, err);
+
     bool of_one = json_get_text(call->arguments, "sandbox") ||
                   (call->client->sandbox && !json_get_flag(call->arguments, "all"));
     json_auto_t *tenant = NULL;
