@@ -64,8 +64,8 @@ int gvisor_boot(struct error *err)
         return error_result(err);
 
     owned_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const int unused[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, GUEST_BASE_FD,
-                           GUEST_UPPER_FD };
+    const int unused[] = { STDIN_FILENO,  STDOUT_FILENO,  STDERR_FILENO,
+                           GUEST_BASE_FD, GUEST_UPPER_FD, GUEST_FANOTIFY_FD };
     for (size_t i = 0; i < COUNT_OF(unused); i++) {
         if (dup2(null, unused[i]) < 0)
             return error_errno(err, "open /dev/null");

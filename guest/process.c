@@ -255,8 +255,8 @@ struct ending process_collect(const struct process *process)
 {
     struct report report;
     ssize_t size = read_full(process->channel, &report, sizeof(report));
-    authors_note_activity(process->reaper);
     journal_note_exit();
+    authors_note_activity(process->reaper);
     if (size != sizeof(report)) {
         /* Its reaper was killed, so nothing else would stop the program at its timeout. */
         kill(-process->pid, SIGKILL);

@@ -18,8 +18,13 @@
  */
 #define GUEST_BASE_FD 5
 #define GUEST_UPPER_FD 6
+/*
+ * A fanotify group, if a folder of the host is writable and the supervisor may make one that
+ * reports pids. The guest can mark only inodes that it may read. Otherwise it is /dev/null.
+ */
+#define GUEST_FANOTIFY_FD 7
 /* One for each cgroup hierarchy: writing "0" moves the writer under the sandbox's limits. */
-#define GUEST_FIRST_CGROUP_FD 7
+#define GUEST_FIRST_CGROUP_FD 8
 
 /* Read-only, and last on the PATH: the guest's own program, under these two names, and ripgrep. */
 #define GUEST_COMMANDS_DIR "/dev/bin"

@@ -11,6 +11,9 @@
 /* A named program stays a suspect for so long after it has been removed. */
 #define LINGER_MS 10000
 
+/* How much a sign speaks for an author. Activity adds to one of the others. */
+enum { WEIGHT_EXISTS = 1, WEIGHT_RAN = 2, WEIGHT_ACTIVE = 3, WEIGHT_WROTE = 5 };
+
 /* Sums over processes, which include the children that each has reaped. */
 struct effort {
     uint64_t written; /* to files */
@@ -94,21 +97,27 @@ static void list_beneath(pid_t root, const struct pids *spared, struct pids *int
 }
 
 /* A walk of the tree could miss a process whose parent ends meanwhile, so this reads /proc. */
-void authors_list_processes(struct pids *into)
+static pid_t next_process(DIR *processes)
 {
-    owned_dir DIR *processes = dir_open(AT_FDCWD, "/proc");
     for (struct dirent *entry; processes && (entry = dir_next(processes));) {
         int64_t pid;
         if (parse_count(entry->d_name, &pid) && pid != getpid() && !is_guests_own((pid_t)pid))
-            pids_add(into, (pid_t)pid);
+            return (pid_t)pid;
     }
+    return 0;
+}
+
+void authors_list_processes(struct pids *into)
+{
+    owned_dir DIR *processes = dir_open(AT_FDCWD, "/proc");
+    for (pid_t pid; (pid = next_process(processes));)
+        pids_add(into, pid);
 }
 
 bool authors_any_process(void)
 {
-    owned_pids struct pids processes = { 0 };
-    authors_list_processes(&processes);
-    return processes.count > 0;
+    owned_dir DIR *processes = dir_open(AT_FDCWD, "/proc");
+    return !processes || next_process(processes);
 }
 
 /*
@@ -133,15 +142,18 @@ static int weigh(pid_t root, const struct pids *spared, struct effort *effort)
     *effort = now;
     if (processes.count == 0)
         return 0;
-    return now.written > before.written ? 5 : now.calls != before.calls ? 2 : 1;
+    return now.written > before.written ? WEIGHT_WROTE
+           : now.calls != before.calls  ? WEIGHT_RAN
+                                        : WEIGHT_EXISTS;
 }
 
 json_t *authors_choose(int64_t since)
 {
     const struct pids nobody = { 0 };
     owned_pids struct pids named = { 0 };
-    json_t *best = NULL;
+    const struct suspect *best = NULL;
     int most = 0;
+    int64_t latest = 0;
 
     hold_mutex(&mutex);
     for (struct suspect *suspect = suspects; suspect; suspect = suspect->next) {
@@ -149,13 +161,16 @@ json_t *authors_choose(int64_t since)
             continue;
         pids_add(&named, suspect->reaper);
         int weight = weigh(suspect->reaper, &nobody, &suspect->effort);
-        weight += suspect->active >= since - ACTIVITY_SLACK_MS ? 3 : 0;
-        best = weight > most ? suspect->author : weight == most ? NULL : best;
-        most = weight > most ? weight : most;
+        weight += suspect->active >= since - ACTIVITY_SLACK_MS ? WEIGHT_ACTIVE : 0;
+        if (weight == 0 || weight < most || (weight == most && suspect->active < latest))
+            continue;
+        best = weight == most && suspect->active == latest ? NULL : suspect;
+        most = weight;
+        latest = suspect->active;
     }
     if (named.count > 0 && weigh(getpid(), &named, &effort_of_others) > most)
         best = NULL;
-    return best ? json_deep_copy(best) : json_pack("{ss}", "author", "sandbox");
+    return best ? json_deep_copy(best->author) : json_pack("{ss}", "author", "sandbox");
 }
 
 void authors_start_afresh(void)

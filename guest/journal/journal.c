@@ -38,7 +38,7 @@ static pthread_cond_t save_ended = PTHREAD_COND_INITIALIZER;
 
 static struct journal {
     bool started;
-    struct pollfd watched[WATCH_QUEUES + 1]; /* the last is an eventfd */
+    struct pollfd watched[NOTIFY_QUEUES + 1]; /* the last is an eventfd */
 
     /* Until it is tied to a store, the journal cannot know what that lacks. */
     bool tied, ran_untied;
@@ -63,7 +63,7 @@ static struct journal {
 
 static void wake(void)
 {
-    eventfd_write(journal.watched[WATCH_QUEUES].fd, 1);
+    eventfd_write(journal.watched[NOTIFY_QUEUES].fd, 1);
 }
 
 /* A call from the bus is made by some program, which the host's call may have started. */
@@ -85,6 +85,8 @@ static void set_author(const json_t *author)
 static unsigned guess_author(const char *path)
 {
     if (journal.calls || mounts_kind(path) != MOUNT_HOST)
+        return MARK_SANDBOX;
+    if ((path_set_marks(&journal.dirty, path) & (MARK_SANDBOX | MARK_HOST)) == MARK_SANDBOX)
         return MARK_SANDBOX;
     return journal.programs_ran ? MARK_SANDBOX | MARK_HOST : MARK_HOST;
 }
@@ -109,6 +111,14 @@ static void note_change(const char *path, unsigned marks)
         set_author(running_call()->author);
     journal.by_sandbox = true;
     journal.changes++;
+}
+
+/* Where the kernel names authors, a new folder is watched at once, since either may write in it. */
+static void note_event(const char *path, unsigned marks)
+{
+    note_change(path, marks);
+    if (*path && (marks == (MARK_TREE | MARK_SANDBOX) || marks == (MARK_TREE | MARK_HOST)))
+        view_watch(path, &(struct error){ 0 });
 }
 
 static void note_all(struct path_set *changed)
@@ -140,7 +150,7 @@ static size_t read_events_and_count_programs(void)
 {
     bool running = mounts_any_of_host() && authors_any_process();
     journal.programs_ran |= running;
-    size_t count = watches_read(note_change);
+    size_t count = watches_read(note_event);
     journal.programs_ran = running;
     return count;
 }
@@ -207,7 +217,7 @@ static int64_t keep_time(void)
 static size_t read_events(void)
 {
     hold_mutex(&mutex);
-    return journal.calls ? watches_read(note_change) : read_events_and_count_programs();
+    return journal.calls ? watches_read(note_event) : read_events_and_count_programs();
 }
 
 static void *follow_events(void *unused)
@@ -217,7 +227,7 @@ static void *follow_events(void *unused)
 
     for (;;) {
         poll(watched, COUNT_OF(watched), deadline_timeout(keep_time()));
-        eventfd_read(watched[WATCH_QUEUES].fd, &(eventfd_t){ 0 });
+        eventfd_read(watched[NOTIFY_QUEUES].fd, &(eventfd_t){ 0 });
         size_t count = read_events();
         if (count > 0 && count < TRICKLE)
             sleep_ms(GATHER_MS);
@@ -229,11 +239,11 @@ static int start(struct error *err)
 {
     if (journal.started)
         return 0;
-    if (!journal.watched[WATCH_QUEUES].events) {
+    if (!journal.watched[NOTIFY_QUEUES].events) {
         int wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (wakeup < 0)
             return error_errno(err, "start the journal");
-        journal.watched[WATCH_QUEUES] = (struct pollfd){ .fd = wakeup, .events = POLLIN };
+        journal.watched[NOTIFY_QUEUES] = (struct pollfd){ .fd = wakeup, .events = POLLIN };
         mounts_load();
         watches_open(journal.watched);
     }
@@ -296,7 +306,7 @@ int journal_begin_call(struct journal_call *call, const struct task *task,
         return 0;
     }
 
-    watches_read(note_change);
+    watches_read(note_event);
     if ((request == HISTORY_ON || request == HISTORY_NO_STORE) && needs_save(request))
         return error_set(err, ERROR_UNSAVED, "the workspace has changes that history lacks");
 
@@ -383,7 +393,7 @@ static void catch_up(const struct task *task, const struct batch *batch)
     }
     if (batch->thorough && look_at_mappings())
         check_soon();
-    watches_read(note_change);
+    watches_read(note_event);
 }
 
 static void take_paths(struct batch *batch)
@@ -441,7 +451,9 @@ int journal_begin_save(const struct task *task, struct batch *batch, struct erro
     hold_mutex(&mutex);
     if (start(err) < 0)
         return error_result(err);
-    while (journal.saving || journal.warming) {
+    if (batch->no_store && !journal.tied)
+        tie_to_no_store();
+    while (journal.saving || (journal.warming && !listing_workspace_is_untouched())) {
         if (!task_wait(task, &save_ended, &mutex, NO_DEADLINE))
             return error_set(err, ECANCELED, "cancelled");
     }
@@ -471,7 +483,6 @@ bool journal_end_save(struct batch *batch, const char *cursor)
     }
     if (cursor || !head) {
         journal.reminder = journal.reminder_gap = 0;
-        journal.first_change = clock_ms();
         path_set_free(&batch->paths);
     } else if (batch->paths.marks) {
         path_set_move(&journal.dirty, &batch->paths);

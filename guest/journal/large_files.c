@@ -18,7 +18,7 @@ struct large_file {
     struct stat saved; /* as it was last read */
     int reads;         /* in a row, each soon after the one before */
     int64_t due;
-    bool waiting;
+    bool waiting, is_dirty_again;
     int held; /* while it is waiting */
 };
 
@@ -40,7 +40,7 @@ static void end_wait(struct large_file *file)
 {
     if (file->waiting)
         drop_fd(&file->held);
-    file->waiting = false;
+    file->waiting = file->is_dirty_again = false;
 }
 
 /* Takes the place of the one that was due longest ago. NULL if all are waiting. */
@@ -74,18 +74,19 @@ void large_files_note_read(const char *path, const struct stat *info)
     file->saved = *info;
 }
 
-bool large_files_put_off(struct view *view, const struct sighting *sighting)
+bool large_files_put_off(struct view *view, const struct sighting *sighting, bool thorough)
 {
-    if (!S_ISREG(sighting->version.mode) || sighting->version.size < LARGE_FILE_SIZE)
-        return false;
-
     hold_mutex(&mutex);
-    struct large_file *file = find(sighting->path);
-    if (!file || file->reads < FREE_READS || clock_ms() >= file->due ||
-        (sighting->version.stamp && stats_agree(&file->saved, &sighting->info)))
+    struct large_file *file = S_ISREG(sighting->version.mode) ? find(sighting->path) : NULL;
+    if (!file)
         return false;
 
     end_wait(file);
+    if (thorough || sighting->version.size < LARGE_FILE_SIZE || file->reads < FREE_READS ||
+        clock_ms() >= file->due ||
+        (sighting->version.stamp && stats_agree(&file->saved, &sighting->info)))
+        return false;
+
     file->held = content_open(view, sighting->path, &(struct stat){ 0 });
     file->waiting = file->held >= 0;
     return file->waiting;
@@ -95,9 +96,9 @@ void large_files_take_due(int64_t time, struct path_set *dirty)
 {
     hold_mutex(&mutex);
     each_file (file) {
-        if (file->waiting && file->due <= time) {
+        if (file->waiting && !file->is_dirty_again && file->due <= time) {
             path_set_add(dirty, file->path, MARK_SANDBOX | MARK_UNSTAMPED);
-            end_wait(file);
+            file->is_dirty_again = true;
         }
     }
 }
@@ -107,7 +108,7 @@ int64_t large_files_next_due(void)
     int64_t due = NO_DEADLINE;
     hold_mutex(&mutex);
     each_file (file)
-        due = file->waiting ? MIN(due, file->due) : due;
+        due = file->waiting && !file->is_dirty_again ? MIN(due, file->due) : due;
     return due;
 }
 

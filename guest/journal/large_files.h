@@ -11,8 +11,9 @@
 
 /* Says that a save has read the file at `path` in this state. */
 void large_files_note_read(const char *path, const struct stat *info);
-/* Returns whether the file has changed, and must wait for a later save. */
-bool large_files_put_off(struct view *view, const struct sighting *sighting);
+/* For each file that a save lists. Returns whether it has changed, and must wait for a later one.
+ */
+bool large_files_put_off(struct view *view, const struct sighting *sighting, bool thorough);
 
 /* Adds to `dirty` those whose wait ends by `time`. */
 void large_files_take_due(int64_t time, struct path_set *dirty);

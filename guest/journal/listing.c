@@ -95,7 +95,7 @@ static int emit(struct lister *lister, const struct sighting *now, const struct 
     struct sighting shown = *now;
     if (marks & MARK_UNSTAMPED)
         record.now.stamp = shown.version.stamp = 0;
-    if (!listing->thorough && large_files_put_off(&lister->now, &shown)) {
+    if (large_files_put_off(&lister->now, &shown, listing->thorough)) {
         record.now.state = HISTORY_BUSY;
         record.now.stamp = 0;
     }

@@ -1,9 +1,6 @@
 #include "guest/journal/watches.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
-#include <sys/inotify.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "guest/journal/mounts.h"
@@ -20,40 +17,22 @@
 /* The journal takes one part in so many of the kernel's limit. The user's watchers get the rest. */
 #define SHARE_OF_WATCHES 4
 
-#define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
-/* The closing is the only sign of a write through mmap. */
-#define CONTENT_EVENTS (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE)
-
 enum watch_kind { WATCH_FOLDER = 'd', WATCH_MARKERS = 'm', WATCH_FILE = 'f' };
 
-struct watch_key {
-    char text[24];
-};
-
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int inotify = -1, root_watch = -1;
-static json_t *table; /* by key: the kind, and then the path */
+static struct watch_key root_key; /* "/" is watched in case the workspace itself is replaced */
+static json_t *table;             /* by key: the kind, and then the path */
 static size_t limit, path_bytes, linked_files;
 static struct path_set unwatched;
 static atomic_bool met_unreadable;
 
-static struct watch_key key_of(int watch)
-{
-    struct watch_key key;
-    snprintf(key.text, sizeof(key.text), "%d", watch);
-    return key;
-}
-
-void watches_open(struct pollfd queues[WATCH_QUEUES])
+void watches_open(struct pollfd queues[NOTIFY_QUEUES])
 {
     hold_mutex(&mutex);
     uint64_t allowed = file_number(AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", "");
     limit = allowed ? MIN(allowed / SHARE_OF_WATCHES, WATCH_LIMIT) : WATCH_LIMIT;
     table = json_object();
-    inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    root_watch = inotify_add_watch(inotify, "/", NAME_EVENTS | IN_ATTRIB);
-    queues[0] = (struct pollfd){ .fd = inotify, .events = POLLIN };
-    queues[1] = (struct pollfd){ .fd = -1 };
+    notify_open(queues, &root_key);
 }
 
 static void forget(const char *key)
@@ -68,7 +47,7 @@ static void forget(const char *key)
 
 static void remove_watch(const char *key)
 {
-    inotify_rm_watch(inotify, (int)strtol(key, NULL, 10));
+    notify_remove(key);
     forget(key);
 }
 
@@ -99,23 +78,16 @@ static bool remember(const char *key, enum watch_kind kind, const char *path)
     return true;
 }
 
-/* By way of the descriptor, since the path may lead elsewhere by now. */
-static bool subscribe(int folder, const char *name, uint32_t events, struct watch_key *key)
+static bool add_folder(int folder, const char *path, struct watch_key *key)
 {
-    owned_mem char *path = xformat("/proc/self/fd/%d/%s", folder, name);
-    int watch = inotify_add_watch(inotify, path, events | IN_DONT_FOLLOW | IN_EXCL_UNLINK);
-    *key = key_of(watch);
-    return watch >= 0;
+    return root_key.text[0] && notify_add_folder(folder, mounts_kind(path) == MOUNT_HOST, key) &&
+           remember(key->text, WATCH_FOLDER, path);
 }
 
 void watches_add_folder(int folder, const char *path)
 {
     hold_mutex(&mutex);
-    struct watch_key key;
-    if (path_set_marks(&unwatched, path))
-        return;
-    if (root_watch < 0 || !subscribe(folder, ".", NAME_EVENTS | CONTENT_EVENTS, &key) ||
-        !remember(key.text, WATCH_FOLDER, path))
+    if (!path_set_marks(&unwatched, path) && !add_folder(folder, path, &(struct watch_key){ 0 }))
         path_set_add(&unwatched, path, MARK_TREE | MARK_SUSPECTED);
 }
 
@@ -123,8 +95,7 @@ void watches_narrow(int folder, const char *path)
 {
     hold_mutex(&mutex);
     struct watch_key key;
-    if (path_set_marks(&unwatched, path) ||
-        !subscribe(folder, ".", NAME_EVENTS | IN_MASK_ADD, &key))
+    if (path_set_marks(&unwatched, path) || !add_folder(folder, path, &key))
         return;
     remove_within(path, key.text);
     remember(key.text, WATCH_MARKERS, path);
@@ -134,8 +105,7 @@ void watches_add_linked_file(int folder, const char *name, const char *path)
 {
     hold_mutex(&mutex);
     struct watch_key key;
-    if (linked_files < LINKED_FILE_LIMIT &&
-        subscribe(folder, name, CONTENT_EVENTS | IN_MASK_ADD, &key))
+    if (linked_files < LINKED_FILE_LIMIT && notify_add_file(folder, name, &key))
         remember(key.text, WATCH_FILE, path);
 }
 
@@ -162,29 +132,29 @@ bool watches_are_complete(void)
     return !unwatched.marks;
 }
 
-struct event {
-    struct watch_key key;
-    const char *name; /* "" if it is about the watched thing itself */
-    uint32_t mask;
-    unsigned author;
-};
-
 /* Returns the path that the event makes dirty, or NULL. */
-static char *interpret(const struct event *event, unsigned *marks)
+static char *interpret(const struct notification *event, unsigned *marks)
 {
     hold_mutex(&mutex);
     const char *entry = json_string_value(json_object_get(table, event->key.text));
-    if (!entry || is_draft_name(event->name))
-        return NULL;
-    if (entry[0] == WATCH_FILE && !*event->name)
-        return xstrdup(entry + 1);
-
     bool names = event->mask & NAME_EVENTS, is_folder = event->mask & IN_ISDIR;
+    if (is_draft_name(event->name))
+        return NULL;
+
+    /* fanotify tells a folder's new mode by the folder's own key, even if it has no watch. */
+    if (!*event->name && is_folder && met_unreadable) {
+        *marks |= MARK_TREE | MARK_SUSPECTED;
+        return xstrdup(entry ? entry + 1 : "");
+    }
+    if (!entry)
+        return NULL;
+    if (!*event->name)
+        return entry[1] ? xstrdup(entry + 1) : NULL;
     if (names && entry[1] && text_in(event->name, history_generated_markers)) {
         *marks |= MARK_TREE;
         return xstrdup(entry + 1);
     }
-    if (entry[0] == WATCH_MARKERS || !*event->name)
+    if (entry[0] == WATCH_MARKERS)
         return NULL;
 
     char *path = path_join_name(entry + 1, event->name);
@@ -195,51 +165,35 @@ static char *interpret(const struct event *event, unsigned *marks)
     return path;
 }
 
-static void take_event(const struct event *event, change_handler *handle)
+static void forget_watch(const char *key, bool is_workspace)
 {
-    if (event->mask & IN_Q_OVERFLOW) {
-        handle("", MARK_TREE | MARK_SANDBOX | MARK_HOST);
-        return;
-    }
-
-    unsigned marks = event->author;
-    owned_mem char *path = interpret(event, &marks);
-    if (path)
-        handle(path, marks);
+    hold_mutex(&mutex);
+    if (is_workspace)
+        remove_within("", NULL);
+    else
+        forget(key);
 }
 
-static void take_inotify_event(const struct inotify_event *raw, change_handler *handle)
+static void take_event(const struct notification *event, void *context)
 {
-    const struct event event = { key_of(raw->wd), raw->len ? raw->name : "", raw->mask };
-    if (raw->mask & IN_IGNORED) {
-        hold_mutex(&mutex);
-        forget(event.key.text);
-    } else if (raw->wd != root_watch) {
-        take_event(&event, handle);
-    } else if (text_equal(event.name, &JOURNAL_TOP[1]) &&
-               (met_unreadable || (raw->mask & NAME_EVENTS))) {
-        pthread_mutex_lock(&mutex);
-        remove_within("", NULL);
-        pthread_mutex_unlock(&mutex);
+    change_handler *handle = *(change_handler **)context;
+    if (event->mask & IN_Q_OVERFLOW) {
+        handle("", MARK_TREE | MARK_SANDBOX | MARK_HOST);
+    } else if (event->mask & IN_IGNORED) {
+        forget_watch(event->key.text, false);
+    } else if (!text_equal(event->key.text, root_key.text)) {
+        unsigned marks = event->author;
+        owned_mem char *path = interpret(event, &marks);
+        if (path)
+            handle(path, marks);
+    } else if (text_equal(event->name, &JOURNAL_TOP[1]) &&
+               (met_unreadable || (event->mask & NAME_EVENTS))) {
+        forget_watch(NULL, true);
         handle("", MARK_TREE | MARK_SANDBOX);
     }
 }
 
 size_t watches_read(change_handler *handle)
 {
-    static _Alignas(struct inotify_event) char bytes[32 * KIB];
-    size_t count = 0;
-
-    /* What is queued from here on can wait, so a busy writer keeps nobody here. */
-    int left = 0;
-    ioctl(inotify, FIONREAD, &left);
-    for (ssize_t size; left > 0 && (size = read(inotify, bytes, sizeof(bytes))) > 0;
-         left -= (int)size) {
-        for (ssize_t at = 0; at < size; count++) {
-            const struct inotify_event *raw = (const struct inotify_event *)(bytes + at);
-            take_inotify_event(raw, handle);
-            at += (ssize_t)(sizeof(*raw) + raw->len);
-        }
-    }
-    return count;
+    return notify_read(take_event, &handle);
 }

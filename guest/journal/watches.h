@@ -5,14 +5,11 @@
  */
 #pragma once
 
-#include <poll.h>
-
+#include "guest/journal/notify.h"
 #include "guest/journal/path_set.h"
 
-#define WATCH_QUEUES 2
-
 /* Fills in the descriptors to poll. If the kernel refuses, every folder is unwatched. */
-void watches_open(struct pollfd queues[WATCH_QUEUES]);
+void watches_open(struct pollfd queues[NOTIFY_QUEUES]);
 
 /* Call it before listing the folder. It watches what is in the folder, and not the folder itself.
  */

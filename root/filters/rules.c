@@ -21,6 +21,8 @@ static const char allowed_calls[] =
     "sendfile splice tee copy_file_range pipe pipe2 "
     "getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr "
     "listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr "
+    /* for the guest's journal; without fanotify_init and open_by_handle_at they give no power */
+    "fanotify_mark name_to_handle_at "
     /* waiting */
     "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
     "epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime "

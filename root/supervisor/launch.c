@@ -149,7 +149,7 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
     const struct cgroups *cgroups = &host->cgroups;
     owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, context->subtree, "");
     owned_by(close_cgroups) struct sandbox_cgroups group_fds = { 0 };
-    owned_binds struct binds binds = { 0 };
+    owned_binds struct binds binds = { .fanotify = -1 };
     struct id_range range;
 
     if (make_cgroups(context, &group_fds, err) < 0 || ids_claim(group, &range, err) < 0 ||

@@ -48,21 +48,18 @@ static struct views open_views(const struct binds *binds)
 }
 
 /* After this only the descriptors of proto/guest.h survive exec. */
-static int arrange_descriptors(int listener, int bus, struct views views,
-                               const struct cgroup_fds *work, struct error *err)
+static int arrange_descriptors(const struct start *start, int bus, struct views views,
+                               struct error *err)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = { null,
-                                                              null,
-                                                              null,
-                                                              listener,
-                                                              bus,
-                                                              views.base < 0 ? null : views.base,
-                                                              views.upper < 0 ? null
-                                                                              : views.upper };
-    int count = GUEST_FIRST_CGROUP_FD;
-    for (int i = 0; i < work->count; i++)
-        sources[count++] = work->fds[i];
+    int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = {
+        -1, -1, -1, start->listener, bus, views.base, views.upper, start->binds->fanotify,
+    };
+    int count = 0;
+    for (; count < GUEST_FIRST_CGROUP_FD; count++)
+        sources[count] = sources[count] < 0 ? null : sources[count];
+    for (int i = 0; i < start->work->count; i++)
+        sources[count++] = start->work->fds[i];
 
     if (descriptors_arrange(sources, count) < 0)
         return error_errno(err, "arrange the guest's descriptors");
@@ -94,7 +91,7 @@ static int run_guest(const struct start *start, struct error *err)
     const struct views views = open_views(start->binds);
     if (rootfs_enter(start, bus, err) < 0 || attach_folders(start->binds, err) < 0 ||
         harden_mounts(hardening, err) < 0 || guard_host(start, err) < 0 ||
-        arrange_descriptors(start->listener, bus, views, start->work, err) < 0 ||
+        arrange_descriptors(start, bus, views, err) < 0 ||
         runtime_set_resource_limits(OPEN_FILES_LIMIT, err) < 0 ||
         caps_keep(guest_capabilities, capabilities, err) < 0 ||
         filter_install(binds_access(start->binds), err) < 0)
