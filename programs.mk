@@ -60,7 +60,7 @@ $(LIBEXEC)/hutch-relay: $(call objects,relay) $(call archives,store/redis)
 $(LIBEXEC)/hutch-supervisor: LIBS = -lseccomp -lcap -lbtrfsutil
 $(LIBEXEC)/hutch-supervisor: $(call objects,root/supervisor) $(call archives,root/fs)
 
-$(LIBEXEC)/hutch-jailed: LIBS = -lseccomp -lcap
+$(LIBEXEC)/hutch-jailed: LIBS = -lz -lseccomp -lcap
 $(LIBEXEC)/hutch-jailed: $(call objects,$(addprefix root/jailed/,main.c layer snapshot usage)) \
 	$(call archives,root/fs)
 

@@ -3,8 +3,7 @@
 
 #include "guest/task.h"
 #include "lib/io.h"
-
-#define WORKSPACE "/workspace"
+#include "proto/guest.h"
 
 struct program {
     const char *const *argv;     /* argv[0] is looked up in PATH */

@@ -143,8 +143,8 @@ static int fill_entry(struct packer *packer, struct archive_entry *entry,
         return error_result(err);
     if (S_ISREG(info->st_mode) && info->st_size > 0) {
         archive_entry_set_size(entry, info->st_size);
-        add_extents(entry, fd, info->st_size);
-        *contents = take_fd(&fd);
+        *contents = take_fd(source->contents ?: &fd);
+        add_extents(entry, *contents, info->st_size);
     }
     return 0;
 }

@@ -35,6 +35,8 @@ struct pack_source {
     const struct stat *info;
     /* Or NULL. Says what a tar cannot, as an extended attribute that no file could have. */
     const char *mark;
+    /* Or NULL. The descriptor of another file to take the contents from, which is then closed. */
+    int *contents;
 };
 
 /*

@@ -4,6 +4,7 @@
 
 #define GUEST_PROGRAM "hutch-guest"
 #define OWN_PROGRAM "/proc/self/exe"
+#define WORKSPACE "/workspace"
 
 /* Host processes dial this socket. Its name is outside the sandbox. */
 #define GUEST_LISTEN_FD 3

@@ -13,5 +13,5 @@ bool xattr_is_portable(const char *name)
 bool xattr_is_of_layer(const char *name)
 {
     return xattr_is_portable(name) || text_equal(name, OVERLAY_OPAQUE) ||
-           text_equal(name, OVERLAY_REDIRECT);
+           text_equal(name, OVERLAY_REDIRECT) || text_equal(name, OVERLAY_METACOPY);
 }

@@ -12,8 +12,10 @@
 #define OVERLAY_PREFIX (is_rootless() ? "user.overlay." : "trusted.overlay.")
 #define OVERLAY_OPAQUE (is_rootless() ? "user.overlay.opaque" : "trusted.overlay.opaque")
 #define OVERLAY_REDIRECT "trusted.overlay.redirect" /* rootless overlays have none */
+/* Marks a stub: a file whose contents are in a layer beneath, at its own path or its redirect. */
+#define OVERLAY_METACOPY "trusted.overlay.metacopy"
 
 /* Filters for lib/metadata.h. The extended attributes that a sandbox can see. */
 bool xattr_is_portable(const char *name);
-/* Those, and the two that say how a folder meets the layers beneath. */
+/* Those, and the three that say how a folder or a stub meets the layers beneath. */
 bool xattr_is_of_layer(const char *name);

@@ -29,7 +29,6 @@ struct precopy_job {
 struct diff_job {
     struct snapshot_request request;
     bool keeps_inodes; /* the top layers are btrfs snapshots of one subvolume, or that itself */
-    int differs;
 };
 
 struct protect_job {

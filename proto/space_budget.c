@@ -54,3 +54,10 @@ int budget_spend(struct space_budget *budget, int volume, uint64_t bytes, struct
     budget->checked = budget->spent + CHECK_STEP;
     return budget_check_host(budget, volume, bytes + CHECK_STEP, err);
 }
+
+int budget_adopt(struct space_budget *budget, uint64_t bytes, struct error *err)
+{
+    budget->spent += bytes;
+    budget->checked += bytes;
+    return budget_check_room(budget->spent, budget->room, err);
+}

@@ -26,6 +26,8 @@ uint64_t weight_of(const struct stat *info);
  * into the reserve. `volume` is any open file on the state folder's file system.
  */
 int budget_spend(struct space_budget *budget, int volume, uint64_t bytes, struct error *err);
+/* For a file that is on the disk already. */
+int budget_adopt(struct space_budget *budget, uint64_t bytes, struct error *err);
 int budget_check_room(uint64_t bytes, uint64_t room, struct error *err);
 int budget_check_host(const struct space_budget *budget, int volume, uint64_t bytes,
                       struct error *err);

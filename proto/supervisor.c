@@ -17,7 +17,6 @@ static const unsigned needs_of[SUPERVISOR_OP_COUNT] = {
     [SUPERVISOR_RESUME] = NEEDS_SANDBOX,
     [SUPERVISOR_SNAPSHOT] = NEEDS_SANDBOX | NEEDS_ID,
     [SUPERVISOR_RESTORE] = NEEDS_SANDBOX | NEEDS_ID | NEEDS_BASE,
-    [SUPERVISOR_COMPARE] = NEEDS_SANDBOX | NEEDS_BASE,
     [SUPERVISOR_DIFF] = NEEDS_BASE,
     [SUPERVISOR_EXPORT] = NEEDS_ID,
     [SUPERVISOR_IMPORT] = NEEDS_ID,
@@ -100,8 +99,8 @@ int supervisor_request_check(const struct supervisor_request *request, struct er
         !IS_NAME(snapshot->base, snapshot_id_valid, needs & NEEDS_BASE) ||
         !IS_NAME(snapshot->previous, snapshot_id_valid, false))
         return error_set(err, EPROTO, "malformed snapshot id");
-    if (!IS_TERMINATED(request->hardening.protect) || !IS_TERMINATED(snapshot->scope) ||
-        !IS_TERMINATED(snapshot->left_out))
+    if (!IS_TERMINATED(request->hardening.protect) || !IS_TERMINATED(snapshot->scopes) ||
+        snapshot->scopes[sizeof(snapshot->scopes) - 2] || !IS_TERMINATED(snapshot->left_out))
         return error_set(err, EPROTO, "malformed list of paths");
     if (!IS_NAME(request->image, text_is_name, request->op == SUPERVISOR_CREATE))
         return error_set(err, EPROTO, "malformed image name");

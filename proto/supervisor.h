@@ -44,7 +44,6 @@ enum supervisor_op {
 
     SUPERVISOR_SNAPSHOT, /* saves the files as `id`, sharing what it can with `previous` */
     SUPERVISOR_RESTORE,  /* does that, ends every process, and puts `base` in their place */
-    SUPERVISOR_COMPARE,  /* says whether the files differ from `base` */
     SUPERVISOR_DIFF,     /* streams JSON: how `id`, or else the sandbox, differs from `base` */
     SUPERVISOR_EXPORT,   /* streams `id` as a tar.gz */
     SUPERVISOR_IMPORT,  /* takes one of up to `disk` bytes as `id`, over `image` if that is named */
@@ -88,15 +87,20 @@ struct tenant_limits {
     "the server's disk has no room for the snapshot; delete files, snapshots or sandboxes, or "    \
     "ask the server's operator to make room"
 
+enum patch_form {
+    PATCH_OF_ROOT = 1,  /* for `patch -d / -p1`, which takes no binary file */
+    PATCH_OF_WORKSPACE, /* for `git apply` there */
+};
+
 struct snapshot_request {
     char id[SNAPSHOT_ID_SIZE], base[SNAPSHOT_ID_SIZE], previous[SNAPSHOT_ID_SIZE];
-    uint16_t patch;         /* whether a diff has patches */
+    uint16_t patch;         /* 0, or the patch_form of a diff's patches */
     uint8_t keep_protected; /* whether a restore leaves the paths in `protect` as they are */
     uint8_t with_mounts;    /* whether a snapshot copies the attachments that are ATTACH_FOLDER */
     uint64_t room;          /* the most bytes to store, or to put in a diff */
     uint64_t headroom;      /* the free space that a new layer leaves, beyond the reserve */
     uint64_t promised;      /* the bytes for which checkpoints will give way, so that it can wait */
-    char scope[1024];       /* a diff's paths are compared with it; it is never opened */
+    char scopes[1024];      /* a diff's paths, each with its NUL, or none for all; never opened */
     char left_out[1024];    /* likewise: a line for each folder that a diff passes over */
 };
 

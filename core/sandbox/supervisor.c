@@ -13,6 +13,7 @@
 
 #define SUPERVISOR_SECONDS 150
 #define TICK_MS 250
+#define ANSWER_LIMIT (128 * MIB)
 
 static int report_no_answer(struct error *err)
 {
@@ -81,9 +82,12 @@ int supervisor_await(int supervisor, struct call *call, const struct supervisor_
     return report_no_answer(err);
 }
 
-static int gather(void *into, const void *bytes, size_t size, struct error *err)
+/* A diff comes from a job that has read the sandbox's files, and so is not trusted to end. */
+static int gather(void *context, const void *bytes, size_t size, struct error *err)
 {
-    (void)err;
+    struct buffer *into = context;
+    if (into->size > ANSWER_LIMIT)
+        return error_set(err, EIO, "the supervisor's answer is too long");
     buffer_add(into, bytes, size);
     return 0;
 }

@@ -42,6 +42,11 @@ int budget_plan(const struct new_snapshot *snapshot, struct snapshot_request *re
     if (budget_of(snapshot->owner, &budget, err) < 0)
         return error_result(err);
     int64_t room = allowed(&budget) - budget.usage.kept;
+
+    /* What a restore saves is on the disk already, but must not pile up beyond the share. */
+    if (text_equal(snapshot->kind, "restore"))
+        return room <= 0 && (uint64_t)budget.usage.replaced > space_reserve() ? refuse(&budget, err)
+                                                                              : 0;
     if (room <= 0)
         return refuse(&budget, err);
 

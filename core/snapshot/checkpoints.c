@@ -38,11 +38,12 @@ static int differs_from(struct call *call, const char *snapshot, struct error *e
     if (!snapshot)
         return 1;
 
-    struct supervisor_reply reply;
-    struct supervisor_request request = supervisor_request(SUPERVISOR_COMPARE, &call->sandbox);
+    /* A diff that has no room is cut short at the first change. */
+    json_auto_t *diff = json_object();
+    struct supervisor_request request = supervisor_request(SUPERVISOR_DIFF, &call->sandbox);
     SET_NAME(request.snapshot.base, snapshot);
-    int status = supervisor_run(call, &request, &reply, err);
-    return status == -ERROR_LAYER_MISSING ? 1 : status ?: (int)reply.changed;
+    int status = supervisor_fetch(call, &request, diff, err);
+    return status == -ERROR_LAYER_MISSING ? 1 : status ?: json_get_flag(diff, "truncated");
 }
 
 /* A checkpoint of no call continues the run before it, because uploads may overlap. */

@@ -1,3 +1,4 @@
+#include "proto/diff_rows.h"
 #include "proto/history_fields.h"
 #include "proto/sandbox_fields.h"
 
@@ -85,12 +86,11 @@ const struct operation snapshot_operations[] = {
             { .name = "to", .most = SNAPSHOT_NAME_LIMIT, .help = "Another. Default: the sandbox now." },
             { .name = "patch", .type = FIELD_FLAG, .help = "Add a unified diff of text files." },
             { .name = "path", .most = 1000, .help = "Only this file or folder; links are not followed." },
+            { .name = "paths", .type = FIELD_WORDS,
+              .help = "Or several. If all are in /workspace, the patch is for `git apply` there." },
             SANDBOX_ARGUMENT),
         .result = FIELDS(
-            { .name = "changes", .type = FIELD_LIST, .fields = FIELDS(
-                { .name = "path", .required = true },
-                { .name = "kind", .required = true, .choices = CHOICES("added", "modified", "deleted") },
-                { .name = "isDir", .type = FIELD_FLAG }) },
+            { .name = "changes", .type = FIELD_LIST, .fields = diff_row_fields },
             { .name = "patch", .verbatim = true },
             { .name = "truncated", .type = FIELD_FLAG },
             { .name = "excludedMounts", .type = FIELD_WORDS },
@@ -108,7 +108,10 @@ const struct operation snapshot_operations[] = {
         .title = "Restore a snapshot",
         .help = "Put all the sandbox's files back as in a snapshot. Its processes end. What is "
                 "replaced is saved first, as previousSnapshot.",
-        .arguments = FIELDS(SNAPSHOT_ARGUMENT, SANDBOX_ARGUMENT),
+        .arguments = FIELDS(
+            SNAPSHOT_ARGUMENT,
+            { .name = "paths", .type = FIELD_WORDS, .help = "Only these, from a checkpoint." },
+            SANDBOX_ARGUMENT),
         .result = sandbox_fields,
         .tool = true,
         .route = { "POST", "/v1/snapshots/{snapshot}/restore" },

@@ -135,13 +135,14 @@ int ids_mount_layer(int user_namespace, const char *source, const char *target, 
 int ids_mount_overlay(const struct id_range *range, const char *lower, unsigned flags,
                       const char *target, struct error *err)
 {
-    /* Without metacopy and an index, the layers stay portable. */
+    /* Without an index, the layers stay portable. */
     const char *mode = is_rootless()               ? "userxattr"
                        : flags & OVERLAY_REDIRECTS ? "redirect_dir=on"
                                                    : "redirect_dir=nofollow";
     bool writable = !(flags & OVERLAY_READ_ONLY);
-    owned_mem char *options = xformat("lowerdir=%s%s,%s,metacopy=off,index=off%s", lower,
+    owned_mem char *options = xformat("lowerdir=%s%s,%s,metacopy=%s,index=off%s", lower,
                                       writable ? ",upperdir=own/upper,workdir=own/work" : "", mode,
+                                      flags & OVERLAY_STUBS && !is_rootless() ? "on" : "off",
                                       flags & OVERLAY_VOLATILE ? ",volatile" : "");
 
     /* The overlay makes its own files as the mounter, whom the layers must be able to name. */

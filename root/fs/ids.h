@@ -35,6 +35,7 @@ enum overlay_flag {
     OVERLAY_REDIRECTS = 1, /* a lower folder can be renamed; only the host's root may have that */
     OVERLAY_VOLATILE = 2,  /* it never syncs */
     OVERLAY_READ_ONLY = 4, /* it has no upper layer */
+    OVERLAY_STUBS = 8,     /* it follows stubs, and makes them too; with redirects only */
 };
 /*
  * Mounts an overlay of such layers at `target`. The upper one is own/upper in the current folder,

@@ -10,6 +10,7 @@
 #include "root/jailed/snapshot/precopy.h"
 #include "root/jailed/snapshot/protected.h"
 #include "root/jailed/snapshot/share.h"
+#include "root/jailed/snapshot/stubs.h"
 #include "root/jailed/usage/measure.h"
 
 #define READS_LAYERS (JAIL_ANY_FILE | JAIL_OVERLAY)
@@ -37,11 +38,25 @@ static const struct jailed_job jobs[] = {
         .powers = WRITES_LAYERS,
     },
     {
+        .name = "take",
+        .run = capture_take,
+        .size = sizeof(struct capture_job),
+        .folders = { { "from", JAIL_LINK }, { "previous", JAIL_LINK }, { "to", JAIL_LINK } },
+        .powers = WRITES_LAYERS,
+    },
+    {
+        .name = "stubs",
+        .run = stubs_make,
+        .size = sizeof(struct space_budget),
+        .folders = { { "from", JAIL_READ }, { "to", JAIL_WRITE } },
+        .powers = WRITES_LAYERS,
+    },
+    {
         .name = "precopy",
         .run = precopy_run,
         .size = sizeof(struct precopy_job),
-        .folders = { { "from", JAIL_READ }, { "incoming", JAIL_LINK }, { "to", JAIL_LINK } },
-        .powers = JAIL_ANY_FILE | JAIL_SET_OWNER,
+        .folders = { { "from", JAIL_READ }, { "to", JAIL_WRITE } },
+        .powers = WRITES_LAYERS,
     },
     {
         .name = "flatten",
@@ -49,13 +64,6 @@ static const struct jailed_job jobs[] = {
         .size = sizeof(struct space_budget),
         .folders = { { "after", JAIL_LINK }, { "after-image", JAIL_READ }, { "to", JAIL_LINK } },
         .powers = WRITES_LAYERS,
-    },
-    {
-        .name = "compare",
-        .run = diff_find_any,
-        .size = sizeof(struct diff_job),
-        .folders = { CHAIN("before"), CHAIN("after") },
-        .powers = READS_LAYERS,
     },
     {
         .name = "diff",
@@ -82,7 +90,7 @@ static const struct jailed_job jobs[] = {
         .name = "share",
         .run = share_files,
         .folders = { { "before", JAIL_LINK }, { "after", JAIL_LINK } },
-        .powers = JAIL_ANY_FILE,
+        .powers = READS_LAYERS,
     },
     { 0 },
 };

@@ -112,18 +112,17 @@ int layers_replace(const char *sandbox, struct error *err)
     return layers_discard(replaced, err);
 }
 
-static int copy_layer(const char *layer, int sandbox_dir, struct error *err)
+static int copy_layer(const char *layer, const char *sandbox, int sandbox_dir, struct error *err)
 {
     owned_mem char *folder = layer_folder(layer);
     owned_mem char *base = chain_read_link(folder, "base");
     if (base)
         return error_set(err, EINVAL, "the layer %s lies on another", layer);
 
-    owned_mem char *from = xformat("%s/upper", folder);
-    owned_fd int to = openat(sandbox_dir, "upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct space_budget budget = { space_reserve(), UINT64_MAX };
+    owned_mem char *to = xformat(TRASH_DIR "/%s", sandbox);
+    struct capture capture = { .job.budget = { space_reserve(), UINT64_MAX } };
     if (chain_copy_link(folder, "image", sandbox_dir, err) < 0 ||
-        job_capture(from, NULL, NULL, to, -1, &budget, NULL, err) < 0)
+        job_capture(folder, to, &capture, err) < 0)
         return error_result(err);
     return syncfs(sandbox_dir) < 0 ? error_errno(err, "write the sandbox's files to disk") : 0;
 }
@@ -136,7 +135,8 @@ int layers_unpack(const char *sandbox, const char *layer, struct error *err)
 
     owned_fd int hold = layer_hold(layer, err);
     owned_fd int draft = hold < 0 ? hold : draft_folder(sandbox, sandbox, err);
-    if (draft < 0 || copy_layer(layer, draft, err) < 0 || publish_folder(sandbox, 0, err) < 0)
+    if (draft < 0 || copy_layer(layer, sandbox, draft, err) < 0 ||
+        publish_folder(sandbox, 0, err) < 0)
         return error_result(err);
     return layers_sync(sandbox, err);
 }

@@ -31,10 +31,8 @@
 #include "root/supervisor/lifecycle.h"
 #include "root/supervisor/monitor.h"
 #include "root/supervisor/service_jail.h"
-#include "root/supervisor/snapshot/backup.h"
 #include "root/supervisor/snapshot/requests.h"
 #include "root/supervisor/snapshot/retention.h"
-#include "root/supervisor/snapshot/transfer.h"
 
 #define REQUEST_SECONDS 5
 /* Tidying follows each death of a helper, so one that dies of tidying must not make us spin. */
@@ -102,7 +100,6 @@ static const struct service {
     [SUPERVISOR_RESUME] = { lifecycle_resume },
     [SUPERVISOR_SNAPSHOT] = { snapshot_save, .makes_layer = true },
     [SUPERVISOR_RESTORE] = { snapshot_put_back, .makes_layer = true, .frees_layers = true },
-    [SUPERVISOR_COMPARE] = { snapshot_compare },
     [SUPERVISOR_DIFF] = { snapshot_send_diff, .frees_layers = true },
     [SUPERVISOR_EXPORT] = { snapshot_send, .frees_layers = true },
     [SUPERVISOR_IMPORT] = { snapshot_receive, .makes_layer = true },

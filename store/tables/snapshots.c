@@ -117,6 +117,7 @@ int snapshots_sum_usage(const char *user_id, struct snapshot_usage *usage, struc
     if (sql_find(&row, err,
                  "SELECT (SELECT SUM(size) FROM snapshots WHERE " IS_SPARE ") AS checkpoints, "
                  "SUM(size) FILTER (WHERE NOT " IS_SPARE ") AS kept, "
+                 "SUM(size) FILTER (WHERE kind = 'restore') AS replaced, "
                  "count(*) FILTER (WHERE kind = 'import' AND state = 'creating') AS imports "
                  "FROM snapshots WHERE node = $1 AND user_id = $2",
                  "[s s?]", node_name(), user_id) < 0)
@@ -124,6 +125,7 @@ int snapshots_sum_usage(const char *user_id, struct snapshot_usage *usage, struc
 
     *usage = (struct snapshot_usage){ json_get_integer(row, "kept"),
                                       json_get_integer(row, "checkpoints"),
+                                      json_get_integer(row, "replaced"),
                                       json_get_integer(row, "imports") };
     return 0;
 }

@@ -41,6 +41,7 @@ int snapshots_select_movable(json_t **rows, struct error *err);
 struct snapshot_usage {
     int64_t kept;        /* bytes of the user's layers, in any state, but for those that follow */
     int64_t checkpoints; /* bytes of everybody's checkpoints that can give way */
+    int64_t replaced;    /* the part of `kept` that restores have saved */
     int64_t imports;     /* how many the user has under way */
 };
 /* `user_id` may be NULL. */

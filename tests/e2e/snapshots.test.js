@@ -78,6 +78,51 @@ describe('a snapshot [rootless] [gvisor] [postgres] [slow]', () => {
     ]);
   });
 
+  it('puts source first in a diff, and folds .git and generated folders', async () => {
+    const box = await server.sandbox();
+    const commit = 'git add -A; git -c user.name=a -c user.email=a@b commit -qm change';
+    await box.sh(`git init -q; echo 1 >z.txt; ${commit}`);
+    const from = await snap(box);
+    await box.sh(`echo 2 >z.txt; ${commit}; mkdir node_modules; touch node_modules/{a,b} /etc/new`);
+
+    const diff = await box.tool('snapshot_diff', { from, patch: true });
+    assert.deepEqual(
+      diff.changes.map(({ path }) => path),
+      ['/workspace/z.txt', '/etc/new', '/workspace/.git', '/workspace/node_modules'],
+    );
+    assert.equal(diff.changes.at(-1).count, 2);
+    assert.doesNotMatch(diff.patch, /\.git\/|node_modules/);
+    assert.deepEqual(await changes(box, from, { paths: ['node_modules', '/etc', '/etc/new'] }), [
+      'added /workspace/node_modules',
+      'added /workspace/node_modules/a',
+      'added /workspace/node_modules/b',
+      'added /etc/new',
+    ]);
+    const tooMany = Array(10).fill('x'.repeat(100));
+    await box.refuses('snapshot_diff', { from, paths: tooMany }, 400, /1000 bytes/);
+    await box.refuses('snapshot_restore', { snapshot: from, paths: ['z.txt'] }, 400, /checkpoint/);
+  });
+
+  it('gives patches of the workspace that `git apply` takes, binary files too', async () => {
+    const box = await server.sandbox();
+    await box.sh(`mkdir src; seq 9 >src/text; head -c 999 /dev/urandom | tee binary >gone
+      touch mode; ln -s a link; git init -q`);
+    const from = await snap(box);
+    const old = await fork(box);
+    await box.sh(`sed -i 5d src/text; head -c 99 /dev/urandom | tee -a binary >'src/new one'
+      rm gone; chmod +x mode; ln -sf b link; touch empty /etc/elsewhere`);
+
+    const { patch, truncated } = await box.tool('snapshot_diff', {
+      from,
+      patch: true,
+      paths: ['.'],
+    });
+    assert.equal(truncated, false);
+    await old.sh('git apply', { stdin: patch });
+    const sums = 'cksum binary src/* && find * -printf "%p %y %m %l\\n" | sort';
+    assert.equal(await old.sh(sums), await box.sh(sums));
+  });
+
   it('is found by name in the sandbox that is meant, and never by a guess', async () => {
     const ana = await server.addUser('named');
     const [a, b, c] = [await ana.sandbox(), await ana.sandbox(), await ana.sandbox()];
@@ -109,7 +154,7 @@ for name in range(4000): os.link('f', '%0200d' % name)"`);
     await box.sh('seq 5001 | xargs touch');
     const diff = await box.tool('snapshot_diff', { from });
     assert.deepEqual([diff.changes.length, diff.truncated], [5000, true]);
-    assert.match(diff.message, /`path`/);
+    assert.match(diff.message, /`paths`/);
 
     const deep = await server.sandbox();
     await deep.sh('mkdir -p $(printf "d/%.0s" $(seq 511))');

@@ -89,7 +89,7 @@ describe('a backup of a running server', () => {
     const deleted = await snap(box);
     child = await boss.sandbox({ snapshot: deleted });
     await child.sh(
-      'rm big; mv odd/sticky moved; rm /srv/a/gone; mv /srv/a /srv/z; echo child >turn',
+      'rm big; chmod 600 /srv/a/b/c; mv odd/sticky moved; rm /srv/a/gone; mv /srv/a /srv/z; echo child >turn',
     );
     await boss.ok('DELETE', `/v1/snapshots/${deleted}`);
 

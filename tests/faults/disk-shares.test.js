@@ -54,7 +54,7 @@ describe('shares of the disk', () => {
     }
     assert.ok(layerBytes(host.server) > host.spareAtFirst / 2, `${layerBytes(host.server)}`);
     await box.denies('POST', `/v1/sandboxes/${box.id}/fork`, {}, 507, SHARE);
-    await box.refuses('snapshot_restore', { snapshot: made[0] }, 507, SHARE);
+    await box.tool('snapshot_restore', { snapshot: made.at(-1) }); // which takes no more room
     await host.assertNeighbourCarriesOn();
 
     for (const id of made.slice(0, 3)) await box.ok('DELETE', `/v1/snapshots/${id}`);

@@ -5,7 +5,9 @@
 #include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
 #include "handlers/snapshot/worker/mounts.h"
+#include "lib/pathname.h"
 #include "lib/text.h"
+#include "proto/guest.h"
 
 worker_handler snapshot_diff;
 
@@ -22,6 +24,31 @@ static char *scope_of(const char *path)
             buffer_printf(&scope, "/%s", name);
     }
     return xstrdup(buffer_text(&scope));
+}
+
+/* A patch is relative to the workspace only with `paths`: those who give `path` expect the root. */
+static int take_paths(const json_t *arguments, struct snapshot_request *request, struct error *err)
+{
+    json_auto_t *paths = json_array();
+    json_array_extend(paths, json_object_get(arguments, "paths"));
+    bool in_workspace = json_array_size(paths) > 0, has_root = false;
+    json_array_append(paths, json_object_get(arguments, "path"));
+
+    owned_buffer struct buffer scopes = { 0 };
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        owned_mem char *scope = scope_of(json_text(json_array_get(paths, i)));
+        in_workspace &= pathname_within(scope, WORKSPACE);
+        has_root |= !*scope;
+        buffer_add(&scopes, scope, strlen(scope) + 1);
+    }
+    if (scopes.size >= sizeof(request->scopes))
+        return error_set(err, EINVAL,
+                         "\"paths\" may have about 1000 bytes in all; name their folders");
+
+    memcpy(request->scopes, buffer_text(&scopes), has_root ? 0 : scopes.size);
+    if (json_get_flag(arguments, "patch"))
+        request->patch = in_workspace ? PATCH_OF_WORKSPACE : PATCH_OF_ROOT;
+    return 0;
 }
 
 static void explain(const struct call *call, const json_t *from, const json_t *to, json_t *result)
@@ -47,7 +74,7 @@ static void explain(const struct call *call, const json_t *from, const json_t *t
         json_add_message(result, "The snapshot is of %s, and this compares it with \"%s\".", origin,
                          call->sandbox.name);
     if (json_get_flag(result, "truncated"))
-        json_add_message(result, "Some paths or patches are left out; ask for less with `path`.");
+        json_add_message(result, "Some paths or patches are left out; ask for less with `paths`.");
 }
 
 /* Between two snapshots, a sandbox only says whose names are meant. */
@@ -79,17 +106,15 @@ int snapshot_diff(struct call *call, json_t *result, struct error *err)
     if (slot < 0 || cluster->fetch_snapshot(call, json_get_text(from, "id"), err) < 0)
         return error_result(err);
 
-    owned_mem char *scope = scope_of(json_get_text(call->arguments, "path") ?: "/");
     struct supervisor_request request =
         supervisor_request(SUPERVISOR_DIFF, live ? &call->sandbox : NULL);
     SET_NAME(request.snapshot.base, json_get_text(from, "id"));
     SET_NAME(request.snapshot.id, json_get_text(to, "id"));
-    SET_NAME(request.snapshot.scope, scope);
     mounts_leave_out(call, from, to, &request.snapshot);
-    request.snapshot.patch = json_get_flag(call->arguments, "patch");
     request.snapshot.room = call->client->budget;
 
-    if (supervisor_fetch(call, &request, result, err) < 0)
+    if (take_paths(call->arguments, &request.snapshot, err) < 0 ||
+        supervisor_fetch(call, &request, result, err) < 0)
         return error_result(err);
     explain(call, from, to, result);
     return 0;

@@ -99,7 +99,11 @@ void render_diff(const json_t *result, struct rendering *into)
     json_array_foreach (json_object_get(result, "changes"), index, change) {
         buffer_printf(&into->text, "%s ", json_get_text(change, "kind"));
         add_inline(&into->text, json_get_text(change, "path"));
-        buffer_add_text(&into->text, json_get_flag(change, "isDir") ? "/\n" : "\n");
+        buffer_add_text(&into->text, json_get_flag(change, "isDir") ? "/" : "");
+        if (json_get_integer(change, "count") > 0)
+            buffer_printf(&into->text, " (changes in it: %" JSON_INTEGER_FORMAT ")",
+                          (json_int_t)json_get_integer(change, "count"));
+        buffer_add_text(&into->text, "\n");
     }
 
     if (into->text.size == 0)

@@ -9,6 +9,8 @@
 #include "core/snapshot/restrictions.h"
 #include "lib/text.h"
 
+#define NOTABLE_SIZE (32 * MIB)
+
 worker_handler snapshot_restore;
 
 static int record_origin(struct sandbox *sandbox, const json_t *snapshot, struct error *err)
@@ -44,12 +46,27 @@ static void save_history(struct call *call)
     history_save_base(call);
 }
 
+static void explain_space(const char *replaced, json_t *result)
+{
+    json_auto_t *row = NULL;
+    snapshots_find_by_id(replaced, &row, &(struct error){ 0 });
+    uint64_t size = (uint64_t)json_get_integer(row, "size");
+    if (size >= NOTABLE_SIZE)
+        json_add_message(result, "The replaced files still take %s; snapshot_delete %s frees that.",
+                         size_text(size).text, replaced);
+}
+
 int snapshot_restore(struct call *call, json_t *result, struct error *err)
 {
     struct sandbox *sandbox = &call->sandbox;
     json_auto_t *wanted = NULL;
     if (snapshot_find(call, "snapshot", SNAPSHOT_USE, &wanted, err) < 0)
         return error_result(err);
+
+    if (json_array_size(json_object_get(call->arguments, "paths")) > 0)
+        return error_set(err, EINVAL,
+                         "a snapshot is restored whole; to bring back only `paths`, give a "
+                         "checkpoint of the workspace's history (ck_...) in its place");
 
     const char *id = json_get_text(wanted, "id");
     struct new_snapshot replaced = { .kind = "restore" };
@@ -77,5 +94,6 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
     sandbox_describe(sandbox, result);
     json_set_text(result, "previousSnapshot", replaced.id);
     explain(call, wanted, result);
+    explain_space(replaced.id, result);
     return 0;
 }

@@ -8,6 +8,20 @@
 #include "root/jailed/archive/export_format.h"
 #include "root/jailed/layer/delta.h"
 
+static int add_entry(struct packer *packer, const char *path, const struct dentry *entry,
+                     struct error *err)
+{
+    const char *mark = text_after(entry->name, WHITEOUT_PREFIX) ? LITERAL_MARK : NULL;
+    struct pack_source source = { entry->parent, entry->name, &entry->info, mark };
+    if (!dentry_is_stub(entry))
+        return packer_add(packer, path, &source, err);
+
+    owned_fd int stub = dentry_open(entry, err);
+    owned_fd int contents = stub < 0 ? stub : dentry_open_contents(entry, stub, err);
+    source.contents = &contents;
+    return contents < 0 ? contents : packer_add(packer, path, &source, err);
+}
+
 static int pack(struct delta *delta, const struct dentry *before, const struct dentry *after,
                 struct error *err)
 {
@@ -16,9 +30,7 @@ static int pack(struct delta *delta, const struct dentry *before, const struct d
 
     /* A tar cannot hold a socket, and nothing would be listening on it. */
     if (dentry_exists(after) && !S_ISSOCK(after->info.st_mode)) {
-        const char *mark = text_after(after->name, WHITEOUT_PREFIX) ? LITERAL_MARK : NULL;
-        const struct pack_source source = { after->parent, after->name, &after->info, mark };
-        if (packer_add(packer, path, &source, err) < 0)
+        if (add_entry(packer, path, after, err) < 0)
             return error_result(err);
         return S_ISDIR(after->info.st_mode) ? delta_descend(delta, before, after, err) : 0;
     }

@@ -28,21 +28,21 @@ static int copy_regular(const struct dentry *file, int to_folder, xattr_filter *
                         struct error *err)
 {
     owned_fd int from = dentry_open(file, err);
-    if (from < 0)
-        return from;
+    owned_fd int contents = from < 0 ? from : dentry_open_contents(file, from, err);
+    if (contents < 0)
+        return contents;
 
     /* A write through a mapping changes a file's time only if the page is clean. */
     if (sync_file_range(from, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) < 0)
         return error_errno(err, "flush a file");
 
     owned_fd int to = openat(to_folder, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (to < 0 || copy_contents(from, to, file->info.st_size) < 0)
+    if (to < 0 || copy_contents(contents, to, file->info.st_size) < 0)
         return error_errno(err, "copy a file");
     return metadata_copy(from, &file->info, to, filter, err);
 }
 
-int copy_file_filtered(const struct dentry *file, int to_folder, xattr_filter *filter,
-                       struct error *err)
+int copy_file(const struct dentry *file, int to_folder, xattr_filter *filter, struct error *err)
 {
     mode_t type = file->info.st_mode & S_IFMT;
     if (type == S_IFREG)
@@ -54,9 +54,4 @@ int copy_file_filtered(const struct dentry *file, int to_folder, xattr_filter *f
                : mknodat(to_folder, file->name, type, 0) < 0)
         return error_errno(err, "copy a link or a special file");
     return metadata_write_at(to_folder, file->name, &file->info, err);
-}
-
-int copy_file(const struct dentry *file, int to_folder, struct error *err)
-{
-    return copy_file_filtered(file, to_folder, xattr_is_portable, err);
 }

@@ -4,8 +4,8 @@
 #include "lib/metadata.h"
 #include "root/jailed/layer/view.h"
 
-/* Anything but a folder, under the same name. */
-int copy_file(const struct dentry *file, int to_folder, struct error *err);
-/* The same, with only some of its attributes. */
-int copy_file_filtered(const struct dentry *file, int to_folder, xattr_filter *filter,
-                       struct error *err);
+/*
+ * Anything but a folder, under the same name. A stub that was found in a view gets its contents.
+ * Any other stays a stub, so `filter` must then be xattr_is_of_layer().
+ */
+int copy_file(const struct dentry *file, int to_folder, xattr_filter *filter, struct error *err);

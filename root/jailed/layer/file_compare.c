@@ -60,7 +60,12 @@ static int opened_differ(const struct dentry *before, const struct dentry *after
 
     if (!json_equal(old_attributes, new_attributes))
         return 1;
-    return S_ISREG(after->info.st_mode) ? contents_differ(old, new, after->info.st_size, err) : 0;
+    if (!S_ISREG(after->info.st_mode))
+        return 0;
+
+    owned_fd int one = dentry_open_contents(before, old, err);
+    owned_fd int other = one < 0 ? one : dentry_open_contents(after, new, err);
+    return other < 0 ? other : contents_differ(one, other, after->info.st_size, err);
 }
 
 static int files_differ(struct comparison *comparison, const struct dentry *before,

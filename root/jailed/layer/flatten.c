@@ -27,10 +27,11 @@ static int add_file(struct delta *delta, const struct dentry *file, struct error
 
     /* A chain's image is on another mount, so a file of its own is never linked. */
     flat->budget->total += weight_of(&file->info);
-    if (!flat->paths && linkat(file->parent, file->name, flat->folder, file->name, 0) == 0)
+    if (!flat->paths && !dentry_is_stub(file) &&
+        linkat(file->parent, file->name, flat->folder, file->name, 0) == 0)
         return 0;
     return budget_spend(flat->budget, flat->root, weight_of(&file->info), err)
-               ?: copy_file(file, flat->folder, err);
+               ?: copy_file(file, flat->folder, xattr_is_portable, err);
 }
 
 static int fill_folder(struct delta *delta, const struct dentry *before, const struct dentry *after,

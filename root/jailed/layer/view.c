@@ -27,10 +27,11 @@ int view_add(struct dentry *root, const struct jail *jail, const char *name, str
     return fstat(root->parent, &root->info) < 0 ? error_errno(err, "look at a layer") : 0;
 }
 
-/* Where a folder's lower parts are: a name in its parent, or a path from the root. */
+/* Where a folder's lower parts are, or a stub's: a name in its parent, or a path from the root. */
 struct lower_path {
     struct buffer path;
-    bool ended; /* nothing beneath shows through */
+    bool ended;   /* nothing beneath shows through */
+    bool is_file; /* it is a stub's path, and no folder's */
 };
 
 static void lower_path_free(struct lower_path *lower)
@@ -71,7 +72,8 @@ static int follow_lower_path(struct lower_path *lower, int start, int *found, st
         if (text_equal(name, ".."))
             return error_set(err, EIO, "a layer has a folder that leads out of it");
 
-        int next = openat(folder < 0 ? start : folder, name, READING | O_DIRECTORY);
+        int next = openat(folder < 0 ? start : folder, name,
+                          lower->is_file && !rest ? READING : READING | O_DIRECTORY);
         if (next < 0 && errno != ENOENT && errno != ENOTDIR)
             return error_errno(err, "open a folder of a layer");
         if (next < 0) {
@@ -121,7 +123,7 @@ int view_find(const struct dentry *root, const struct dentry *folder, const char
         if (S_ISCHR(info.st_mode) && info.st_rdev == 0)
             return 0;
 
-        *child = (struct dentry){ info, layer, folder->folders[layer], name };
+        *child = (struct dentry){ info, layer, folder->folders[layer], name, folder };
         return S_ISDIR(info.st_mode) ? gather_folders(root, folder, child, err) : 0;
     }
     return 0;
@@ -133,4 +135,41 @@ int dentry_open(const struct dentry *dentry, struct error *err)
     if (fd < 0 && errno == EPERM) /* another owner's, in a mount */
         fd = openat(dentry->parent, dentry->name, READING & ~O_NOATIME);
     return fd < 0 ? error_errno(err, "open a file of a layer") : fd;
+}
+
+static bool is_stub(int fd)
+{
+    return fgetxattr(fd, OVERLAY_METACOPY, NULL, 0) >= 0;
+}
+
+bool dentry_is_stub(const struct dentry *file)
+{
+    if (!S_ISREG(file->info.st_mode))
+        return false;
+    owned_fd int fd = dentry_open(file, &(struct error){ 0 });
+    return fd < 0 || is_stub(fd);
+}
+
+int dentry_open_contents(const struct dentry *file, int fd, struct error *err)
+{
+    if (!file->above || !is_stub(fd)) {
+        int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        return copy < 0 ? error_errno(err, "open a file of a layer") : copy;
+    }
+
+    const struct dentry *root = file->above;
+    while (root->above)
+        root = root->above;
+    owned_by(lower_path_free) struct lower_path lower = { .is_file = true };
+    extend_lower_path(&lower, fd, file->name);
+
+    for (int layer = file->layer + 1; layer < root->count && !lower.ended; layer++) {
+        int start = (buffer_text(&lower.path)[0] == '/' ? root : file->above)->folders[layer];
+        owned_fd int found = -1;
+        if (start >= 0 && follow_lower_path(&lower, start, &found, err) < 0)
+            return error_result(err);
+        if (found >= 0 && !is_stub(found))
+            return take_fd(&found);
+    }
+    return error_set(err, EIO, "the contents of a file are missing from the layers beneath it");
 }

@@ -15,9 +15,10 @@
 /* What one path leads to. A zeroed one is nothing. */
 struct dentry {
     struct stat info;
-    int layer;        /* the topmost that has it */
-    int parent;       /* its folder in that layer, which the parent's dentry owns */
-    const char *name; /* borrowed */
+    int layer;                  /* the topmost that has it */
+    int parent;                 /* its folder in that layer, which the parent's dentry owns */
+    const char *name;           /* borrowed */
+    const struct dentry *above; /* the folder that it was found in, if it is of a view */
 
     /* For a folder: what each layer adds to it, or -1. */
     int folders[CHAIN_LIMIT];
@@ -40,3 +41,7 @@ int view_find(const struct dentry *root, const struct dentry *folder, const char
 
 /* For a folder or a regular file. */
 int dentry_open(const struct dentry *dentry, struct error *err);
+/* For a regular file that is open as `fd`: another descriptor, which leads past any stubs. */
+int dentry_open_contents(const struct dentry *file, int fd, struct error *err);
+/* True also if it is a regular file that cannot be opened. */
+bool dentry_is_stub(const struct dentry *file);

@@ -19,6 +19,7 @@ struct capture {
     struct capture_job *job;
     int copies[LAYER_DEPTH_LIMIT + 1]; /* the folder that is being filled at each depth */
     int previous;
+    bool takes_files;
     struct inode_index previous_index;
     struct buffer index;
     json_t *seen;
@@ -69,12 +70,14 @@ static int capture_file(struct capture *capture, struct error *err)
     if (link_from(capture->previous, inode_index_find(&capture->previous_index, &file.info), to,
                   file.name))
         return 0;
+    if (capture->takes_files && link_from(file.parent, file.name, to, file.name))
+        return budget_adopt(budget, weight_of(&file.info), err);
     if (budget_spend(budget, to, weight_of(&file.info), err) < 0)
         return error_result(err);
     if (!capture->is_mount)
-        return copy_file(&file, to, err);
+        return copy_file(&file, to, xattr_is_of_layer, err);
 
-    int status = copy_file_filtered(&file, to, xattr_is_plain, err);
+    int status = copy_file(&file, to, xattr_is_plain, err);
     return status == -ENOENT || status == -EACCES ? 0 : status;
 }
 
@@ -188,12 +191,13 @@ static int capture_mount(struct capture *capture, const char *path, int from, st
     return capture_tree(capture, from, err);
 }
 
-int capture_run(const struct jail *jail, struct error *err)
+static int capture_all(const struct jail *jail, bool takes_files, struct error *err)
 {
     struct capture capture = {
         .job = jail->data,
         .copies = { jail_folder(jail, "to", 0) },
         .previous = jail_folder(jail, "previous", 0),
+        .takes_files = takes_files,
         .seen = json_object(),
     };
     inode_index_load(&capture.previous_index, STDIN_FILENO);
@@ -207,4 +211,14 @@ int capture_run(const struct jail *jail, struct error *err)
             return error_result(err);
     }
     return capture.job->writes_index ? inode_index_store(&capture.index, STDOUT_FILENO, err) : 0;
+}
+
+int capture_run(const struct jail *jail, struct error *err)
+{
+    return capture_all(jail, false, err);
+}
+
+int capture_take(const struct jail *jail, struct error *err)
+{
+    return capture_all(jail, true, err);
 }

@@ -11,3 +11,5 @@
  * may be changing it. What the sandbox could not read there is left out, as are FIFOs and sockets.
  */
 jail_function capture_run;
+/* The same for a tree that will be thrown away: its files are linked, which takes no space. */
+jail_function capture_take;

@@ -1,30 +1,29 @@
 #include "root/jailed/snapshot/diff.h"
 
+#include <sys/param.h>
+
 #include "lib/pathname.h"
 #include "lib/text.h"
+#include "proto/diff_rows.h"
+#include "proto/guest.h"
 #include "proto/snapshot_jobs.h"
 #include "root/jailed/layer/delta.h"
 #include "root/jailed/layer/file_compare.h"
 #include "root/jailed/snapshot/patch.h"
 
-#define WORKSPACE "/workspace"
-#define DIFF_ROW_LIMIT 5000
-/* What a row takes beside its path. */
-#define ROW_SIZE 16
 /* A sandbox is frozen meanwhile. */
 #define PATCH_SECONDS 20
 #define DIFF_SECONDS 60
 #define ENOUGH 1
 
 struct diff {
+    const struct snapshot_request *request;
     struct delta delta;
     struct comparison comparison;
-    const char *scope, *excluded, *left_out;
+    bool in_workspace; /* which part of the files is being walked */
 
-    json_t *changes; /* NULL when any one will do */
-    size_t room;
+    struct diff_rows rows;
     struct buffer patch;
-    bool wants_patch, patch_cut;
     int64_t patch_deadline, deadline;
 };
 
@@ -32,73 +31,75 @@ static void diff_free(struct diff *diff)
 {
     delta_free(&diff->delta);
     comparison_free(&diff->comparison);
+    diff_rows_free(&diff->rows);
     buffer_free(&diff->patch);
 }
 
 /* A patch takes its room from the list of paths, but never all of it. */
-static int add_patch(struct diff *diff, const struct dentry *before, const struct dentry *after,
-                     struct error *err)
+static int add_patch(struct diff *diff, size_t named, const struct dentry *before,
+                     const struct dentry *after, struct error *err)
 {
-    if (!diff->wants_patch || !(patch_can_show(before) || patch_can_show(after)))
+    const enum patch_form form = diff->request->patch;
+    const char *path = diff->delta.path.data;
+    if (!form || !(patch_can_show(before) || patch_can_show(after)) ||
+        diff_folded_length(path, named, false) > 0 ||
+        (form == PATCH_OF_WORKSPACE && !text_after(path, WORKSPACE "/")))
         return 0;
 
     owned_buffer struct buffer patch = { 0 };
     bool late = clock_ms() > diff->patch_deadline;
-    if (!late && patch_add(&patch, diff->delta.path.data, before, after, err) < 0)
-        return error_result(err);
+    int left_out = late ? 0 : patch_add(&patch, form, path, before, after, err);
+    if (left_out < 0)
+        return left_out;
 
-    if (late || patch.size > diff->room - diff->room / 8) {
-        diff->patch_cut = true;
-    } else {
+    size_t *room = &diff->rows.room;
+    bool fits = !late && patch.size <= *room - *room / 8;
+    diff->rows.truncated |= !fits || (left_out && form == PATCH_OF_WORKSPACE);
+    if (fits) {
         buffer_add(&diff->patch, buffer_text(&patch), patch.size);
-        diff->room -= patch.size;
+        *room -= patch.size;
     }
     return 0;
 }
 
-static int add_change(struct diff *diff, const struct dentry *before, const struct dentry *after)
-{
-    const struct buffer *path = &diff->delta.path;
-    if (!diff->changes || json_array_size(diff->changes) == DIFF_ROW_LIMIT ||
-        path->size + ROW_SIZE > diff->room)
-        return ENOUGH;
-    diff->room -= path->size + ROW_SIZE;
-
-    json_t *row = json_object();
-    json_set_text(row, "path", path->size ? path->data : "/");
-    json_set_text(row, "kind",
-                  !dentry_exists(before) ? "added"
-                  : dentry_exists(after) ? "modified"
-                                         : "deleted");
-    if (S_ISDIR((dentry_exists(after) ? after : before)->info.st_mode))
-        json_set_flag(row, "isDir", true);
-    json_array_append_new(diff->changes, row);
-    return 0;
-}
-
 /* A path that has changed its kind goes before what is beneath it, and comes back after. */
-static int take_change(struct diff *diff, const struct dentry *before, const struct dentry *after,
-                       struct error *err)
+static int take_change(struct diff *diff, size_t named, const struct dentry *before,
+                       const struct dentry *after, struct error *err)
 {
     static const struct dentry nothing;
-    bool same_kind = (before->info.st_mode & S_IFMT) == (after->info.st_mode & S_IFMT);
+    const mode_t old = before->info.st_mode, new = after->info.st_mode;
+    bool same_kind = (old & S_IFMT) == (new &S_IFMT);
 
-    int status = add_change(diff, before, after);
-    if (status == 0)
-        status = add_patch(diff, before, same_kind ? after : &nothing, err);
-    if (status == 0)
-        status = delta_descend(&diff->delta, before, after, err);
-    return status == 0 && !same_kind ? add_patch(diff, &nothing, after, err) : status;
+    const struct buffer *path = &diff->delta.path;
+    if (!diff_rows_add(&diff->rows, path->size ? path->data : "/", named, old, new))
+        return ENOUGH;
+    int status = add_patch(diff, named, before, same_kind ? after : &nothing, err)
+                     ?: delta_descend(&diff->delta, before, after, err);
+    return status == 0 && !same_kind ? add_patch(diff, named, &nothing, after, err) : status;
 }
 
 static bool is_left_out(const struct diff *diff, const char *path)
 {
     size_t size = strlen(path);
-    for (const char *line = diff->left_out, *end; (end = strchr(line, '\n')); line = end + 1) {
+    for (const char *line = diff->request->left_out, *end; (end = strchr(line, '\n'));
+         line = end + 1) {
         if ((size_t)(end - line) == size && memcmp(line, path, size) == 0)
             return true;
     }
     return false;
+}
+
+/* The length of the longest scope that holds the path, or -1. Says whether it is on the way to one.
+ */
+static ssize_t find_scope(const char *scopes, const char *path, bool *leads_to_one)
+{
+    ssize_t longest = *scopes ? -1 : 0;
+    for (const char *scope = scopes; *scope; scope += strlen(scope) + 1) {
+        if (pathname_within(path, scope))
+            longest = MAX(longest, (ssize_t)strlen(scope));
+        *leads_to_one |= pathname_within(scope, path);
+    }
+    return longest;
 }
 
 static int compare(struct delta *delta, const struct dentry *before, const struct dentry *after,
@@ -106,70 +107,51 @@ static int compare(struct delta *delta, const struct dentry *before, const struc
 {
     struct diff *diff = delta->context;
     const char *path = buffer_text(&delta->path);
-    bool wanted = pathname_within(path, diff->scope);
-    if (text_equal(path, diff->excluded) || is_left_out(diff, path) ||
-        (!wanted && !pathname_within(diff->scope, path)))
+    bool on_the_way = false;
+    ssize_t named = find_scope(diff->request->scopes, path, &on_the_way);
+    if ((delta->depth == 1 && text_equal(path, WORKSPACE) != diff->in_workspace) ||
+        is_left_out(diff, path) || (named < 0 && !on_the_way))
         return 0;
 
     if (clock_ms() > diff->deadline)
         return ENOUGH;
 
+    bool wanted = named >= 0 && (delta->depth > 0 || !diff->in_workspace);
     int differs = wanted ? comparison_differs(&diff->comparison, path, before, after, err) : 0;
     if (differs < 0)
         return differs;
-    return differs ? take_change(diff, before, after, err)
+    return differs ? take_change(diff, (size_t)named, before, after, err)
                    : delta_descend(delta, before, after, err);
 }
 
-static int prepare(struct diff *diff, const struct jail *jail, struct error *err)
+static int walk(struct diff *diff, bool in_workspace, struct error *err)
 {
-    const struct diff_job *job = jail->data;
-    diff->deadline = deadline_in(DIFF_SECONDS);
-    diff->delta = (struct delta){ .visit = compare, .context = diff };
-    diff->left_out = job->request.left_out;
-    diff->comparison.keeps_inodes = job->keeps_inodes;
-    inode_index_load(&diff->comparison.index, STDIN_FILENO);
-    return delta_open(&diff->delta, jail, err);
-}
-
-static int walk(struct diff *diff, const char *scope, const char *excluded, struct error *err)
-{
-    diff->scope = scope;
-    diff->excluded = excluded;
+    diff->in_workspace = in_workspace;
     return compare(&diff->delta, &diff->delta.before, &diff->delta.after, err);
-}
-
-int diff_find_any(const struct jail *jail, struct error *err)
-{
-    struct diff_job *job = jail->data;
-    owned_by(diff_free) struct diff diff = { 0 };
-    return job->differs = prepare(&diff, jail, err) ?: walk(&diff, "", NULL, err);
 }
 
 int diff_describe(const struct jail *jail, struct error *err)
 {
     const struct diff_job *job = jail->data;
-    const struct snapshot_request *request = &job->request;
-    json_auto_t *result = json_object();
-    json_object_set_new(result, "changes", json_array());
     owned_by(diff_free) struct diff diff = {
-        .changes = json_object_get(result, "changes"),
-        .room = request->room,
-        .wants_patch = request->patch,
+        .request = &job->request,
+        .delta = { .visit = compare, .context = &diff },
+        .comparison.keeps_inodes = job->keeps_inodes,
+        .rows.room = job->request.room,
         .patch_deadline = deadline_in(PATCH_SECONDS),
+        .deadline = deadline_in(DIFF_SECONDS),
     };
-    if (prepare(&diff, jail, err) < 0)
-        return error_result(err);
+    inode_index_load(&diff.comparison.index, STDIN_FILENO);
 
     /* The workspace goes first, so that an installed package cannot crowd it out. */
-    int status = request->scope[0]
-                     ? walk(&diff, request->scope, NULL, err)
-                     : walk(&diff, WORKSPACE, NULL, err) ?: walk(&diff, "", WORKSPACE, err);
+    int status = delta_open(&diff.delta, jail, err) ?: walk(&diff, true, err) ?: walk(&diff, false, err);
     if (status < 0)
         return status;
 
-    json_set_flag(result, "truncated", status == ENOUGH || diff.patch_cut);
-    if (request->patch)
+    json_auto_t *result = json_object();
+    diff.rows.truncated |= status == ENOUGH;
+    diff_rows_finish(&diff.rows, result);
+    if (job->request.patch)
         json_object_set_new(result, "patch", json_lossy(buffer_text(&diff.patch), diff.patch.size));
 
     owned_buffer struct buffer text = { 0 };

@@ -33,7 +33,7 @@ static int copy_settled(struct precopy *precopy, const struct dentry *file, stru
     if (budget_spend(precopy->budget, precopy->copies, weight_of(&file->info), err) < 0)
         return ENOUGH;
 
-    if (copy_file(file, precopy->incoming, err) == 0 &&
+    if (copy_file(file, precopy->incoming, xattr_is_of_layer, err) == 0 &&
         renameat2(precopy->incoming, file->name, precopy->copies, name, RENAME_NOREPLACE) == 0)
         inode_index_add(&precopy->index, &file->info, name);
     else
@@ -44,8 +44,10 @@ static int copy_settled(struct precopy *precopy, const struct dentry *file, stru
 int precopy_run(const struct jail *jail, struct error *err)
 {
     struct precopy_job *job = jail->data;
-    struct precopy precopy = { jail_folder(jail, "incoming", 0), jail_folder(jail, "to", 0),
-                               &job->budget };
+    const int copies = jail_folder(jail, "to", 0);
+    struct precopy precopy = { dir_create(copies, "incoming", err), copies, &job->budget };
+    if (precopy.incoming < 0)
+        return error_result(err);
     const int64_t deadline = deadline_in(PRECOPY_SECONDS);
 
     owned_walk struct tree_walk walk = walk_begin(jail_folder(jail, "from", 0), ".", 0);

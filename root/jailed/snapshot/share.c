@@ -16,7 +16,7 @@ static int share_file(struct delta *delta, const struct dentry *before, const st
                       struct error *err)
 {
     /* Two files must not become two names of one. */
-    if (!may_be_same(&before->info, &after->info) ||
+    if (!may_be_same(&before->info, &after->info) || dentry_is_stub(before) ||
         hard_links_find(delta->context, &before->info, delta->path.data))
         return 0;
 

@@ -30,7 +30,7 @@ struct views {
 static bool has_mount_in_workspace(const struct binds *binds)
 {
     for (size_t i = 0; i < binds->count; i++) {
-        if (pathname_within(binds->list[i].path, "/workspace"))
+        if (pathname_within(binds->list[i].path, WORKSPACE))
             return true;
     }
     return false;
@@ -41,7 +41,7 @@ static struct views open_views(const struct binds *binds)
     return (struct views){
         .base = has_mount_in_workspace(binds)
                     ? -1
-                    : open_tree(AT_FDCWD, LOWER_ROOT "/workspace",
+                    : open_tree(AT_FDCWD, LOWER_ROOT WORKSPACE,
                                 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW),
         .upper = mount_clone(AT_FDCWD, UPPER_LAYER, (struct mount_attr){ MOUNT_ATTR_RDONLY }),
     };

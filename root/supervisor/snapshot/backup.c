@@ -1,5 +1,3 @@
-#include "root/supervisor/snapshot/backup.h"
-
 #include <sys/socket.h>
 
 #include "lib/io.h"
@@ -11,6 +9,7 @@
 #include "root/fs/storage_btrfs.h"
 #include "root/supervisor/layers.h"
 #include "root/supervisor/snapshot/jobs.h"
+#include "root/supervisor/snapshot/requests.h"
 #include "root/supervisor/snapshot/retention.h"
 
 struct session {
@@ -43,21 +42,27 @@ static int await_writes(const struct session *session, const struct backup_reque
 static int precopy(const struct session *session, const struct backup_request *request,
                    struct error *err)
 {
-    owned_mem char *sandbox_dir = sandbox_folder(request->id),
-                   *upper = xformat("%s/upper", sandbox_dir);
+    owned_mem char *sandbox_dir = sandbox_folder(request->id);
     if (storage_can_snapshot(sandbox_dir))
         return 0;
 
     struct stat made;
-    owned_fd int layer = dir_create(AT_FDCWD, session->precopy, err);
+    owned_fd int layer = chain_make_folder(session->precopy, err);
     if (layer < 0 || await_writes(session, request, err) < 0)
         return error_result(err);
     if (fstat(layer, &made) < 0)
         return error_errno(err, "read the file system's clock");
 
-    /* What is missing only takes longer later. */
-    const struct precopy_job job = { budget_of(session), made.st_ctim };
-    job_precopy(upper, job, layer, session->context->peer, err);
+    /* Whatever fails here only takes longer later. */
+    struct precopy_job job = { budget_of(session), made.st_ctim };
+    owned_jail_call struct jail_call call = jail_call_of("precopy", &job, sizeof(job));
+    owned_fd int index = call.output = job_create_index(session->precopy, err);
+    if (index < 0 || job_show_tree(&call, "from", sandbox_dir, err) < 0 ||
+        job_show_tree(&call, "to", session->precopy, err) < 0 || jail_call_start(&call, err) < 0)
+        return 0;
+
+    struct pollfd watched[] = { { call.process, POLLIN }, { session->context->peer, POLLRDHUP } };
+    TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1));
     return 0;
 }
 
@@ -65,28 +70,13 @@ static int precopy(const struct session *session, const struct backup_request *r
 static int copy(const struct session *session, const struct backup_request *request,
                 struct error *err)
 {
-    owned_mem char *sandbox_dir = sandbox_folder(request->id),
-                   *upper = xformat("%s/upper", sandbox_dir);
+    struct capture capture = { { budget_of(session), .may_cut = true }, session->precopy };
+    owned_mem char *sandbox_dir = sandbox_folder(request->id);
     owned_fd int lock = layers_lock(request->id, err);
     owned_freeze struct freeze frozen = { 0 };
     if (lock < 0 || freeze(session, request, &frozen, err) < 0)
         return error_result(err);
-    if (storage_can_snapshot(sandbox_dir))
-        return storage_snapshot(sandbox_dir, session->copy) < 0
-                   ? error_errno(err, "take a btrfs snapshot")
-                   : 0;
-
-    owned_fd int folder = dir_create(AT_FDCWD, session->copy, err);
-    owned_fd int tree = folder < 0 ? -1 : dir_create(folder, "upper", err);
-    if (tree < 0 || chain_copy_link(sandbox_dir, "image", folder, err) < 0 ||
-        chain_copy_link(sandbox_dir, "base", folder, err) < 0 ||
-        chain_copy_link(sandbox_dir, "lineage", folder, err) < 0)
-        return error_result(err);
-
-    bool too_deep = false;
-    struct space_budget budget = budget_of(session);
-    return job_capture(upper, NULL, session->precopy, tree, -1, &budget, &too_deep, err)
-               ?: too_deep;
+    return job_copy_folder(sandbox_dir, session->copy, &capture, err) ?: capture.job.was_cut != 0;
 }
 
 static int discard(const struct session *session, struct error *err)

@@ -7,8 +7,9 @@
 void chain_free(struct chain *chain)
 {
     free(chain->build);
+    free(chain->image);
     while (chain->count > 0)
-        free(chain->trees[--chain->count]);
+        free(chain->folders[--chain->count]);
 }
 
 char *chain_read_link(const char *folder, const char *name)
@@ -20,6 +21,13 @@ char *chain_read_link(const char *folder, const char *name)
 char *layer_folder(const char *id)
 {
     return xformat(LAYERS_DIR "/%s", id);
+}
+
+int chain_make_folder(const char *path, struct error *err)
+{
+    owned_fd int folder = dir_create(AT_FDCWD, path, err);
+    owned_fd int tree = folder < 0 ? folder : dir_create(folder, "upper", err);
+    return tree < 0 ? tree : take_fd(&folder);
 }
 
 int chain_refuse_folder(const char *folder, struct error *err)
@@ -39,19 +47,17 @@ int chain_load(const char *images, const char *folder, struct chain *chain, stru
         return chain_refuse_folder(folder, err);
 
     for (char *next = xstrdup(folder); next;) {
-        owned_mem char *current = next;
-        if (chain->count == CHAIN_LIMIT - 1)
+        chain->folders[chain->count++] = next;
+        owned_mem char *base = chain_read_link(next, "base");
+        if (!base && (errno != ENOENT || access(next, F_OK) < 0))
+            return chain_refuse_folder(next, err);
+        if (base && chain->count > LAYER_LIMIT)
             return error_set(err, EIO, "%s lies on too many layers", basename(folder));
-        chain->trees[chain->count++] = xformat("%s/upper", current);
-
-        owned_mem char *base = chain_read_link(current, "base");
-        if (!base && (errno != ENOENT || access(current, F_OK) < 0))
-            return chain_refuse_folder(current, err);
         next = base ? layer_folder(base) : NULL;
     }
 
-    chain->trees[chain->count++] = xformat("%s/builds/%s/rootfs", images, chain->build);
-    if (access(chain->trees[chain->count - 1], F_OK) < 0)
+    chain->image = xformat("%s/builds/%s/rootfs", images, chain->build);
+    if (access(chain->image, F_OK) < 0)
         return error_set(err, ENOENT, "its image build %s is missing; restore it to %s/builds",
                          chain->build, images);
     return 0;

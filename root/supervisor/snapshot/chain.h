@@ -8,8 +8,8 @@
 #include "proto/layer.h"
 
 struct chain {
-    char *build;              /* the image build's id */
-    char *trees[CHAIN_LIMIT]; /* from the top down; the last is the image's */
+    char *build, *image;            /* the image build's id, and its tree */
+    char *folders[LAYER_LIMIT + 1]; /* from the top down */
     int count;
 };
 
@@ -22,6 +22,8 @@ int chain_load(const char *images, const char *folder, struct chain *chain, stru
 bool chain_same_lineage(const char *one, const char *other);
 
 char *layer_folder(const char *id);
+/* Makes such a folder, with an empty tree and no links, and returns a descriptor for it. */
+int chain_make_folder(const char *path, struct error *err);
 /* The text of one of the links beside the tree of such a folder, or NULL with errno set. */
 char *chain_read_link(const char *folder, const char *name);
 /* Copies such a link, if `folder` has it. */

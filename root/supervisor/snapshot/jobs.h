@@ -10,32 +10,31 @@
 #include "root/supervisor/binds.h"
 #include "root/supervisor/snapshot/chain.h"
 
-/* Gives a job the chain as `side`, which is "before" or "after". */
-int job_show_chain(struct jail_call *call, const char *side, const struct chain *chain,
+/* Gives a job the tree of `folder` under `name`. */
+int job_show_tree(struct jail_call *call, const char *name, const char *folder, struct error *err);
+/* Gives it that tree and all beneath it as `side`, which is "before" or "after". */
+int job_show_chain(struct jail_call *call, const char *side, const char *images, const char *folder,
                    struct error *err);
+/* Returns a descriptor for a new inode index in `folder`. */
+int job_create_index(const char *folder, struct error *err);
+/* That of the layer's folder, which may be NULL; or -1 if it has none. */
+int job_open_index(const char *folder);
+/* Runs the job, and passes its output on to `peer` in pieces. */
+int job_stream(struct jail_call *call, int peer, struct error *err);
 
-/*
- * Copies the frozen tree `upper` into the empty folder `to`, and writes its inode index into the
- * folder `layer`, unless that is -1. What has not changed since the layer's folder `previous`,
- * which may be NULL, becomes a hard link to that layer's file. The writable ones of `binds`, which
- * may be NULL too, are copied to their paths.
- *
- * What lies deeper than LAYER_DEPTH_LIMIT is refused; or, given `too_deep`, left out and noted
- * there.
+struct capture {
+    struct capture_job job; /* which comes back untrusted */
+    char *previous;         /* a layer's folder to share unchanged files with, or NULL */
+    struct binds binds;     /* the writable ones are copied to their paths */
+    bool takes_files;       /* link and do not copy, because the sandbox is about to be replaced */
+};
+
+/* Fills the empty tree of the folder `to` from that of the frozen `from`. */
+int job_capture(const char *from, const char *to, struct capture *capture, struct error *err);
+/* Makes all of the folder `to`: in that way, or as a btrfs snapshot. */
+int job_copy_folder(const char *from, const char *to, struct capture *capture, struct error *err);
+bool job_copies_subvolume(const char *from, const struct capture *capture);
+
+/* Gives a layer its stubs (root/jailed/snapshot/stubs.h). False if it needs none, or has no room.
  */
-int job_capture(const char *upper, const struct binds *binds, const char *previous, int to,
-                int layer, struct space_budget *budget, bool *too_deep, struct error *err);
-/* Makes the empty folder `layer` such a `previous`, while the sandbox runs and `peer` listens. */
-int job_precopy(const char *upper, struct precopy_job job, int layer, int peer, struct error *err);
-
-/* Fills the empty folder `to` with one layer that stands for the whole chain. */
-int job_flatten(const struct chain *chain, int to, struct space_budget *budget, struct error *err);
-/* Turns the files of `tree` that the layer's folder `previous` has too into hard links. */
-int job_share(const char *previous, const char *tree, struct error *err);
-
-/* Returns 1 if the two folders differ. Given `json`, it appends how they do, which is untrusted. */
-int job_diff(const char *images, const char *before, const char *after,
-             const struct snapshot_request *request, struct buffer *json, struct error *err);
-/* Copies a restore's protected paths into the drafted folder `sandbox_dir`, durably. */
-int job_protect(const char *images, const struct supervisor_request *request, int sandbox_dir,
-                struct error *err);
+bool job_provide_stubs(const char *id);

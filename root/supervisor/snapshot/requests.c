@@ -3,115 +3,116 @@
 #include "lib/io.h"
 #include "lib/text.h"
 #include "root/fs/freezer.h"
+#include "root/fs/storage_btrfs.h"
 #include "root/supervisor/layers.h"
 #include "root/supervisor/lifecycle.h"
-#include "root/supervisor/snapshot/jobs.h"
 #include "root/supervisor/snapshot/retention.h"
 #include "root/supervisor/snapshot/save.h"
+
+/* A link that names the sandbox, in a layer that shares files with it until it is replaced. */
+#define TAKEN_LINK "taken"
 
 static int freeze(const struct context *context, struct freeze *frozen, struct error *err)
 {
     return freezer_hold(frozen, &context->host->cgroups, context->subtree, err);
 }
 
-/* The sandbox's own link keeps its base only until the sandbox goes, or is restored. */
-static int hold_base(const char *sandbox_dir, int *hold, struct error *err)
-{
-    owned_mem char *base = chain_read_link(sandbox_dir, "base");
-    return base && (*hold = layer_hold(base, err)) < 0 ? *hold : 0;
-}
-
-static int save_frozen(const struct context *context, struct save *save, const char *sandbox_dir,
-                       struct error *err)
+static int save_frozen(const struct context *context, struct save *save, struct error *err)
 {
     /* A layer's ids are relative, so there a folder's owner is 0. */
-    if (save->request->with_mounts &&
-        binds_open(context->request, &(struct id_range){ 0 }, &save->binds, err) < 0)
+    if (context->request->snapshot.with_mounts &&
+        binds_open(context->request, &(struct id_range){ 0 }, &save->capture.binds, err) < 0)
         return error_result(err);
 
+    owned_mem char *sandbox_dir = sandbox_folder(context->request->sandbox);
     owned_freeze struct freeze frozen = { 0 };
     return freeze(context, &frozen, err) ?: save_sandbox(save, sandbox_dir, err);
 }
 
 int snapshot_save(const struct context *context, struct error *err)
 {
-    const struct snapshot_request *request = &context->request->snapshot;
-    owned_mem char *sandbox_dir = sandbox_folder(context->request->sandbox);
-    owned_mem char *layer = layer_folder(request->id);
-    owned_by(save_end) struct save save = save_begin(context->host->images, request);
-    owned_fd int hold = -1;
-
-    if (access(layer, F_OK) < 0 &&
-        (hold_base(sandbox_dir, &hold, err) < 0 ||
-         save_frozen(context, &save, sandbox_dir, err) < 0 || save_finish(&save, err) < 0))
+    owned_save struct save save = save_begin(context);
+    if (access(save.layer, F_OK) < 0 &&
+        (save_frozen(context, &save, err) < 0 || save_finish(&save, err) < 0 ||
+         save_publish(&save, err) < 0))
         return error_result(err);
-    return save_weigh(&save, context->reply, err);
+    return save_weigh(&save, err);
 }
 
-static int draft_replacement(const struct context *context, struct error *err)
+static int draft_replacement(const struct save *save, const char *sandbox_dir, struct error *err)
 {
-    const struct supervisor_request *request = context->request;
-    const struct snapshot_request *snapshot = &request->snapshot;
-    owned_fd int draft =
-        layers_draft_replacement(request->sandbox, snapshot->base, snapshot->id, err);
-    if (draft < 0)
-        return draft;
-    return snapshot->keep_protected && request->hardening.protect[0]
-               ? job_protect(context->host->images, request, draft, err)
-               : 0;
+    const struct supervisor_request *request = save->context->request;
+    owned_fd int draft = layers_draft_replacement(request->sandbox, request->snapshot.base,
+                                                  request->snapshot.id, err);
+    if (draft < 0 || !request->snapshot.keep_protected || !request->hardening.protect[0])
+        return draft < 0 ? draft : 0;
+
+    const char *images = save->context->host->images;
+    struct protect_job job = { { save->capture.job.budget.reserve, UINT64_MAX },
+                               request->hardening };
+    owned_jail_call struct jail_call call = jail_call_of("protect", &job, sizeof(job));
+    owned_mem char *wanted = layer_folder(request->snapshot.base);
+    if (job_show_chain(&call, "before", images, wanted, err) < 0 ||
+        job_show_chain(&call, "after", images, sandbox_dir, err) < 0 ||
+        jail_show(&call, "to", draft, "upper", err) < 0 || jail_call_run(&call, err) < 0)
+        return error_result(err);
+    return syncfs(draft) < 0 ? error_errno(err, "write the protected files to disk") : 0;
 }
 
-/* It stays frozen until it is killed, so the snapshot has its last write and a failure ends
- * nothing.
+/* It is frozen until it is killed, so the snapshot has its last write and a failure ends nothing.
  */
-static int save_and_replace(const struct context *context, struct save *save,
-                            const char *sandbox_dir, struct error *err)
+static int save_and_replace(struct save *save, const char *sandbox_dir, struct error *err)
 {
-    const struct snapshot_request *request = &context->request->snapshot;
-    owned_fd int wanted = layer_hold(request->base, err);
-    owned_fd int hold = -1;
-    if (wanted < 0 || hold_base(sandbox_dir, &hold, err) < 0)
-        return error_result(err);
-
-    /* An attempt that was cut short may have left one, and the sandbox has run on since. */
-    owned_mem char *layer = layer_folder(request->id);
+    const struct context *context = save->context;
+    owned_mem char *mark = xformat("%s/" TAKEN_LINK, save->draft);
+    owned_fd int wanted = layer_hold(context->request->snapshot.base, err);
     owned_freeze struct freeze frozen = { 0 };
-    if (layers_discard(layer, err) < 0 || freeze(context, &frozen, err) < 0 ||
+
+    /* An attempt that was cut short may have left a layer, and the sandbox has run on since. */
+    if (wanted < 0 || layers_discard(save->layer, err) < 0 || freeze(context, &frozen, err) < 0 ||
         save_sandbox(save, sandbox_dir, err) < 0 || save_finish(save, err) < 0 ||
-        draft_replacement(context, err) < 0 || lifecycle_kill(context, err) < 0)
+        draft_replacement(save, sandbox_dir, err) < 0)
+        return error_result(err);
+    if (symlink(context->request->sandbox, mark) < 0 && errno != ENOENT)
+        return error_errno(err, "mark the layer");
+    if (save_publish(save, err) < 0 || lifecycle_kill(context, err) < 0)
         return error_result(err);
     return layers_replace(context->request->sandbox, err);
 }
 
+/* Takes the mark away. If the restore was cut short, the layer would change, and goes too. */
+static int settle_and_weigh(const struct save *save, struct error *err)
+{
+    owned_mem char *mark = xformat("%s/" TAKEN_LINK, save->layer), *id = link_read(AT_FDCWD, mark);
+    owned_mem char *sandbox_dir = id ? sandbox_folder(id) : NULL;
+    if (id && chain_same_lineage(save->layer, sandbox_dir) && layers_discard(save->layer, err) < 0)
+        return error_result(err);
+    unlink(mark);
+    return save_weigh(save, err);
+}
+
 int snapshot_put_back(const struct context *context, struct error *err)
 {
-    const struct snapshot_request *request = &context->request->snapshot;
     owned_mem char *sandbox_dir = sandbox_folder(context->request->sandbox);
     owned_mem char *lineage = chain_read_link(sandbox_dir, "lineage");
-    owned_by(save_end) struct save save = save_begin(context->host->images, request);
+    owned_save struct save save = save_begin(context);
 
-    if (!text_equal(lineage, request->id) && save_and_replace(context, &save, sandbox_dir, err) < 0)
+    /* It makes only folders and names, and frees as many, so it may borrow from the reserve. */
+    save.capture.takes_files = true;
+    save.capture.job.budget.reserve /= 4;
+    if (!text_equal(lineage, context->request->snapshot.id) &&
+        save_and_replace(&save, sandbox_dir, err) < 0)
         return error_result(err);
-    return save_weigh(&save, context->reply, err);
+    return settle_and_weigh(&save, err);
 }
 
-int snapshot_compare(const struct context *context, struct error *err)
+int snapshot_weigh(const struct context *context, struct error *err)
 {
-    const char *base = context->request->snapshot.base;
-    owned_mem char *before = layer_folder(base);
-    owned_mem char *sandbox_dir = sandbox_folder(context->request->sandbox);
-    owned_fd int hold = layer_hold(base, err);
-
-    owned_freeze struct freeze frozen = { 0 };
-    if (hold < 0 || freeze(context, &frozen, err) < 0)
-        return error_result(err);
-    int differs = job_diff(context->host->images, before, sandbox_dir, &context->request->snapshot,
-                           NULL, err);
-    context->reply->changed = differs > 0;
-    return differs;
+    owned_save struct save save = save_begin(context);
+    return settle_and_weigh(&save, err);
 }
 
-static int make_diff(const struct context *context, struct buffer *json, struct error *err)
+int snapshot_send_diff(const struct context *context, struct error *err)
 {
     const struct snapshot_request *request = &context->request->snapshot;
     bool live = !request->id[0];
@@ -124,20 +125,19 @@ static int make_diff(const struct context *context, struct buffer *json, struct 
     owned_freeze struct freeze frozen = { 0 };
     if (base < 0 || (live ? freeze(context, &frozen, err) : other) < 0)
         return error_result(err);
-    return job_diff(context->host->images, before, after, request, json, err);
-}
 
-int snapshot_send_diff(const struct context *context, struct error *err)
-{
-    owned_buffer struct buffer json = { 0 };
-    return make_diff(context, &json, err) ?: context_send(context, &json, err);
-}
-
-int snapshot_weigh(const struct context *context, struct error *err)
-{
-    owned_by(save_end) struct save save =
-        save_begin(context->host->images, &context->request->snapshot);
-    return save_weigh(&save, context->reply, err);
+    struct diff_job job = {
+        .request = *request,
+        .keeps_inodes = storage_can_snapshot(before) && storage_can_snapshot(after) &&
+                        chain_same_lineage(before, after),
+    };
+    owned_jail_call struct jail_call call =
+        jail_call_of(request->patch ? "patch" : "diff", &job, sizeof(job));
+    owned_fd int index = call.input = job_open_index(live ? before : NULL);
+    if (job_show_chain(&call, "before", context->host->images, before, err) < 0 ||
+        job_show_chain(&call, "after", context->host->images, after, err) < 0)
+        return error_result(err);
+    return job_stream(&call, context->peer, err);
 }
 
 int snapshot_release_layer(const struct context *context, struct error *err)

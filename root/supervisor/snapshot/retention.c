@@ -85,7 +85,10 @@ static bool keep_bases(const char *parent, json_t *unneeded)
     return dir != NULL;
 }
 
-/* Holds come first: whoever lets go of one after that has made its link by then. */
+/*
+ * Holds come first: whoever lets go of one after that has made its link by then. Likewise sandboxes
+ * come before layers, because a snapshot is there before its sandbox can go.
+ */
 void layers_collect(void)
 {
     struct error err;

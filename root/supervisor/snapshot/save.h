@@ -1,33 +1,29 @@
 /* Making a snapshot's layer. It appears whole and durable, or not at all. */
 #pragma once
 
-#include "proto/space_budget.h"
-#include "proto/supervisor.h"
-#include "root/supervisor/binds.h"
-#include "root/supervisor/snapshot/chain.h"
+#include "root/supervisor/context.h"
+#include "root/supervisor/snapshot/jobs.h"
 
 struct save {
-    const char *images;
-    const struct snapshot_request *request;
-    char *previous; /* that layer's folder, or NULL */
-    int previous_hold, images_hold, draft;
-    struct chain unflattened; /* whose top is the draft's scratch tree; or empty */
-    struct space_budget budget;
-    struct binds binds; /* for a layer that holds mounts too */
+    const struct context *context;
+    char *draft, *layer; /* the folder now, and once it is finished */
+    struct capture capture;
+    bool flattens; /* the layer is to stand for its whole chain */
+    int previous_hold, images_hold;
 };
 
-/* The caller holds the lock of the new id. */
-struct save save_begin(const char *images, const struct snapshot_request *request);
+/* For the request's new id. */
+struct save save_begin(const struct context *context);
 /* Removes what is left of the draft. */
 void save_end(struct save *save);
+#define owned_save owned_by(save_end)
 
-/* The part for which the sandbox at `sandbox_dir` must be frozen. */
+/* Call it before the draft is made. */
+int save_prepare(struct save *save, struct error *err);
+/* Makes the draft from the sandbox at `sandbox_dir`, which must be frozen. */
 int save_sandbox(struct save *save, const char *sandbox_dir, struct error *err);
-/* Returns a descriptor for an empty tree to fill, which save_lay_on() then makes the layer's. */
-int save_open_scratch(struct save *save, struct error *err);
-int save_lay_on(struct save *save, const char *build, struct error *err);
-/* The rest of either. */
+/* Flattens the draft if need be, and checks its size. */
 int save_finish(struct save *save, struct error *err);
-
-/* Of a layer that is there. */
-int save_weigh(const struct save *save, struct supervisor_reply *reply, struct error *err);
+int save_publish(const struct save *save, struct error *err);
+/* Of a layer that is there: fills the reply. */
+int save_weigh(const struct save *save, struct error *err);

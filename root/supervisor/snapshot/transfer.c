@@ -1,38 +1,25 @@
-#include "root/supervisor/snapshot/transfer.h"
-
 #include <signal.h>
 #include <sys/param.h>
 
 #include "lib/io.h"
 #include "root/supervisor/layers.h"
-#include "root/supervisor/snapshot/jobs.h"
+#include "root/supervisor/snapshot/requests.h"
 #include "root/supervisor/snapshot/retention.h"
 #include "root/supervisor/snapshot/save.h"
 
 int snapshot_send(const struct context *context, struct error *err)
 {
-    const char *id = context->request->snapshot.id;
-    owned_mem char *layer = layer_folder(id);
-    owned_chain struct chain chain = { 0 };
-    owned_fd int hold = layer_hold(id, err);
-    if (hold < 0 || chain_load(context->host->images, layer, &chain, err) < 0)
-        return error_result(err);
-
     struct export_job job = { 0 };
-    snprintf(job.build, sizeof(job.build), "%s", chain.build);
     owned_jail_call struct jail_call call = jail_call_of("export", &job, sizeof(job));
     call.program = JAIL_ARCHIVE_PROGRAM;
-    owned_fd int archive = job_show_chain(&call, "after", &chain, err)
-                               ?: jail_call_start_piped(&call, &call.output, err);
-    if (archive < 0)
-        return archive;
+    owned_mem char *layer = layer_folder(context->request->snapshot.id);
+    owned_fd int hold = layer_hold(context->request->snapshot.id, err);
+    if (hold < 0 || job_show_chain(&call, "after", context->host->images, layer, err) < 0)
+        return error_result(err);
 
-    static char bytes[PIECE_LIMIT];
-    for (ssize_t size; (size = read_full(archive, bytes, sizeof(bytes))) > 0;) {
-        if (piece_send(context->peer, bytes, (size_t)size) < 0)
-            return error_set(err, ECANCELED, "the export was given up");
-    }
-    return jail_call_wait(&call, err);
+    owned_mem char *build = chain_read_link(layer, "image");
+    snprintf(job.build, sizeof(job.build), "%s", build ?: "");
+    return job_stream(&call, context->peer, err);
 }
 
 /* A job that stops taking the bytes has an error that says why. */
@@ -71,7 +58,8 @@ static int unpack(const struct context *context, struct save *save, struct error
     if (request->image[0] && layers_find_build(images, request->image, &chosen, err) < 0)
         return error_result(err);
 
-    const struct import_job head = { save->budget, MIN(request->limits.disk, SANDBOX_DISK_MAX) };
+    const struct import_job head = { save->capture.job.budget,
+                                     MIN(request->limits.disk, SANDBOX_DISK_MAX) };
     owned_buffer struct buffer data = { 0 };
     buffer_add(&data, &head, sizeof(head));
     add_known_builds(&data, images);
@@ -80,8 +68,8 @@ static int unpack(const struct context *context, struct save *save, struct error
 
     owned_jail_call struct jail_call call = jail_call_of("import", job, data.size);
     call.program = JAIL_ARCHIVE_PROGRAM;
-    owned_fd int tree = save_open_scratch(save, err);
-    if (tree < 0 || jail_show(&call, "to", tree, ".", err) < 0 ||
+    owned_fd int draft = save_prepare(save, err) ?: chain_make_folder(save->draft, err);
+    if (draft < 0 || job_show_tree(&call, "to", save->draft, err) < 0 ||
         feed(&call, context->peer, err) < 0)
         return error_result(err);
 
@@ -89,17 +77,29 @@ static int unpack(const struct context *context, struct save *save, struct error
     job->build[sizeof(job->build) - 1] = '\0';
     if (!chosen && !build_id_valid(job->build))
         return error_set(err, EIO, "the import named no image");
-    if (save_lay_on(save, chosen ?: job->build, err) < 0)
+    save->images_hold = images_hold(images);
+    return symlinkat(chosen ?: job->build, draft, "image") < 0
+               ? error_errno(err, "name the layer's image")
+               : 0;
+}
+
+static int share_with_previous(const struct save *save, struct error *err)
+{
+    owned_jail_call struct jail_call call = jail_call_of("share", NULL, 0);
+    if (job_show_tree(&call, "before", save->capture.previous, err) < 0 ||
+        job_show_tree(&call, "after", save->draft, err) < 0)
         return error_result(err);
-    return save->previous ? job_share(save->previous, save->unflattened.trees[0], err) : 0;
+    return jail_call_run(&call, err);
 }
 
 int snapshot_receive(const struct context *context, struct error *err)
 {
     signal(SIGPIPE, SIG_IGN);
-    owned_by(save_end) struct save save =
-        save_begin(context->host->images, &context->request->snapshot);
-    if (unpack(context, &save, err) < 0 || save_finish(&save, err) < 0)
+    owned_save struct save save = save_begin(context);
+    save.flattens = true;
+    if (unpack(context, &save, err) < 0 ||
+        (save.capture.previous && share_with_previous(&save, err) < 0) ||
+        save_finish(&save, err) < 0 || save_publish(&save, err) < 0)
         return error_result(err);
-    return save_weigh(&save, context->reply, err);
+    return save_weigh(&save, err);
 }
