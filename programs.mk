@@ -45,7 +45,7 @@ $(LIBEXEC)/hutch-jailed-backup: $(call objects,root/jailed/backup) \
 	$(call archives,root/fs store)
 
 CORE_LIBS = -lsqlite3 -lzstd -lhiredis -ljwt -lseccomp -lcrypto
-$(LIBEXEC)/hutch-worker: LIBS = $(CORE_LIBS) -lfcgi
+$(LIBEXEC)/hutch-worker: LIBS = $(CORE_LIBS) -lfcgi -lz
 $(LIBEXEC)/hutch-worker: $(filter-out $(call objects,fcgi/background),$(call objects,fcgi core)) \
 	$(WORKER_HANDLERS) $(call archives,store)
 

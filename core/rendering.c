@@ -51,16 +51,16 @@ static json_t *tool_result(const char *text, size_t size, json_t *images, bool f
 json_t *rendering_of_result(const struct operation *operation, json_t *result, size_t budget)
 {
     json_auto_t *images = json_array();
-    struct rendering rendering = { .images = images };
+    struct rendering rendering = { .images = images, .as_json = !operation->render };
 
     if (operation->render)
         operation->render(result, &rendering);
-    else
+    if (rendering.as_json)
         json_add(&rendering.text, result);
     cap(&rendering.text, budget);
-    if (operation->render && json_get_text(result, "message"))
+    if (!rendering.as_json && json_get_text(result, "message"))
         rendering_add_note(&rendering, "%s", json_get_text(result, "message"));
-    if (operation->render && json_get_text(result, "checkpoint"))
+    if (!rendering.as_json && json_get_text(result, "checkpoint"))
         rendering_add_note(&rendering, "checkpoint %s", json_get_text(result, "checkpoint"));
 
     owned_buffer struct buffer text = rendering.text;

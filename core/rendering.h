@@ -7,6 +7,7 @@ struct rendering {
     struct buffer text;
     json_t *images;
     bool failed;
+    bool as_json; /* the renderer has no better form for this result */
 };
 
 /* Does nothing for NULL. */

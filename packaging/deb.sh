@@ -39,7 +39,9 @@ install -D -m 755 -t "$tree/DEBIAN" packaging/debian/{pre,post}{inst,rm}
     cd "$work"
     # These two are static, and need nothing.
     find "${programs[@]}" ! -name hutch-guest ! -name hutch-jailed -exec dpkg-shlibdeps --warnings=0 {} +
-    dpkg-gencontrol -P"$tree"
+    # The worker loads libgit2 only when it needs it, so dpkg-shlibdeps does not see that.
+    libgit2=$(dpkg-query --search "$(realpath "$(cc -print-file-name=libgit2.so)")" | cut -d: -f1)
+    dpkg-gencontrol -P"$tree" -Vlibgit2="$libgit2"
 )
 dpkg-deb --root-owner-group --build "$tree" "$package" >/dev/null
 echo "DEB  $package"

@@ -17,6 +17,12 @@ const struct field diff_row_fields[] = {
     { 0 },
 };
 
+const struct field path_reason_fields[] = {
+    { .name = "path", .required = true },
+    { .name = "reason", .required = true },
+    { 0 },
+};
+
 size_t diff_folded_length(const char *path, size_t named, bool is_folder)
 {
     for (const char *start = path + named; *(start += strspn(start, "/"));) {

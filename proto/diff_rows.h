@@ -7,6 +7,8 @@
 #include "proto/field.h"
 
 extern const struct field diff_row_fields[];
+/* Of a path that an undo, a restore or an apply could not change. */
+extern const struct field path_reason_fields[];
 
 /*
  * The length of the start of `path` that names a folded folder, or 0 if there is none. The first

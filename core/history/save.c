@@ -299,6 +299,16 @@ static int make_store(struct session *session, struct error *err)
     return writer_commit(&session->writer, err);
 }
 
+int history_start(const struct sandbox *sandbox, struct error *err)
+{
+    if (!can_save(sandbox) || history_exists(sandbox->id))
+        return 0;
+    owned_session struct session session = session_for(sandbox, usual);
+    if (run_session(&session, err) < 0)
+        return error_result(err);
+    return session.writer.history ? 0 : make_store(&session, err);
+}
+
 static int save_call(struct call *call, const json_t *more, bool can_wait, struct error *err)
 {
     json_auto_t *details = details_of(call, more);

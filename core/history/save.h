@@ -9,7 +9,9 @@
 
 /* Saves all that has changed, busy files too. Whatever relies on the history calls this first. */
 int history_save(const struct sandbox *sandbox, struct error *err);
-/* The same, but a large file that keeps changing may wait. */
+/* Makes the store of a running sandbox, if its workspace has never changed and so it has none. */
+int history_start(const struct sandbox *sandbox, struct error *err);
+/* As history_save(), but a large file that keeps changing may wait. */
 int history_save_lightly(const struct sandbox *sandbox, struct error *err);
 /* For the background worker: that, and then retention. */
 int history_maintain(const struct sandbox *sandbox, struct error *err);

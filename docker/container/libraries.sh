@@ -8,3 +8,6 @@ set -euo pipefail
 { find "${1:?give a folder}" -type f -executable ! -path "*/ripgrep/*" -exec ldd {} + 2>/dev/null || true; } |
     awk '$2 == "=>" { print $3 }' | sort -u | xargs realpath |
     xargs dpkg-query --search | cut -d: -f1 | sort -u
+
+# The worker loads this one only when it needs it.
+dpkg-query --search "$(realpath "$(cc -print-file-name=libgit2.so)")" | cut -d: -f1

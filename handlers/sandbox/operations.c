@@ -1,3 +1,4 @@
+#include "proto/diff_rows.h"
 #include "proto/sandbox_fields.h"
 
 worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_update, sandbox_usage,
@@ -29,6 +30,10 @@ const struct field sandbox_fields[] = {
     { .name = "runtime", .choices = CHOICES(NATIVE, GVISOR) },
     { .name = "snapshot", .help = "What it was made from, or last restored to." },
     { .name = "previousSnapshot", .help = "After a restore: what that replaced." },
+    { .name = "changes", .type = FIELD_LIST, .fields = diff_row_fields,
+      .help = "After the restore of a checkpoint, as the next two." },
+    { .name = "notRestored", .type = FIELD_LIST, .fields = path_reason_fields },
+    { .name = "truncated", .type = FIELD_FLAG },
     { .name = "cpus", .type = FIELD_NUMBER },
     { .name = "memory", .type = FIELD_INTEGER },
     { .name = "pids", .type = FIELD_INTEGER },

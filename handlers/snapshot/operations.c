@@ -5,7 +5,7 @@
 worker_handler snapshot_create, snapshot_list, snapshot_diff, snapshot_restore, snapshot_get,
     snapshot_update, snapshot_delete, snapshot_export, snapshot_import;
 guest_handler guest_unchanged;
-renderer render_snapshots, render_diff;
+renderer render_snapshots, render_changes, render_restore;
 
 /* clang-format off */
 #define SNAPSHOT_ARGUMENT                                                                          \
@@ -79,12 +79,12 @@ const struct operation snapshot_operations[] = {
     {
         .name = "snapshot_diff",
         .title = "See what changed",
-        .help = "List the paths added, modified and deleted since a snapshot, or between two.",
+        .help = "List the paths added, modified and deleted since a snapshot or checkpoint.",
         .arguments = FIELDS(
             { .name = "from", .required = true, .most = SNAPSHOT_NAME_LIMIT,
-              .help = "A snapshot's id or name." },
+              .help = "Its id or name." },
             { .name = "to", .most = SNAPSHOT_NAME_LIMIT, .help = "Another. Default: the sandbox now." },
-            { .name = "patch", .type = FIELD_FLAG, .help = "Add a unified diff of text files." },
+            { .name = "patch", .type = FIELD_FLAG, .help = "Add a unified diff." },
             { .name = "path", .most = 1000, .help = "Only this file or folder; links are not followed." },
             { .name = "paths", .type = FIELD_WORDS,
               .help = "Or several. If all are in /workspace, the patch is for `git apply` there." },
@@ -101,13 +101,13 @@ const struct operation snapshot_operations[] = {
         .effect = EFFECT_NONE,
         .idempotent = true,
         IN_WORKER(snapshot_diff),
-        RENDERED_BY(render_diff),
+        RENDERED_BY(render_changes),
     },
     {
         .name = "snapshot_restore",
         .title = "Restore a snapshot",
-        .help = "Put all the sandbox's files back as in a snapshot. Its processes end. What is "
-                "replaced is saved first, as previousSnapshot.",
+        .help = "Put files back: all of them for a snapshot, which ends processes; /workspace for a "
+                "checkpoint (ck_), which ends none. Restore previousSnapshot to go back.",
         .arguments = FIELDS(
             SNAPSHOT_ARGUMENT,
             { .name = "paths", .type = FIELD_WORDS, .help = "Only these, from a checkpoint." },
@@ -118,6 +118,7 @@ const struct operation snapshot_operations[] = {
         .access = ACCESS_AGENT,
         .target = TARGET_FILES,
         IN_WORKER(snapshot_restore),
+        RENDERED_BY(render_restore),
     },
     {
         .name = "snapshot_get",

@@ -173,6 +173,8 @@ static sqlite3_stmt *start_query(struct history *history, const char *text, cons
                                  va_list values)
 {
     sqlite3_stmt *query = history->failure.code ? NULL : prepare(history, text);
+    /* A walk's query has run to its end while its last visitor may still start the same one. */
+    sqlite3_reset(query);
     for (int position = 1; query && *types; types++, position++) {
         if (*types == 'i') {
             sqlite3_bind_int64(query, position, va_arg(values, int64_t));

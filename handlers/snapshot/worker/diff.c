@@ -4,27 +4,14 @@
 #include "core/sandbox/supervisor.h"
 #include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
+#include "handlers/history/worker/checkpoint.h"
+#include "handlers/history/worker/scope.h"
 #include "handlers/snapshot/worker/mounts.h"
 #include "lib/pathname.h"
 #include "lib/text.h"
 #include "proto/guest.h"
 
 worker_handler snapshot_diff;
-
-/* As a diff's paths are: from the root, with no "." or "..", and "" for the root itself. */
-static char *scope_of(const char *path)
-{
-    owned_mem char *names = xformat("%s/%s", path[0] == '/' ? "" : "workspace", path);
-    owned_buffer struct buffer scope = { 0 };
-
-    for (char *rest = names, *name; (name = strsep(&rest, "/"));) {
-        if (text_equal(name, "..") && scope.size)
-            buffer_truncate(&scope, (size_t)(strrchr(scope.data, '/') - scope.data));
-        else if (*name && !text_in(name, CHOICES(".", "..")))
-            buffer_printf(&scope, "/%s", name);
-    }
-    return xstrdup(buffer_text(&scope));
-}
 
 /* A patch is relative to the workspace only with `paths`: those who give `path` expect the root. */
 static int take_paths(const json_t *arguments, struct snapshot_request *request, struct error *err)
@@ -36,7 +23,7 @@ static int take_paths(const json_t *arguments, struct snapshot_request *request,
 
     owned_buffer struct buffer scopes = { 0 };
     for (size_t i = 0; i < json_array_size(paths); i++) {
-        owned_mem char *scope = scope_of(json_text(json_array_get(paths, i)));
+        owned_mem char *scope = scope_absolute(json_text(json_array_get(paths, i)));
         in_workspace &= pathname_within(scope, WORKSPACE);
         has_root |= !*scope;
         buffer_add(&scopes, scope, strlen(scope) + 1);
@@ -86,8 +73,27 @@ static int find_sandbox(struct call *call, bool live, struct error *err)
     return named ? target_find_record(call, err) : 0;
 }
 
+static int diff_checkpoints(struct call *call, json_t *result, struct error *err)
+{
+    const char *from = json_get_text(call->arguments, "from"),
+               *to = json_get_text(call->arguments, "to");
+    if (!is_checkpoint_id(from) || (to && !is_checkpoint_id(to)))
+        return error_set(
+            err, EINVAL,
+            "a diff is of two snapshots or of two checkpoints, and not of one of each");
+
+    json_auto_t *paths = scope_argument(call);
+    return checkpoint_find_sandbox(call, err)
+               ?: checkpoint_diff(call, from, to, paths, json_get_flag(call->arguments, "patch"),
+                                  result, err);
+}
+
 int snapshot_diff(struct call *call, json_t *result, struct error *err)
 {
+    if (is_checkpoint_id(json_get_text(call->arguments, "from")) ||
+        is_checkpoint_id(json_get_text(call->arguments, "to")))
+        return diff_checkpoints(call, result, err);
+
     bool live = !json_get_text(call->arguments, "to");
     json_auto_t *from = NULL;
     json_auto_t *to = NULL;

@@ -1,9 +1,11 @@
 #include <ctype.h>
 
 #include "core/rendering.h"
+#include "handlers/history/worker/checkpoint.h"
+#include "handlers/history/worker/render.h"
 #include "lib/text.h"
 
-renderer render_snapshots, render_diff;
+renderer render_snapshots, render_restore;
 
 /* On one line, so that no name or command can pose as another row. */
 static void add_inline(struct buffer *into, const char *text)
@@ -92,24 +94,12 @@ void render_snapshots(const json_t *result, struct rendering *into)
         rendering_add_note(into, "no snapshots");
 }
 
-void render_diff(const json_t *result, struct rendering *into)
+void render_restore(const json_t *result, struct rendering *into)
 {
-    size_t index;
-    json_t *change;
-    json_array_foreach (json_object_get(result, "changes"), index, change) {
-        buffer_printf(&into->text, "%s ", json_get_text(change, "kind"));
-        add_inline(&into->text, json_get_text(change, "path"));
-        buffer_add_text(&into->text, json_get_flag(change, "isDir") ? "/" : "");
-        if (json_get_integer(change, "count") > 0)
-            buffer_printf(&into->text, " (changes in it: %" JSON_INTEGER_FORMAT ")",
-                          (json_int_t)json_get_integer(change, "count"));
-        buffer_add_text(&into->text, "\n");
-    }
-
-    if (into->text.size == 0)
-        rendering_add_note(into, "no changes");
-    if (json_string_length(json_object_get(result, "patch")) > 0) {
-        buffer_add_text(&into->text, "\n");
-        rendering_add_string(into, json_object_get(result, "patch"));
-    }
+    const char *previous = json_get_text(result, "previousSnapshot");
+    into->as_json = !is_checkpoint_id(previous);
+    if (into->as_json)
+        return;
+    render_rewrite(result, into);
+    rendering_add_note(into, "to go back, restore %s", previous);
 }

@@ -4,9 +4,11 @@
 #include "core/sandbox/attachments.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/settings.h"
+#include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
 #include "core/snapshot/lifecycle.h"
 #include "core/snapshot/restrictions.h"
+#include "handlers/history/worker/checkpoint.h"
 #include "lib/text.h"
 
 #define NOTABLE_SIZE (32 * MIB)
@@ -56,8 +58,20 @@ static void explain_space(const char *replaced, json_t *result)
                          size_text(size).text, replaced);
 }
 
+static int restore_checkpoint(struct call *call, const char *id, json_t *result, struct error *err)
+{
+    if (target_connect(call, err) < 0)
+        return error_result(err);
+    sandbox_describe(&call->sandbox, result);
+    return checkpoint_restore(call, id, json_object_get(call->arguments, "paths"), result, err);
+}
+
 int snapshot_restore(struct call *call, json_t *result, struct error *err)
 {
+    const char *given = json_get_text(call->arguments, "snapshot");
+    if (is_checkpoint_id(given))
+        return restore_checkpoint(call, given, result, err);
+
     struct sandbox *sandbox = &call->sandbox;
     json_auto_t *wanted = NULL;
     if (snapshot_find(call, "snapshot", SNAPSHOT_USE, &wanted, err) < 0)

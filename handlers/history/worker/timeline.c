@@ -1,0 +1,66 @@
+#include "handlers/history/worker/timeline.h"
+
+#include <sys/param.h>
+
+struct timeline timeline_begin(struct history *history, const char *undone)
+{
+    struct timeline timeline = { history, .below = HISTORY_END, .undone = json_object() };
+    json_object_set_new(timeline.undone, undone, json_true());
+    return timeline;
+}
+
+void timeline_end(struct timeline *timeline)
+{
+    history_entry_free(&timeline->entry);
+    json_decref(timeline->undone);
+}
+
+/* If the restored checkpoint has been thinned away, the entries since count as in effect. */
+static void pass_over_restored(struct timeline *timeline)
+{
+    const char *id = json_get_text(timeline->entry.details, "restored");
+    owned_entry struct history_entry restored = { 0 };
+    if (id && history_find(timeline->history, id, &restored, &(struct error){ 0 }) == 0)
+        timeline->below = MIN(timeline->below, restored.number + 1);
+}
+
+int timeline_next(struct timeline *timeline, struct error *err)
+{
+    struct history_entry *entry = &timeline->entry;
+    int more;
+    while ((more = history_entry_before(timeline->history, timeline->below, entry, err)) > 0) {
+        timeline->below = entry->number;
+        if (json_object_get(timeline->undone, entry->id))
+            continue;
+
+        const char *undone = json_get_text(entry->details, "undone");
+        if (!undone)
+            break;
+        json_object_set_new(timeline->undone, undone, json_true());
+    }
+    if (more > 0)
+        pass_over_restored(timeline);
+    return more;
+}
+
+bool entry_is_growing_log(const struct history_entry *entry)
+{
+    return entry->only_appends && (entry->source == SOURCE_JOB || entry->source == SOURCE_SANDBOX);
+}
+
+bool entry_is_undone_by_default(const struct history_entry *entry)
+{
+    return entry->added + entry->modified + entry->deleted > 0 && entry->source != SOURCE_HOST &&
+           !entry_is_growing_log(entry);
+}
+
+int timeline_find_last(struct history *history, const json_t *scope, struct history_entry *entry,
+                       struct error *err)
+{
+    for (int64_t below = HISTORY_END;; below = entry->number) {
+        int found = scope ? history_entry_touching(history, below, scope, entry, err)
+                          : history_entry_before(history, below, entry, err);
+        if (found <= 0 || entry_is_undone_by_default(entry))
+            return found;
+    }
+}
