@@ -43,9 +43,14 @@ static int await_bytes(struct connection *connection, size_t size, struct error 
             buffer_drop_front(input, connection->taken);
         connection->taken = 0;
 
+        struct pollfd watched[] = { { connection->guest, POLLIN },
+                                    { connection->pull->hangup, POLLRDHUP } };
         if (clock_ms() > connection->pull->deadline ||
-            !wait_for(connection->guest, POLLIN, next_deadline(connection)))
+            poll(watched, COUNT_OF(watched), deadline_timeout(next_deadline(connection))) == 0)
             return error_set(err, ETIMEDOUT, "the sandbox did not send its changes in time");
+        if (watched[1].revents)
+            return error_set(err, ECANCELED, "the client has gone");
+
         ssize_t count =
             recv(connection->guest, buffer_reserve(input, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
         if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))

@@ -13,6 +13,7 @@ struct pull {
     const json_t *call; /* the details of a call that has just ended, or NULL */
     double silence;     /* the seconds for which the guest may send nothing */
     int64_t deadline;
+    int hangup; /* POLLRDHUP here gives ECANCELED; may be -1 */
 };
 
 /*

@@ -22,6 +22,7 @@
 #define AUTHORS_IN_A_ROW 4
 /* After a save has run into a limit, the next waits so many times as long as that one took. */
 #define BACK_OFF 10
+#define LOCK_PAUSE_MS 100
 /* No guest expects this cursor, so it lists everything. */
 #define UNKNOWN_CURSOR "unknown"
 
@@ -36,6 +37,7 @@ struct session {
     const struct sandbox *sandbox;
     struct patience patience;
     int64_t deadline;
+    int hangup; /* a client's, whose going ends the save; or -1 */
     int lock;
     struct history_writer writer;
 
@@ -49,6 +51,7 @@ static struct session session_for(const struct sandbox *sandbox, struct patience
         .sandbox = sandbox,
         .patience = patience,
         .deadline = deadline_in(patience.total),
+        .hangup = -1,
         .lock = -1,
         .writer.limit = (uint64_t)sandbox->settings.disk,
     };
@@ -65,7 +68,13 @@ static void session_end(struct session *session)
 static int session_begin(struct session *session, struct error *err)
 {
     const char *id = session->sandbox->id;
-    session->lock = history_lock(id, session->deadline, err);
+    for (int pause = 1; (session->lock = history_lock(id, 0, err)) == -EAGAIN;) {
+        if (clock_ms() > session->deadline)
+            break;
+        if (poll(&(struct pollfd){ session->hangup, POLLRDHUP }, 1, pause) > 0)
+            return error_set(err, ECANCELED, "the client has gone");
+        pause = MIN(pause + 1, LOCK_PAUSE_MS);
+    }
     if (session->lock < 0)
         return error_result(err);
     return history_exists(id) ? writer_open(&session->writer, id, err) : 0;
@@ -131,6 +140,7 @@ static int pull_one_author(struct session *session, struct error *err)
         .call = session->call,
         .silence = session->patience.silence,
         .deadline = session->deadline,
+        .hangup = session->hangup,
     };
     session->lists_all = false;
     return history_pull(guest, &pull, err);
@@ -192,12 +202,13 @@ static void ask_for_retention(const struct session *session)
         history_mark_due(session->sandbox->id);
 }
 
-static int save_once(const struct sandbox *sandbox, bool thorough, struct error *err)
+static int save_once(const struct sandbox *sandbox, bool thorough, int hangup, struct error *err)
 {
     if (!can_save(sandbox))
         return 0;
     owned_session struct session session = session_for(sandbox, usual);
     session.thorough = thorough;
+    session.hangup = hangup;
     if (run_session(&session, err) < 0)
         return error_result(err);
     ask_for_retention(&session);
@@ -207,8 +218,8 @@ static int save_once(const struct sandbox *sandbox, bool thorough, struct error 
 /* A damaged store is set aside as it is closed, and then its successor begins. */
 static int save(const struct sandbox *sandbox, bool thorough, struct error *err)
 {
-    int status = save_once(sandbox, thorough, err);
-    return status == -EUCLEAN ? save_once(sandbox, thorough, err) : status;
+    int status = save_once(sandbox, thorough, -1, err);
+    return status == -EUCLEAN ? save_once(sandbox, thorough, -1, err) : status;
 }
 
 int history_save(const struct sandbox *sandbox, struct error *err)
@@ -243,18 +254,20 @@ static void note_failure(struct call *call, const struct error *err)
     call->history.has_failed = true;
 }
 
-void history_save_before_call(struct call *call)
+int history_save_before_call(struct call *call, struct error *err)
 {
-    struct error err;
-    int status = save_once(&call->sandbox, false, &err);
+    int status = save_once(&call->sandbox, false, call->client->hangup, err);
     if (status == -EUCLEAN) {
-        json_add_message(call->notes, "Note that %.400s.", err.text);
-        status = save_once(&call->sandbox, false, &err);
+        json_add_message(call->notes, "Note that %.400s.", err->text);
+        status = save_once(&call->sandbox, false, call->client->hangup, err);
     }
+    if (status == -ECANCELED)
+        return status;
     if (status < 0)
-        note_failure(call, &err);
+        note_failure(call, err);
     call->history.starts_at_base = false;
     call->history.since_us = wall_clock_us();
+    return 0;
 }
 
 static json_t *details_of(const struct call *call, const json_t *more)
@@ -331,9 +344,9 @@ static int save_call(struct call *call, const json_t *more, bool can_wait, struc
         int status = pull_all(&session, err);
         if (status < 0 || !writer->history)
             return status;
-        writer_claim(writer, author);
         ask_for_retention(&session);
     }
+    writer_claim(writer, author, call->span.began_us);
     return writer_commit(writer, err) ?: name_checkpoint(call, writer, err);
 }
 

@@ -24,8 +24,8 @@ int history_maintain(const struct sandbox *sandbox, struct error *err);
  * to the entry, and then the entry is complete on return. `details` may be NULL.
  */
 void history_save_call(struct call *call, const json_t *details);
-/* Saves what is not the call's own. The call goes on even after a failure, which is noted. */
-void history_save_before_call(struct call *call);
+/* Saves what is not the call's own. It fails only if the client has gone, and notes the rest. */
+int history_save_before_call(struct call *call, struct error *err);
 
 /* Before a pause, or with `stops` a stop. A guest cannot hold either up for long. */
 void history_save_last(const struct sandbox *sandbox, bool stops);

@@ -104,7 +104,9 @@ static int send_request(struct call *call, const struct operation *operation,
                         const json_t *arguments, enum history_request history, struct error *err)
 {
     json_auto_t *request = request_for(call, operation, arguments);
-    json_set_integer(request, "history", call->sandbox.settings.history ? history : HISTORY_OFF);
+    /* What a request to a port changes is the work of the server there, and saved as that. */
+    bool is_recorded = call->sandbox.settings.history && operation->flow != FLOW_TUNNEL;
+    json_set_integer(request, "history", is_recorded ? history : HISTORY_OFF);
     if (frame_send_message(call->guest, request, deadline_in(PATIENCE_SECONDS), err) < 0)
         return explain_silence(err);
     return 0;
@@ -128,8 +130,7 @@ int guest_save_first(struct call *call, struct error *err)
     if (!call->sandbox.settings.history)
         return 0;
     drop_fd(&call->guest); /* a guest does not wait long for its request */
-    history_save_before_call(call);
-    return reconnect(call, err);
+    return history_save_before_call(call, err) ?: reconnect(call, err);
 }
 
 int guest_receive(struct call *call, struct frame *frame, int64_t deadline, struct error *err)

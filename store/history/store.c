@@ -8,7 +8,7 @@
 #include "proto/space.h"
 
 #define BUSY_TIMEOUT_MS 5000
-#define LOCK_POLL_MS 2
+#define LOCK_POLL_MS 10
 #define DAMAGED ".db.damaged"
 
 /* Versions are as in version.h. Paths are text, but any bytes. */

@@ -80,12 +80,17 @@ static void close_open_entry(struct history_writer *writer)
     writer->state.open_entry = 0;
 }
 
-void writer_claim(struct history_writer *writer, struct author call)
+void writer_claim(struct history_writer *writer, struct author call, int64_t began)
 {
-    if (writer->state.open_entry && owns_open_entry(writer, call)) {
-        entry_set_author(writer->history, writer->state.open_entry, call.source, call.details);
+    if (writer->state.open_entry && owns_open_entry(writer, call))
         close_open_entry(writer);
-    }
+
+    owned_mem char *details = json_dumps(call.details, JSON_COMPACT);
+    store_run(writer->history,
+              "UPDATE entries SET details = ?1 WHERE number > coalesce((SELECT number FROM entries "
+              "WHERE time < ?2 ORDER BY number DESC LIMIT 1), 0) AND source = 'call' AND "
+              "details ->> 'requestId' = ?1 ->> 'requestId'",
+              "ti", details, began);
 }
 
 void writer_promise(struct history_writer *writer, struct author call)

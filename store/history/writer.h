@@ -73,7 +73,7 @@ void writer_take_content(struct path_update *update, int want, const struct hist
 void writer_apply(struct history_writer *writer, struct path_update *update);
 int writer_finish(struct history_writer *writer, const char *cursor, struct error *err);
 
-/* For a call that has ended: gives its name to the open entry, if that is its own. */
-void writer_claim(struct history_writer *writer, struct author call);
+/* For a call that has ended: completes the details of the entries that were saved while it ran. */
+void writer_claim(struct history_writer *writer, struct author call, int64_t began);
 /* Makes the entry into which the call's changes will go. */
 void writer_promise(struct history_writer *writer, struct author call);

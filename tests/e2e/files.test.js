@@ -14,10 +14,9 @@ describe('file tools [rootless] [gvisor] [cluster]', () => {
     server.tool('file_replace', { path, search, replace: text, ...more });
 
   it('writes, appends and reads by lines', async () => {
-    assert.deepEqual(await write('a/b/c.txt', 'one\ntwo\n'), {
-      path: '/workspace/a/b/c.txt',
-      size: 8,
-    });
+    const { checkpoint, ...written } = await write('a/b/c.txt', 'one\ntwo\n');
+    assert.deepEqual(written, { path: '/workspace/a/b/c.txt', size: 8 });
+    assert.match(checkpoint, /^ck_/);
     await write('/home/sandbox/a/b/c.txt', 'three', { append: true });
     assert.equal((await read('a/b/c.txt', { startLine: 2, endLine: 2 })).content, 'two\n');
     assert.equal((await read('a/b/c.txt', { startLine: 2 })).content, 'two\nthree');

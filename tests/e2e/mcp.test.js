@@ -31,7 +31,8 @@ describe('MCP [rootless] [cluster]', () => {
 
       await client.use('file_replace', { path: 'calc/add.c', search: 'a - b', replace: 'a + b' });
       const passed = await client.use('shell_exec', { command: 'make', workDir: 'calc' });
-      assert.deepEqual([passed.isError, passed.text], [false, 'PASS\n']);
+      assert.equal(passed.isError, false);
+      assert.match(passed.text, /^PASS\n\[checkpoint ck_[0-9a-f]{12}\]\n$/);
 
       const command = `test -e ${server.dir} || pgrep 'nginx|redis' || ss -Hltn not src \${http_proxy#*//} | grep . || echo alone`;
       assert.equal((await client.use('shell_exec', { command })).text, 'alone\n');

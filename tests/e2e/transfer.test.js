@@ -20,10 +20,9 @@ describe('raw files, archives and links [rootless] [gvisor] [cluster]', () => {
     const bytes = randomBytes(300000);
     for (const name of ['a b+c', '日本語🙂', '100%25 #1?', '-rf', 'x"\r\ny.html']) {
       const path = `dir/${encodeURIComponent(name)}`;
-      assert.deepEqual((await put(path, bytes)).json, {
-        path: `/workspace/dir/${name}`,
-        size: 300000,
-      });
+      const { checkpoint, ...written } = (await put(path, bytes)).json;
+      assert.deepEqual(written, { path: `/workspace/dir/${name}`, size: 300000 });
+      assert.match(checkpoint, /^ck_/);
       const { headers, bytes: back } = await get(path);
       assert.ok(back.equals(bytes));
       assert.equal(
