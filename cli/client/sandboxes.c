@@ -91,6 +91,8 @@ static int run_create(const struct invocation *invocation, struct error *err)
     for (const char *const *list = CHOICES("mounts", "devices"); *list; list++)
         json_object_set_new(settings, *list,
                             names_between_commas(json_get_text(invocation->options, *list)));
+    if (json_get_flag(invocation->options, "no-history"))
+        json_set_flag(settings, "history", false);
     json_object_set(settings, "idleTimeout", json_object_get(invocation->options, "idle-timeout"));
     json_object_set(settings, "dropCapabilities",
                     json_object_get(invocation->options, "drop-capabilities"));
@@ -167,6 +169,7 @@ const struct command create_command = {
           .help = "Its network: hosts, open or none." },
         { .name = "ttl", .type = FIELD_INTEGER, .help = "Seconds until it is deleted." },
         { .name = "idle-timeout", .type = FIELD_INTEGER, .help = "Idle seconds until it is stopped." },
+        { .name = "no-history", .type = FIELD_FLAG, .help = "Keep no history, and so no undo." },
         { .name = "checkpoints", .type = FIELD_FLAG, .help = "A snapshot after each change." },
         { .name = "mounts", .help = "Folders of the host, by their names." },
         { .name = "devices", .help = "Devices of the host, by their names." },

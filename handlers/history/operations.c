@@ -32,6 +32,8 @@ const struct operation history_operations[] = {
             { .name = "before", .type = FIELD_NAME, .help = "Only those below this checkpoint." },
             { .name = "paths", .aliases = "path", .type = FIELD_WORDS,
               .help = "Only those that changed these files or folders." },
+            { .name = "last", .type = FIELD_FLAG,
+              .help = "Only the one that a plain workspace_undo would revert." },
             SANDBOX_ARGUMENT),
         .result = FIELDS(
             { .name = "entries", .type = FIELD_LIST, .fields = history_entry_fields },

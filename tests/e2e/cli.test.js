@@ -395,7 +395,7 @@ describe('the hutch command [postgres] [slow]', () => {
     const commands = [...(await sh('hutch --help')).matchAll(/^ {2}([a-z-]+) /gm)].map(
       (match) => match[1],
     );
-    assert.equal(commands.length, 27);
+    assert.equal(commands.length, 31);
     for (const command of commands) {
       const help = await sh(`hutch ${command} --help`);
       const plain = ['unshare', 'install-runsc'].includes(command);

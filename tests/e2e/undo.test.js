@@ -32,7 +32,6 @@ describe('undo', () => {
 
     const undone = await undo(box);
     assert.deepEqual([undone.undone, undone.earlier], [second, first]);
-    assert.match(undone.message, new RegExp(`further back, undo ${first}`));
     assert.equal(undone.notRestored, undefined);
     assert.equal(await survey(box), before);
 
@@ -246,7 +245,7 @@ describe('undo', () => {
       (await client.use('workspace_undo', {})).text,
       new RegExp(
         `^\\[undo of ${second}\\]\nadded /workspace/a\nadded /workspace/.git/ \\(changes in it: \\d+\\)\n` +
-          `left /workspace/node_modules: .*\n\\[.*undo ${first}\\.\\]\n\\[checkpoint ck_`,
+          `left /workspace/node_modules: .*\n\\[.*further back, undo ${first}\\]\n\\[checkpoint ck_`,
       ),
     );
     assert.match(

@@ -6,6 +6,7 @@
 #include "core/history/save.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/target.h"
+#include "handlers/history/worker/timeline.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 #include "proto/history_fields.h"
@@ -61,6 +62,10 @@ static int add_entries(const struct call *call, struct history *history, json_t 
                        MIN(HISTORY_PAGE_LIMIT, call->client->budget / ENTRY_BYTES));
 
     owned_entry struct history_entry entry = { .number = HISTORY_END };
+    if (json_get_flag(call->arguments, "last")) {
+        int found = timeline_find_last(history, paths, &entry, err);
+        return found > 0 ? json_array_append_new(entries, describe(&entry)) : found;
+    }
     if (before && history_find(history, before, &entry, err) < 0)
         return error_result(err);
     for (;;) {

@@ -67,4 +67,8 @@ void render_rewrite(const json_t *result, struct rendering *into)
     render_changes(result, into);
     if (json_get_flag(result, "truncated"))
         rendering_add_note(into, "more paths are not listed");
+    if (json_get_text(result, "earlier"))
+        rendering_add_note(into,
+                           "a plain undo after an undo takes it back; to go further back, undo %s",
+                           json_get_text(result, "earlier"));
 }

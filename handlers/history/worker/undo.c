@@ -215,10 +215,6 @@ static void explain(const struct undo *undo, json_t *result)
     if (undo->entry.merged > 1)
         json_add_message(result, "That entry stood for %lld older ones.",
                          (long long)undo->entry.merged);
-    if (json_get_text(undo->call->notes, "checkpoint"))
-        json_add_message(result, "Another plain undo would take this undo back.");
-    if (undo->earlier[0])
-        json_add_message(result, "To go further back, undo %s.", undo->earlier);
 }
 
 int workspace_undo(struct call *call, json_t *result, struct error *err)
