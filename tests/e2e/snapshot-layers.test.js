@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { inSandbox } from '../support/api.js';
+import { sql } from '../support/database.js';
 import { sharedServer } from '../support/server.js';
 import { changes, entriesOf, exported, fork, imported, snap } from '../support/snapshots.js';
 import { MiB, serverOnVolume } from '../support/volume.js';
@@ -50,6 +51,15 @@ describe('files that snapshots share [gvisor]', () => {
         'data.txt.gz\none\ntwo',
       );
     }
+  });
+
+  it('are in no snapshot of a restore that was cut short, since the sandbox has them too', async () => {
+    const box = await server.sandbox();
+    const id = await snap(box);
+    fs.symlinkSync(box.id, `${server.dir}/layers/${id}/taken`);
+    sql(server, `UPDATE snapshots SET state = 'creating' WHERE id = '${id}'`);
+    await until(() => !sql(server, `SELECT 1 FROM snapshots WHERE id = '${id}'`));
+    assert.ok(!entriesOf(server, 'layers').includes(id));
   });
 
   // The overlay then copies no contents, so whatever reads a layer must find them beneath it.
