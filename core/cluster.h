@@ -16,7 +16,8 @@ struct node_request {
     const char *method;
     const char *sandbox, *snapshot, *tenant; /* the ids that it is about, or NULL */
     struct call *call;                       /* for whose caller it is asked, or NULL */
-    bool brief; /* it should not wait long for a node that has just gone */
+    bool brief;       /* it should not wait long for a node that has just gone */
+    bool has_history; /* of a sandbox that is offered */
 };
 
 /* Work that the background worker repeats on a thread of its own. */
@@ -58,6 +59,8 @@ struct cluster {
 
     /* Sees to it that this node has the snapshot's layer. `call` may be NULL. */
     int (*fetch_snapshot)(struct call *call, const char *id, struct error *err);
+    /* Copies the store of another node's sandbox to this node's store `name`. */
+    int (*fetch_history)(const struct sandbox *sandbox, const char *name, struct error *err);
     /* Has the node of a snapshot that is "deleting" finish that. */
     int (*release_snapshot)(const char *id, struct error *err);
 

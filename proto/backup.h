@@ -48,6 +48,7 @@ struct backup_request {
  */
 struct backup_job {
     bool live, with_images;   /* backup: a server is running; the image builds go in */
+    uint64_t reserve;         /* backup: the free space that its copies leave */
     char draft[NAME_MAX + 1]; /* the name of the scratch folder, or of a draft among the builds */
     char image_dir[PATH_MAX]; /* for messages */
 };

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "core/cluster/rpc.h"
+#include "core/history/save.h"
 #include "core/policy_files.h"
 #include "core/sandbox/supervisor.h"
 #include "core/snapshot/lifecycle.h"
@@ -114,6 +115,7 @@ static int clear_sandbox(const json_t *files, struct error *err)
     SET_NAME(request.tenant, json_get_text(files, "tenant_id"));
 
     policy_files_publish_sandbox(&gone, err);
+    history_delete(gone.id);
     return supervisor_run(NULL, &request, &(struct supervisor_reply){ 0 }, err)
                ?: node_files_delete(gone.id, err);
 }

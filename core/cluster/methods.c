@@ -1,5 +1,6 @@
 #include "core/cluster/methods.h"
 
+#include "core/cluster/history.h"
 #include "core/cluster/moving.h"
 #include "core/policy_files.h"
 #include "core/sandbox/create.h"
@@ -84,6 +85,12 @@ static int export_snapshot(struct call *call, json_t *result, struct error *err)
     return snapshot_send_export(call, argument(call, "snapshot"), err);
 }
 
+static int export_history(struct call *call, json_t *result, struct error *err)
+{
+    (void)result;
+    return find_sandbox(call, err) ?: history_send(call, err);
+}
+
 static int release(struct call *call, json_t *result, struct error *err)
 {
     (void)result;
@@ -103,6 +110,7 @@ static const struct {
     { "restart", restart },
     { "watch", watch },
     { "export", export_snapshot },
+    { "history", export_history },
     { "release", release },
     { "take_sandbox", moving_take_sandbox },
     { "take_snapshot", moving_take_snapshot },

@@ -3,6 +3,7 @@
 #include "core/cluster/copies.h"
 #include "core/cluster/evacuation.h"
 #include "core/cluster/forward.h"
+#include "core/cluster/history.h"
 #include "core/cluster/joining.h"
 #include "core/cluster/membership.h"
 #include "core/cluster/moving.h"
@@ -103,6 +104,7 @@ static const struct cluster single_machine = {
     .blames_node = blames_nobody,
     .move = move_to_room,
     .fetch_snapshot = have_snapshot,
+    .fetch_history = history_fetch,
     .release_snapshot = snapshot_release,
     .forward = forward_call,
     .ask = rpc_run,
@@ -166,6 +168,7 @@ static const struct cluster node_of_cluster = {
     .blames_node = blames_node,
     .move = move_to_room,
     .fetch_snapshot = copies_bring,
+    .fetch_history = history_fetch,
     .release_snapshot = release_on_its_node,
     .forward = forward_call,
     .ask = rpc_run,

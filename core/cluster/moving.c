@@ -1,14 +1,17 @@
 #include "core/cluster/moving.h"
 
 #include "core/cluster/copies.h"
+#include "core/cluster/history.h"
 #include "core/cluster/placement.h"
 #include "core/cluster/rpc.h"
+#include "core/history/save.h"
 #include "core/sandbox/attachments.h"
 #include "core/sandbox/supervisor.h"
 #include "core/snapshot/lifecycle.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "proto/node.h"
+#include "store/history/store.h"
 #include "store/tables/node_files.h"
 #include "store/tables/tenants.h"
 
@@ -29,10 +32,11 @@ int moving_send_sandbox(struct sandbox *sandbox, const json_t *node, struct erro
     if (snapshot_take(&own, &files, NULL, err) < 0)
         return error_result(err);
 
+    const struct node_request offer = { node, "take_sandbox", sandbox->id, files.id,
+                                        .has_history = history_exists(sandbox->id) };
     int status = node_files_offer_sandbox(sandbox->id, files.id, err);
     if (status >= 0)
-        status = rpc_run(&(struct node_request){ node, "take_sandbox", sandbox->id, files.id },
-                         NULL, err);
+        status = rpc_run(&offer, NULL, err);
     if (node_files_offer_sandbox(sandbox->id, NULL, err) < 0 ||
         sandboxes_find_by_id(sandbox->id, sandbox, err) < 0)
         return error_result(err);
@@ -59,6 +63,7 @@ static int lay_files(const struct sandbox *sandbox, const char *snapshot, struct
     SET_NAME(request.snapshot.base, snapshot);
 
     /* It may have been here before, or on its way here. */
+    history_delete(sandbox->id);
     if (node_files_put(sandbox->id, sandbox->tenant_id, err) < 0 ||
         supervisor_ask(SUPERVISOR_DESTROY, sandbox, err) < 0 ||
         copies_bring(NULL, snapshot, err) < 0)
@@ -85,7 +90,10 @@ int moving_take_sandbox(struct call *call, json_t *result, struct error *err)
     json_auto_t *node = NULL;
     owned_named_lock struct named_lock placing = NO_NAMED_LOCK;
     struct supervisor_reply layer;
-    if (lay_files(sandbox, snapshot, err) < 0 || snapshot_weigh_layer(snapshot, &layer, err) < 0 ||
+    bool has_history = json_get_flag(call->arguments, "hasHistory");
+    if (lay_files(sandbox, snapshot, err) < 0 ||
+        (has_history && history_fetch(sandbox, id, err) < 0) ||
+        snapshot_weigh_layer(snapshot, &layer, err) < 0 ||
         placement_reserve(&wanted, &placing, &node, err) < 0)
         return error_result(err);
 

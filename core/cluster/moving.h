@@ -2,8 +2,8 @@
  * A sandbox changes nodes only by its old node's offer, made once it has no processes:
  *
  *     old   takes a snapshot, and writes its id in the row as "moving"
- *     new   brings the snapshot, lays the files on it, and takes the row if that offer still stands
- *     old   withdraws the offer, whatever it heard, and reads in the row who has the sandbox
+ *     new   brings the snapshot and the history, lays the files, and takes the row if the offer
+ * stands old   withdraws the offer, whatever it heard, and reads in the row who has the sandbox
  *
  * Nothing is done to a sandbox while an offer stands (lifecycle_lock() withdraws it), and nothing
  * but by the node that the row names. So it never runs in two places, whoever dies or is cut off.

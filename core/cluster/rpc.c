@@ -17,9 +17,9 @@ int rpc_begin(struct node_connection *connection, const struct node_request *req
     json_auto_t *message = request->call ? call_pack(request->call) : json_object();
     json_set_text(message, NODE_METHOD_KEY, request->method);
     json_object_set_new(message, "arguments",
-                        json_pack("{ss* ss* ss* ss}", "sandbox", request->sandbox, "snapshot",
-                                  request->snapshot, "tenant", request->tenant, "from",
-                                  node_name()));
+                        json_pack("{ss* ss* ss* ss sb}", "sandbox", request->sandbox, "snapshot",
+                                  request->snapshot, "tenant", request->tenant, "from", node_name(),
+                                  "hasHistory", request->has_history));
     return node_connect(connection, message, false, err);
 }
 

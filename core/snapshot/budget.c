@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "core/history/space.h"
 #include "lib/text.h"
 #include "proto/space.h"
 
@@ -14,6 +15,7 @@ static int budget_of(const char *user_id, struct budget *budget, struct error *e
 {
     if (snapshots_sum_usage(user_id, &budget->usage, err) < 0)
         return error_result(err);
+    budget->usage.checkpoints += (int64_t)history_space_spare(); /* which gives way as they do */
     budget->unclaimed = (int64_t)space_spare() + budget->usage.checkpoints;
     return 0;
 }

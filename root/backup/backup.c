@@ -70,8 +70,8 @@ static int call_supervisor(struct instance *instance, const char *scratch, uint6
 }
 
 /* Binds the folder at STATE_DIR. */
-static int instance_open(struct instance *instance, const char *path, uint64_t reserve,
-                         struct backup_job *job, struct error *err)
+static int instance_open(struct instance *instance, const char *path, struct backup_job *job,
+                         struct error *err)
 {
     instance->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     job->live = flock(instance->folder, LOCK_SH | LOCK_NB) < 0;
@@ -80,7 +80,7 @@ static int instance_open(struct instance *instance, const char *path, uint64_t r
 
     random_name(job->draft, SNAPSHOT_ID_SIZE, SNAPSHOT_ID_PREFIX);
     instance->scratch = xformat(TRASH_DIR "/%s", job->draft);
-    return job->live ? call_supervisor(instance, job->draft, reserve, err)
+    return job->live ? call_supervisor(instance, job->draft, job->reserve, err)
                      : refuse_running_sandboxes(err);
 }
 
@@ -98,6 +98,8 @@ static int show_folders(struct jail_call *call, const struct instance *instance,
         jail_show(call, "secrets", AT_FDCWD, SECRETS_DIR, err) < 0 ||
         jail_show(call, "db", AT_FDCWD, DATABASE_DIR, err) < 0 ||
         jail_show(call, "scratch", AT_FDCWD, scratch, err) < 0 ||
+        (access(HISTORY_DIR, F_OK) == 0 &&
+         jail_show(call, "history", AT_FDCWD, HISTORY_DIR, err) < 0) ||
         (instance->supervisor >= 0 && jail_show(call, "locks", AT_FDCWD, WORKER_DISK_DIR, err) < 0))
         return error_result(err);
 
@@ -132,11 +134,11 @@ static int write_backup(const struct arguments *arguments, const json_t *options
     struct backup_job job = { .with_images = !json_get_flag(options, "no-images") };
     snprintf(job.image_dir, sizeof(job.image_dir), "%s", arguments->images);
 
-    uint64_t reserve = (uint64_t)json_get_integer(options, "disk-reserve");
+    job.reserve = (uint64_t)json_get_integer(options, "disk-reserve");
     owned_by(instance_close) struct instance instance = { .folder = -1, .supervisor = -1 };
     owned_jail_call struct jail_call call = jail_call_of("backup", &job, sizeof(job));
     call.program = BACKUP_JOBS_PROGRAM;
-    if (instance_open(&instance, arguments->state, reserve, &job, err) < 0 ||
+    if (instance_open(&instance, arguments->state, &job, err) < 0 ||
         show_folders(&call, &instance, arguments->images, err) < 0)
         return error_result(err);
 

@@ -20,8 +20,8 @@
 #define UNFINISHED "restoring\n"
 
 /* They are root's alone until `hutch up` gives them their owners. */
-static const char *const folders[] = { SANDBOXES_DIR, LAYERS_DIR, RELEASED_DIR, DATABASE_DIR,
-                                       SECRETS_DIR };
+static const char *const folders[] = { SANDBOXES_DIR, LAYERS_DIR,  RELEASED_DIR,
+                                       DATABASE_DIR,  HISTORY_DIR, SECRETS_DIR };
 
 /* Sandboxes go one by one, because nothing can be moved from one quota's project to another. */
 static int undo(struct error *err)

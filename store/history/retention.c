@@ -16,6 +16,8 @@
 /* Each connection reads the whole log when it opens. */
 #define LOG_LIMIT MIB
 #define PIN_SECONDS 60
+/* Writers wait meanwhile. Another user pays for a history that stays busy longer. */
+#define GIVE_WAY_SECONDS 5
 
 static int change_pins(const char *sandbox, const char *statement, const char *snapshot,
                        struct error *err)
@@ -224,7 +226,7 @@ int retention_run(struct history *history, uint64_t limit, struct error *err)
 
 int64_t history_give_way(const char *sandbox, uint64_t bytes, struct error *err)
 {
-    owned_fd int lock = history_lock(sandbox, 0, err);
+    owned_fd int lock = history_lock(sandbox, deadline_in(GIVE_WAY_SECONDS), err);
     owned_history struct history *history = NULL;
     uint64_t size = history_size(sandbox);
     if (lock < 0 || history_open(sandbox, &history, err) < 0)

@@ -10,6 +10,7 @@
 #define BUSY_TIMEOUT_MS 5000
 #define LOCK_POLL_MS 10
 #define DAMAGED ".db.damaged"
+#define DRAFT ".db.draft"
 
 /* Versions are as in version.h. Paths are text, but any bytes. */
 static const char tables[] =
@@ -61,11 +62,18 @@ static void remove_file(const char *sandbox, const char *suffix)
     unlink(path);
 }
 
-static const char *const suffixes[] = { ".db", ".db-wal", ".db-shm", ".db-journal", DAMAGED };
+static const char *const suffixes[] = {
+    ".db", ".db-wal", ".db-shm", ".db-journal", DAMAGED, DRAFT
+};
 
 char *history_file(const char *sandbox)
 {
     return path_with(sandbox, ".db");
+}
+
+char *history_draft_file(const char *sandbox)
+{
+    return path_with(sandbox, DRAFT);
 }
 
 bool history_exists(const char *sandbox)

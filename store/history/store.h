@@ -17,6 +17,8 @@
 
 /* The caller frees it. SQLite keeps files with the suffixes -wal and -shm beside it. */
 char *history_file(const char *sandbox);
+/* For a copy on its way to or from another node. It is removed with the store. */
+char *history_draft_file(const char *sandbox);
 bool history_exists(const char *sandbox);
 /* Whether an earlier store of the sandbox was damaged, and has been set aside. */
 bool history_was_damaged(const char *sandbox);

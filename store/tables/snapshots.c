@@ -216,6 +216,16 @@ int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct err
                       "[sI]", sandbox, (json_int_t)kept);
 }
 
+int64_t snapshots_most_spare(struct error *err)
+{
+    json_auto_t *row = NULL;
+    return sql_find(&row, err,
+                    "SELECT MAX(held) AS most FROM (SELECT SUM(size) AS held FROM snapshots "
+                    "WHERE " IS_SPARE "GROUP BY user_id) AS users",
+                    "[s]", node_name())
+               ?: json_get_integer(row, "most");
+}
+
 int snapshots_drop_spare_checkpoint(json_t **row, struct error *err)
 {
     json_auto_t *rows = NULL;

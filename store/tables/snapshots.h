@@ -77,6 +77,8 @@ int snapshots_forget_collected(const char *tenant_id, struct error *err);
 int snapshots_drop_tied(const char *sandbox, struct error *err);
 int snapshots_drop_checkpoint(const char *id, struct error *err); /* unless it is named by now */
 int snapshots_drop_old_checkpoints(const char *sandbox, int64_t kept, struct error *err);
+/* The bytes of this node's checkpoints that can give way, of the user who has most. */
+int64_t snapshots_most_spare(struct error *err);
 /*
  * This node's oldest checkpoint of the sandbox that has most in them, of the user who has most.
  * `row` gets its id, tenant_id and tied_to, or stays NULL if there is none.

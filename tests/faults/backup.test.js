@@ -115,7 +115,7 @@ describe('a backup of a running server', () => {
       execFileSync('tar', ['--warning=none', '--zstd', '-f', path, ...words]).toString();
     assert.match(read('-t'), /^hutch-backup.json\n/);
     assert.doesNotMatch(read('-t'), /^(run|redis|builds|client)|^[^/]*\/[^/]*\/(origins|work)/m);
-    assert.equal(JSON.parse(read('-xO', 'hutch-backup.json')).format, 1);
+    assert.equal(JSON.parse(read('-xO', 'hutch-backup.json')).format, 2);
   });
 
   it('leaves the server as it was', async () => {

@@ -150,7 +150,7 @@ describe('restoring a backup of a stopped server', () => {
   it('is refused when it is of a later format, or its entries escape', async (test) => {
     const manifest = (format, stateFormat) =>
       file('hutch-backup.json', JSON.stringify({ format, stateFormat }));
-    await refuses(test, tar([manifest(2, 2)]), /newer Hutch/);
+    await refuses(test, tar([manifest(3, 2)]), /newer Hutch/);
     await refuses(test, tar([manifest(1, 99)]), /newer Hutch/);
     await refuses(test, tar([file('other')]), /not a backup/);
     await refuses(test, tar([manifest(1, 2)]), /cut short/);

@@ -92,7 +92,8 @@ static void check_unpacking(struct archive *in, const char *text, size_t size)
     owned_fd int images = make_root(outer, "images");
     state = make_root(outer, "state");
     owned_fd int builds = make_root(state, "builds"), draft = make_root(state, DRAFT_DIR);
-    for (const char *const *name = CHOICES("sandboxes", "layers", "released", "db", "secrets");
+    for (const char *const *name =
+             CHOICES("sandboxes", "layers", "released", "db", "history", "secrets");
          *name; name++)
         assert(mkdirat(state, *name, 0700) == 0);
     assert(mkdirat(builds, "old", 0700) == 0);

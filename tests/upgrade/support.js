@@ -206,6 +206,13 @@ export async function check(server, stored) {
   for (const snapshot of [stored.first.id, stored.importId, again])
     assert.equal(await filesOf(await clients.ana.sandbox({ snapshot })), stored.first.files);
 
+  // The release kept no history. Some of these files are a sandbox's own, and some inherited.
+  for (const [index, each] of boxes.entries()) {
+    await each.sh('rm -r src empty holes');
+    await each.tool('workspace_undo');
+    assert.equal(await filesOf(each), stored.files[index]);
+  }
+
   await box.sh('rm -r src');
   await box.tool('snapshot_restore', { snapshot: stored.checkpoint });
   assert.equal(await filesOf(box), stored.files[0]);

@@ -10,6 +10,7 @@
 #include "core/sandbox/supervisor.h"
 #include "lib/text.h"
 #include "proto/node.h"
+#include "store/history/store.h"
 
 worker_handler sandbox_list, sandbox_get, sandbox_update, sandbox_usage, sandbox_stop,
     sandbox_start, sandbox_pause, sandbox_resume, sandbox_delete;
@@ -82,6 +83,7 @@ int sandbox_usage(struct call *call, json_t *result, struct error *err)
     json_set_integer(result, "memory", (int64_t)usage.memory);
     json_set_integer(result, "pids", (int64_t)usage.pids);
     json_set_integer(result, "disk", disk);
+    json_set_integer(result, "history", (int64_t)history_size(call->sandbox.id));
     return 0;
 }
 

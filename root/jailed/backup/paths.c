@@ -19,6 +19,12 @@ static bool is_of_database(const char *name)
     return text_equal(name, "hutch.db") || text_ends_with(name, ".revoked");
 }
 
+static bool is_of_history(const char *name)
+{
+    owned_mem char *id = xstrndup(name, SANDBOX_ID_SIZE - 1);
+    return sandbox_id_valid(id) && text_equal(name + strlen(id), ".db");
+}
+
 /* The first that fits a path decides. Only those for folders may have more after their part. */
 static const struct rule {
     const char *folder;
@@ -29,6 +35,7 @@ static const struct rule {
 } rules[] = {
     { CA_FILE_NAME, .type = AE_IFREG },
     { "db", is_of_database, .type = AE_IFREG },
+    { "history", is_of_history, .type = AE_IFREG },
     { "secrets", is_anything, .type = AE_IFREG },
     { "released", snapshot_id_valid, .type = AE_IFREG },
 

@@ -14,12 +14,16 @@
 #include "root/jailed/backup/database.h"
 #include "root/jailed/backup/format.h"
 #include "root/jailed/backup/writer.h"
+#include "store/history/copy.h"
+
+#define HISTORY_COPY "scratch/history.db"
 
 struct backup {
     const struct backup_job *job;
     struct writer writer;
-    json_t *layers; /* the ids of those that are held, as keys */
-    json_t *builds; /* for the id of each that is needed, whether it is there */
+    json_t *layers;   /* the ids of those that are held, as keys */
+    json_t *builds;   /* for the id of each that is needed, whether it is there */
+    sqlite3 *history; /* of the sandbox that is being saved, or NULL */
 };
 
 /*
@@ -94,6 +98,37 @@ static int hold_layer(struct backup *backup, const char *id, struct error *err)
     return 0;
 }
 
+static char *history_name(const char *id)
+{
+    return xformat(BACKUP_HISTORIES "/%s.db", id);
+}
+
+/* Before the files, so that it holds no change that they lack. Its next save finds the others. */
+static void hold_history(struct backup *backup, const char *id)
+{
+    struct error cause;
+    owned_mem char *name = history_name(id);
+    if (history_hold(name, &backup->history, &cause) < 0 && cause.code != ENOENT)
+        writer_omit(&backup->writer, "the history of %s: %s", id, cause.text);
+}
+
+/* After the copy of the files has gone, so that the two need no room at once. */
+static int save_history(struct backup *backup, const char *id, struct error *err)
+{
+    struct error cause;
+    int status = history_copy(backup->history, HISTORY_COPY, backup->job->reserve, &cause);
+    history_let_go(&backup->history);
+    if (status < 0) {
+        writer_omit(&backup->writer, "the history of %s: %s", id, cause.text);
+        return 0;
+    }
+
+    owned_mem char *name = history_name(id);
+    status = writer_add_file(&backup->writer, name, HISTORY_COPY, err);
+    unlink(HISTORY_COPY);
+    return status;
+}
+
 /*
  * Takes a sandbox's rows and files at one instant, and gives a folder in which those files stand
  * still; or none, if the sandbox is deleted or not yet made. Returns 1 if a copy was too deep.
@@ -115,6 +150,7 @@ static int capture_sandbox(struct backup *backup, const char *id, const char *te
     int exists = database_refresh_sandbox(id, err);
     if (exists <= 0)
         return exists;
+    hold_history(backup, id);
     owned_mem char *own = xformat("state/sandboxes/%s", id);
     *folder = live ? xformat("state/trash/%s/" BACKUP_COPY_NAME, backup->job->draft) : xstrdup(own);
     return hold_beneath(backup, own, err) ?: ask_supervisor(backup, BACKUP_COPY, id, tenant, err);
@@ -129,6 +165,7 @@ static int save_sandbox(struct backup *backup, const json_t *row, struct error *
     int status = capture_sandbox(backup, id, json_get_text(row, "tenant_id"), &folder, &cause);
 
     if (status < 0) {
+        history_let_go(&backup->history);
         writer_omit(&backup->writer, "the sandbox %.80s: %s", id,
                     status != -ENOSPC && status != -ERROR_NO_ROOM
                         ? cause.text
@@ -157,8 +194,12 @@ static int save_sandboxes(struct backup *backup, struct error *err)
 {
     json_auto_t *rows = NULL;
     int status = database_list_sandboxes(&rows, err);
-    for (size_t i = 0; i < json_array_size(rows) && status >= 0; i++)
-        status = discard_copies(backup, save_sandbox(backup, json_array_get(rows, i), err), err);
+    for (size_t i = 0; i < json_array_size(rows) && status >= 0; i++) {
+        const json_t *row = json_array_get(rows, i);
+        status = discard_copies(backup, save_sandbox(backup, row, err), err);
+        if (status >= 0 && backup->history)
+            status = save_history(backup, json_get_text(row, "id"), err);
+    }
     return status;
 }
 

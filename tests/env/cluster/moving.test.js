@@ -46,7 +46,11 @@ describe('moving between nodes', () => {
   afterEach(async () => {
     for (const node of cluster.nodes) await order(node, 'resume');
     await deleteAll(first);
-    const left = (node) => [...folders(node, 'sandboxes'), ...folders(node, 'layers')];
+    const left = (node) => [
+      ...folders(node, 'sandboxes'),
+      ...folders(node, 'layers'),
+      ...folders(node, 'history'),
+    ];
     await until(() => cluster.nodes.flatMap(left).length === 0);
     await until(() => cluster.sql('SELECT id FROM holdings UNION SELECT id FROM snapshots') === '');
   });
@@ -121,6 +125,29 @@ describe('moving between nodes', () => {
 
     await node.start();
     await awaitNode(first, node, 'drained');
+  });
+
+  it('takes along the history of a sandbox, and of a fork', async () => {
+    const node = cluster.nodes[1];
+    const box = await sandboxOn(node, first);
+    await box.sh(FILL);
+    const look = `find a link -printf '%p %m %U %l\\n' | sort; cat a/b/c; ls`;
+    const seen = await box.sh(look);
+    const { id } = await box.ok('POST', `/v1/sandboxes/${box.id}/fork`);
+    const boxes = [box, first.carrying({ key: first.key, pinned: id, id })];
+    const historyOf = async (each) => (await each.ok('GET', '/v1/history')).entries;
+    for (const each of boxes) await each.sh('rm -r a link');
+    const before = await Promise.all(boxes.map(historyOf));
+
+    await first.cli('node', 'drain', node.name);
+    await until(() => folders(node, 'history').length === 0);
+    assert.deepEqual(await Promise.all(boxes.map(historyOf)), before);
+    for (const [index, each] of boxes.entries()) {
+      await each.sh('echo later >later');
+      await each.tool('workspace_undo');
+      await each.tool('workspace_undo', { checkpoint: before[index][0].id });
+      assert.equal(await each.sh(look), seen);
+    }
   });
 
   it('leaves the disk of a sandbox, its snapshots and its tenant as full as it was', async () => {

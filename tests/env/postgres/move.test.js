@@ -36,7 +36,7 @@ async function move(server, database) {
 describe('moving to PostgreSQL', () => {
   const postgres = sharedPostgres();
 
-  it('keeps sandboxes, snapshots, keys, secrets and the audit trail', async (t) => {
+  it('keeps sandboxes, their history, snapshots, keys, secrets and the audit trail', async (t) => {
     const server = await ownServer(t).start();
     const boss = await server.addTenant('acme', { quota: { maxInstances: 5 } });
     const box = await boss.sandbox({
@@ -82,6 +82,9 @@ describe('moving to PostgreSQL', () => {
     await server.start();
     box.url = boss.url = server.url;
     assert.equal(await box.sh('cat note; echo $ODD $TOKEN'), `two\né'\\u0000 ${placeholder}`);
+    await box.tool('workspace_undo');
+    assert.equal((await box.tool('file_read', { path: 'note' })).content, 'one\n');
+    await box.tool('workspace_undo');
     const second = await box.tool('snapshot_create', { name: 'second' });
     const { snapshots } = await box.tool('snapshot_list');
     assert.deepEqual(
