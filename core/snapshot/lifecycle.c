@@ -1,6 +1,7 @@
 #include "core/snapshot/lifecycle.h"
 
 #include "core/cluster.h"
+#include "core/history/save.h"
 #include "core/sandbox/agents.h"
 #include "core/sandbox/attachments.h"
 #include "core/sandbox/quota.h"
@@ -14,6 +15,7 @@
 #include "lib/text.h"
 #include "proto/errors.h"
 #include "proto/node.h"
+#include "store/history/retention.h"
 #include "store/sql/sql.h"
 
 #define SNAPSHOTS_PER_USER 10000
@@ -37,6 +39,16 @@ int snapshot_weigh_layer(const char *id, struct supervisor_reply *layer, struct 
     return ask_about(SUPERVISOR_WEIGH, id, NULL, layer, err);
 }
 
+/* A pin that stays only keeps some old versions for longer. */
+static void unpin(const char *id)
+{
+    struct error err;
+    json_auto_t *row = NULL;
+    if (snapshots_find_origin(id, &row, &err) == 0 && json_get_text(row, "sandbox_id") &&
+        history_unpin(json_get_text(row, "sandbox_id"), id, &err) < 0)
+        log_warn("cannot take %s out of its sandbox's history: %s", id, err.text);
+}
+
 /*
  * A call and the background worker may both come here. A second release would mark a layer that has
  * gone, and the first would then take it for one that is still in use.
@@ -48,6 +60,7 @@ int snapshot_release(const char *id, struct error *err)
     if (pending <= 0)
         return pending;
 
+    unpin(id);
     if (snapshot_ask_about(SUPERVISOR_RELEASE, id, err) < 0 ||
         snapshots_set_state(id, "deleting", "released", err) < 0)
         return error_result(err);
@@ -157,6 +170,24 @@ static json_t *describe_mounts(const struct sandbox *sandbox, bool copied)
                      copied ? attachments_mount_points(sandbox, MOUNTS_COPIED) : NULL);
 }
 
+/* A diff and a restore reach a mount through the checkpoint that the snapshot pins. */
+static int pin_and_make(struct call *call, const struct supervisor_request *request,
+                        struct supervisor_reply *reply, struct error *err)
+{
+    const struct sandbox *sandbox = &call->sandbox;
+    json_auto_t *mounts = attachments_mount_points(sandbox, MOUNTS_IN_HISTORY);
+    if (!sandbox->settings.history || json_array_size(mounts) == 0)
+        return supervisor_run(call, request, reply, err);
+
+    if (history_save(sandbox, err) < 0 || history_pin(sandbox->id, request->snapshot.id, err) < 0)
+        json_add_message(call->notes, "A restore of %s will not undo changes in %s: %.400s.",
+                         request->snapshot.id, json_text(json_array_get(mounts, 0)), err->text);
+    int status = supervisor_run(call, request, reply, err);
+    if (status < 0)
+        history_unpin(sandbox->id, request->snapshot.id, &(struct error){ 0 });
+    return status;
+}
+
 static int take(struct call *call, struct new_snapshot *snapshot, const char *base,
                 struct error *err)
 {
@@ -184,7 +215,7 @@ static int take(struct call *call, struct new_snapshot *snapshot, const char *ba
     request.snapshot.keep_protected = caller_is_agent(call->caller);
     request.snapshot.with_mounts = snapshot->copies_mounts;
     request.attachments = attachments_for_copying(sandbox);
-    int status = snapshot_make(call, &whole, &request, supervisor_run, err);
+    int status = snapshot_make(call, &whole, &request, pin_and_make, err);
     memcpy(snapshot->id, whole.id, sizeof(whole.id));
     return status;
 }

@@ -41,8 +41,17 @@ int history_pin(const char *sandbox, const char *snapshot, struct error *err)
                        snapshot, err);
 }
 
+bool history_is_pinned(const char *sandbox, const char *snapshot)
+{
+    owned_history struct history *history = NULL;
+    return history_open(sandbox, &history, &(struct error){ 0 }) == 0 &&
+           store_run(history, "SELECT 1 FROM pins WHERE snapshot = ?1", "t", snapshot);
+}
+
 int history_unpin(const char *sandbox, const char *snapshot, struct error *err)
 {
+    if (!history_is_pinned(sandbox, snapshot))
+        return 0;
     return change_pins(sandbox, "DELETE FROM pins WHERE snapshot = ?1", snapshot, err);
 }
 

@@ -12,6 +12,8 @@
  */
 int history_pin(const char *sandbox, const char *snapshot, struct error *err);
 int history_unpin(const char *sandbox, const char *snapshot, struct error *err);
+/* This one only reads, and waits for nothing. */
+bool history_is_pinned(const char *sandbox, const char *snapshot);
 
 /*
  * For a full disk: drops contents until about `bytes` have gone back to the file system, and

@@ -91,6 +91,11 @@ int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, 
                       "[s s? s]", state, tenant_id, node_name());
 }
 
+int snapshots_find_origin(const char *id, json_t **row, struct error *err)
+{
+    return sql_find(row, err, "SELECT sandbox_id FROM snapshots WHERE id = $1", "[s]", id);
+}
+
 int snapshots_find_node(const char *id, json_t **row, struct error *err)
 {
     return sql_find(row, err,

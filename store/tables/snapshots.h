@@ -33,6 +33,8 @@ int snapshots_select_checkpoints(const char *sandbox, json_t **rows, struct erro
 int64_t snapshots_count_kept(const char *user_id, const char *tenant_id, struct error *err);
 /* This node's, in any state. `tenant_id` may be NULL. */
 int snapshots_in_state(const char *state, const char *tenant_id, json_t **rows, struct error *err);
+/* The `sandbox_id` of one in any state. */
+int snapshots_find_origin(const char *id, json_t **row, struct error *err);
 /* For a cluster: the node of one in any state, and all that a drain of this one must move. */
 int snapshots_find_node(const char *id, json_t **row, struct error *err);
 int snapshots_select_movable(json_t **rows, struct error *err);

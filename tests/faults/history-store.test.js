@@ -9,7 +9,7 @@ import { awaitIntervention } from '../support/disk.js';
 import { ownServer } from '../support/server.js';
 import { entriesOf, fork, snap } from '../support/snapshots.js';
 import { MiB, serverOnVolume } from '../support/volume.js';
-import { until } from '../support/wait.js';
+import { eventually, until } from '../support/wait.js';
 
 const historyOf = async (box) => (await box.ok('GET', '/v1/history?limit=200')).entries;
 const usageOf = (box) => box.ok('GET', `/v1/sandboxes/${box.id}/usage`);
@@ -142,7 +142,7 @@ describe('history on a disk that fills', { timeout: 900_000 }, () => {
     const { volume, neighbour, assertCanUndo } = await start(test);
     await neighbour.sh('head -c 48M /dev/zero | split -b 1M - /var/tmp/part-');
     volume.leaveFree(RESERVE + 40 * MiB);
-    await snap(neighbour);
+    await eventually(() => snap(neighbour));
     await assertCanUndo();
   });
 
