@@ -98,5 +98,6 @@
 #define REDIS_UID (ID_BLOCK + 3)
 #define NOBODY_UID (ID_BLOCK + 4)   /* owns nothing */
 #define POSTGRES_UID (ID_BLOCK + 5) /* the forwarder to it */
+#define MANAGER_UID (ID_BLOCK + 6)
 #define NGINX_GID (ID_BLOCK + 0)
 #define BACKEND_GID (ID_BLOCK + 1) /* workers, relay and Redis */

@@ -79,8 +79,9 @@ static int run_manager(struct server *server, struct error *err)
         "the manager",
         &program,
         CHOICES("hutch-manager"),
-        .uid = NOBODY_UID,
-        .gid = NOBODY_UID,
+        /* Not the id of the jailed services, which could leave by its /proc/PID/root. */
+        .uid = MANAGER_UID,
+        .gid = MANAGER_UID,
         .drains = true,
         .descriptors = { &(struct descriptor){ .fd = their_requests },
                          &(struct descriptor){ .fd = their_events }, &terminal },

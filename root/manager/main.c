@@ -105,7 +105,7 @@ static int run(struct error *err)
 
 int main(void)
 {
-    /* Other processes have this id too. */
+    /* Other servers' managers have this id too. */
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NAME, "hutch-manager");
     signals_init();

@@ -1,7 +1,5 @@
 #include "root/supervisor/binds.h"
 
-#include <sys/fanotify.h>
-
 #include "lib/io.h"
 #include "lib/pathname.h"
 #include "proto/rootless.h"
@@ -13,7 +11,6 @@ void binds_free(struct binds *binds)
         drop_fd(&binds->list[i].tree);
         drop_fd(&binds->list[i].watchers_tree);
     }
-    drop_fd(&binds->fanotify);
     json_decref(binds->configured);
 }
 
@@ -108,19 +105,6 @@ static int by_path(const void *one, const void *other)
     return strcmp(((const struct bind *)one)->path, ((const struct bind *)other)->path);
 }
 
-/*
- * Its marks count against the creator's id. FAN_REPORT_TID makes this fail where the kernel would
- * give a group that reports no pids.
- */
-static int open_fanotify(struct binds *binds, const struct id_range *range, struct error *err)
-{
-    const unsigned flags = FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME | FAN_REPORT_TID;
-    if (binds_access(binds) != HOST_WRITABLE || seteuid(range->creator) < 0)
-        return 0;
-    binds->fanotify = fanotify_init(flags, O_RDONLY);
-    return seteuid(0) < 0 ? error_errno(err, "return to root") : 0;
-}
-
 int binds_open(const struct supervisor_request *request, const struct id_range *range,
                struct binds *binds, struct error *err)
 {
@@ -142,7 +126,7 @@ int binds_open(const struct supervisor_request *request, const struct id_range *
         binds->list[binds->count++] = bind;
     }
     qsort(binds->list, binds->count, sizeof(binds->list[0]), by_path);
-    return open_fanotify(binds, range, err);
+    return 0;
 }
 
 enum host_access binds_access(const struct binds *binds)

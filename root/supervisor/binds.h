@@ -22,7 +22,6 @@ struct binds {
     json_t *configured;                 /* owns the entries and their strings */
     struct bind list[ATTACHMENT_SLOTS]; /* each comes before those that lie in it */
     size_t count;
-    int fanotify; /* for GUEST_FANOTIFY_FD, or -1 */
 };
 
 void binds_free(struct binds *binds);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <sys/fanotify.h>
 #include <sys/pidfd.h>
 #include <sys/syscall.h>
 
@@ -65,7 +66,11 @@ static int enter_ipc_namespace(int proc, struct error *err)
     return 0;
 }
 
-static pid_t clone_namespaces(uid_t creator, struct error *err)
+/*
+ * The marks of the `fanotify` group, if one is wanted, count against the creator's id too.
+ * FAN_REPORT_TID makes it -1 where the kernel would give a group that reports no pids.
+ */
+static pid_t clone_namespaces(uid_t creator, int *fanotify, struct error *err)
 {
     const unsigned long flags =
         CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | SIGCHLD;
@@ -73,6 +78,9 @@ static pid_t clone_namespaces(uid_t creator, struct error *err)
     /* Our capabilities stay through this change of uid: main() set SECBIT_NO_SETUID_FIXUP. */
     if (seteuid(creator) < 0)
         return error_errno(err, "take the creator's id");
+    if (fanotify)
+        *fanotify = fanotify_init(
+            FAN_CLOEXEC | FAN_NONBLOCK | FAN_REPORT_DFID_NAME | FAN_REPORT_TID, O_RDONLY);
 
     pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
     if (pid < 0)
@@ -149,7 +157,7 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
     const struct cgroups *cgroups = &host->cgroups;
     owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, context->subtree, "");
     owned_by(close_cgroups) struct sandbox_cgroups group_fds = { 0 };
-    owned_binds struct binds binds = { .fanotify = -1 };
+    owned_binds struct binds binds = { 0 };
     struct id_range range;
 
     if (make_cgroups(context, &group_fds, err) < 0 || ids_claim(group, &range, err) < 0 ||
@@ -158,13 +166,13 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
         registry_note_mounts(context->request->sandbox, &binds, err) < 0)
         return error_result(err);
 
-    owned_fd int child = -1, parent = -1, from_guest = -1, to_broker = -1;
+    owned_fd int child = -1, parent = -1, from_guest = -1, to_broker = -1, fanotify = -1;
     bool guarded = binds_access(&binds) == HOST_WRITABLE;
     if (socket_pair(SOCK_SEQPACKET, &child, &parent, err) < 0 ||
         (guarded && socket_pair(SOCK_SEQPACKET, &from_guest, &to_broker, err) < 0))
         return error_result(err);
 
-    pid_t pid = clone_namespaces(range.creator, err);
+    pid_t pid = clone_namespaces(range.creator, guarded ? &fanotify : NULL, err);
     if (pid < 0)
         return pid;
     if (pid == 0) {
@@ -181,6 +189,7 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
             .listener = listener,
             .report = parent,
             .to_broker = to_broker,
+            .fanotify = fanotify,
         };
         sandbox_enter(runtimes[start.request->runtime], start);
     }

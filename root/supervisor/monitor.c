@@ -40,15 +40,18 @@ static int open_mount(const struct monitor_request *request, struct error *err)
     return folder < 0 ? error_errno(err, "open it on the host") : folder;
 }
 
-/* A descriptor for the folder itself would let the meter out of its jail, by "..". */
+/*
+ * A descriptor for the folder itself would let the meter out of its jail, by "..". No file's owner
+ * has an id in this mount, so there the meter's capability opens nothing, and no socket answers it.
+ */
 static int clone_mount(const struct monitor_request *request, int *tree, struct error *err)
 {
-    const struct mount_attr inert = { MOUNT_ATTR_RDONLY | MOUNT_ATTR_INERT,
-                                      .propagation = MS_PRIVATE };
+    const struct stat nobody = { .st_uid = NOBODY_UID, .st_gid = NOBODY_UID };
     owned_fd int folder = open_mount(request, err);
     if (folder < 0)
         return folder;
-    return (*tree = mount_clone(folder, "", inert)) < 0 ? error_errno(err, "bind it") : 0;
+    *tree = ids_open_folder(folder, &nobody, NOBODY_UID, MOUNT_ATTR_RDONLY | MOUNT_ATTR_INERT, err);
+    return *tree < 0 ? *tree : 0;
 }
 
 static int measure(const struct call *call, struct usage *usage, struct error *err)

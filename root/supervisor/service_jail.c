@@ -75,7 +75,9 @@ static int enter(enum service_jail jail, const struct cgroups *cgroups, struct e
 {
     if (mount_new_root(STAGING_DIR, MOUNT_INERT, err) < 0)
         return error_result(err);
-    if (unshare(CLONE_NEWNET) < 0 || make_path(&RUN_DIR[1], 0755) < 0 ||
+
+    /* On v2 with nsdelegate, a cgroup namespace keeps it from moving the host's processes. */
+    if (unshare(CLONE_NEWNET | CLONE_NEWCGROUP) < 0 || make_path(&RUN_DIR[1], 0755) < 0 ||
         mknod(&SUPERVISOR_LOCK_FILE[1], S_IFREG, 0) < 0)
         return error_errno(err, "make a jail");
 

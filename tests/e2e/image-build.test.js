@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { after, before, describe, it } from 'node:test';
 import { busybox } from '../support/archives.js';
 import { ImageFolder, onHost } from '../support/images.js';
-import { removeFolder, sharedServer } from '../support/server.js';
+import { removeFolder, rootlessUid, sharedServer } from '../support/server.js';
 import { until } from '../support/wait.js';
 
 const images = new ImageFolder();
@@ -69,14 +69,16 @@ describe('image build', () => {
   it('confines the script', async () => {
     const { stdout } = await images.ok(
       'build confined - --base busybox',
-      `awk '$2 > 65535 { print "mapped" }' /proc/self/uid_map
+      `awk '{ print $2, $3 }' /proc/self/uid_map
       echo "[$HOST_SECRET]" $$
       for attempt in 'ls ${images.home}' 'cat /proc/1/environ' 'mknod /n c 1 3' 'unshare -U true' \\
           'mount -t tmpfs none /tmp' 'chmod 666 /dev/null' 'touch /dev/egress/ca.pem'; do
         if $attempt >/dev/null 2>&1; then echo "could $attempt"; fi
       done`,
     );
-    assert.match(stdout, /^mapped\n\[\] 2\nBuilt/);
+    // Rootless, it has the user's own ids, but for the gap that the services take.
+    const ids = rootlessUid ? '0 1\n1 65519\n65528 8' : '\\d{10} 65536';
+    assert.match(stdout, new RegExp(`^${ids}\n\\[\\] 2\nBuilt`));
   });
 
   it('holds the script to its limits, and names the one that it reached', async () => {

@@ -133,6 +133,11 @@ describe('hutch up', () => {
       assert.match(status, line);
     assert.equal(ofProcess(fs.readFileSync, `${first}/environ`), '');
 
+    // A jailed process of the same id could leave its jail through the manager's /proc.
+    const uidOf = (pid) => ofProcess(fs.readFileSync, `${pid}/status`).match(/^Uid:\t(\d+)/m)[1];
+    await until(() => uidOf(server.pid('meter')) !== '0');
+    assert.notEqual(uidOf(first), uidOf(server.pid('meter')));
+
     const nginx = server.pid('nginx');
     server.killed++;
     process.kill(Number(first), 'SIGKILL');

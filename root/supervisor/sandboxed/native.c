@@ -53,7 +53,7 @@ static int arrange_descriptors(const struct start *start, int bus, struct views 
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     int sources[GUEST_FIRST_CGROUP_FD + CONTROLLER_COUNT] = {
-        -1, -1, -1, start->listener, bus, views.base, views.upper, start->binds->fanotify,
+        -1, -1, -1, start->listener, bus, views.base, views.upper, start->fanotify,
     };
     int count = 0;
     for (; count < GUEST_FIRST_CGROUP_FD; count++)

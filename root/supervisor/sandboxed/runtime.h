@@ -27,6 +27,7 @@ struct start {
     int listener;  /* the guest's socket */
     int report;    /* its closing tells the supervisor that the guest runs */
     int to_broker; /* takes the filter's listener, if a folder of the host is writable */
+    int fanotify;  /* for GUEST_FANOTIFY_FD, or -1 */
 };
 
 struct runtime {
