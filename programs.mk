@@ -21,7 +21,7 @@ $(BUILD)/bin/hutch: LIBS = -lcurl -lwslay -lcrypto -larchive -lz
 $(BUILD)/bin/hutch: $(call objects,cli)
 
 ROOT_COMMANDS = $(addprefix $(LIBEXEC)/hutch-,init image database)
-$(ROOT_COMMANDS): LIBS = -lcap -lseccomp -lbtrfsutil -lsubid
+$(ROOT_COMMANDS): LIBS = -lseccomp -lbtrfsutil -lsubid
 $(ROOT_COMMANDS): $(call archives,root/common root/rootless root/fs)
 $(LIBEXEC)/hutch-init: $(call objects,root/init)
 $(LIBEXEC)/hutch-image: $(call objects,root/image)
@@ -40,7 +40,7 @@ $(LIBEXEC)/hutch-backup: LIBS = -lbtrfsutil -lsubid
 $(LIBEXEC)/hutch-backup: $(call objects,root/backup) \
 	$(call archives,root/common root/rootless root/fs)
 
-$(LIBEXEC)/hutch-jailed-backup: LIBS = -larchive -lzstd -lsqlite3 -lseccomp -lcap
+$(LIBEXEC)/hutch-jailed-backup: LIBS = -larchive -lzstd -lsqlite3 -lseccomp
 $(LIBEXEC)/hutch-jailed-backup: $(call objects,root/jailed/backup) \
 	$(call archives,root/fs store)
 
@@ -57,14 +57,14 @@ $(LIBEXEC)/hutch-relay: LIBS = -lhiredis -levent_openssl -levent_extra -levent_c
 	-lcrypto -lseccomp
 $(LIBEXEC)/hutch-relay: $(call objects,relay) $(call archives,store/redis)
 
-$(LIBEXEC)/hutch-supervisor: LIBS = -lseccomp -lcap -lbtrfsutil
+$(LIBEXEC)/hutch-supervisor: LIBS = -lseccomp -lbtrfsutil
 $(LIBEXEC)/hutch-supervisor: $(call objects,root/supervisor) $(call archives,root/fs)
 
-$(LIBEXEC)/hutch-jailed: LIBS = -lz -lseccomp -lcap
+$(LIBEXEC)/hutch-jailed: LIBS = -lz -lseccomp
 $(LIBEXEC)/hutch-jailed: $(call objects,$(addprefix root/jailed/,main.c layer snapshot usage)) \
 	$(call archives,root/fs)
 
-$(LIBEXEC)/hutch-jailed-archive: LIBS = -larchive -lz -lseccomp -lcap
+$(LIBEXEC)/hutch-jailed-archive: LIBS = -larchive -lz -lseccomp
 $(LIBEXEC)/hutch-jailed-archive: $(call objects,$(addprefix root/jailed/,archive image layer)) \
 	$(call archives,root/fs)
 

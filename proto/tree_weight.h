@@ -27,3 +27,9 @@ struct measure_job {
     struct tree_weight weight;
     int too_deep; /* some folders were not looked into */
 };
+
+/* The job "weigh" counts the bytes that the btrfs subvolume of "tree" got after a transaction. */
+struct weigh_job {
+    uint64_t since;
+    uint64_t written;
+};

@@ -1,5 +1,4 @@
-/* `hutch backup`: opens the state folder and the file for the jailed job that writes the archive.
- */
+/* `hutch backup`: opens the state folder and the file for the job that writes the archive. */
 #include "root/backup/backup.h"
 
 #include <libgen.h>
@@ -113,14 +112,8 @@ static int show_folders(struct jail_call *call, const struct instance *instance,
 
 static int run_job(struct jail_call *call, int output, struct error *err)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "make a pipe");
-    call->output = ends[1];
-    int status = jail_call_start(call, err);
-    close(ends[1]);
-
-    owned_fd int pump = status ?: pump_start(ends[0], dup(output), err);
+    int archive = jail_call_start_piped(call, &call->output, err);
+    owned_fd int pump = archive < 0 ? archive : pump_start(archive, dup(output), err);
     if (pump < 0 || await_input(pump, err) < 0)
         return error_result(err);
     if (pump_wait(pump) < 0)

@@ -1,19 +1,21 @@
 #include "root/common/process.h"
 
-#include <grp.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "lib/io.h"
+#include "lib/pids.h"
 #include "proto/layout.h"
 #include "proto/settings.h"
 #include "proto/shares.h"
 #include "root/common/job_io.h"
+#include "root/fs/caps.h"
 
 #define STOP_SECONDS 10
+
+static struct pids running; /* in the order of their starts */
 
 static int arrange_descriptors(const struct service_spec *spec, int output, int *program)
 {
@@ -30,19 +32,11 @@ static int arrange_descriptors(const struct service_spec *spec, int output, int 
 
 static int drop_privileges(const struct service_spec *spec)
 {
-    if (setgroups(0, NULL) < 0 || (spec->offline && unshare(CLONE_NEWNET) < 0))
+    struct error err;
+    if ((spec->offline && unshare(CLONE_NEWNET) < 0) ||
+        (spec->uid != 0 && (caps_bound(0, &err) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)))
         return -1;
-    if (spec->uid == 0)
-        return 0;
-
-    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
-        if (cap_drop_bound(capability) < 0)
-            return -1;
-    }
-    if (setresgid(spec->gid, spec->gid, spec->gid) < 0 ||
-        setresuid(spec->uid, spec->uid, spec->uid) < 0)
-        return -1;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    return caps_become(spec->uid, spec->gid, &err);
 }
 
 static void become(const struct service_spec *spec, char **env, int output, pid_t parent)
@@ -80,7 +74,10 @@ static pid_t spawn(const struct service_spec *spec, const struct plan *plan, int
 
 pid_t process_launch(const struct service_spec *spec, const struct plan *plan, struct error *err)
 {
-    return spawn(spec, plan, STDERR_FILENO, err);
+    pid_t pid = spawn(spec, plan, STDERR_FILENO, err);
+    if (pid > 0)
+        pids_add(&running, pid);
+    return pid;
 }
 
 int process_run(const struct service_spec *spec, const struct plan *plan, struct error *err)
@@ -103,21 +100,42 @@ int process_run(const struct service_spec *spec, const struct plan *plan, struct
     return error_set(err, EIO, "%.*s", (int)size - 1, words);
 }
 
-void process_ended(pid_t pid)
+bool process_is_running(pid_t pid)
 {
+    return pids_contain(&running, pid);
+}
+
+bool process_ended(pid_t pid)
+{
+    size_t index = 0;
+    while (index < running.count && running.items[index] != pid)
+        index++;
+    if (index == running.count)
+        return false;
+    memmove(running.items + index, running.items + index + 1,
+            (--running.count - index) * sizeof(pid));
+
     /* The number cannot go to another process while the group has members. */
     kill(-pid, SIGKILL);
     shares_forget(pid);
+    return true;
 }
 
 void process_stop(pid_t pid)
 {
-    if (kill(pid, SIGTERM) < 0)
+    if (!process_is_running(pid))
         return;
+    kill(pid, SIGTERM);
     for (int64_t deadline = deadline_in(STOP_SECONDS); waitpid(pid, NULL, WNOHANG) == 0;
          sleep_ms(2)) {
         if (clock_ms() > deadline)
             kill(pid, SIGKILL);
     }
     process_ended(pid);
+}
+
+void processes_stop(void)
+{
+    while (running.count > 0)
+        process_stop(running.items[running.count - 1]);
 }

@@ -42,19 +42,6 @@ static int copy_rows(const struct plan *plan, struct error *err)
     return status;
 }
 
-static int move(const struct plan *plan, struct error *err)
-{
-    if (process_run(&services[TASK_CHECK_POSTGRES_FORWARDER], plan, err) < 0)
-        return error_result(err);
-    pid_t forwarder = process_launch(&services[SERVICE_POSTGRES_FORWARDER], plan, err);
-    if (forwarder < 0)
-        return forwarder;
-
-    int status = copy_rows(plan, err);
-    process_stop(forwarder);
-    return status;
-}
-
 static int run_database(const struct invocation *invocation, struct error *err)
 {
     umask(022);
@@ -62,9 +49,14 @@ static int run_database(const struct invocation *invocation, struct error *err)
     if (plan_read(JOB_READ_MOVE, invocation, &plan, err) < 0 ||
         become_root(plan.config.rootless, "entering the state folder", err) < 0 ||
         enter_folder(plan.config.state_dir, err) < 0 ||
-        plan_make(JOB_DATABASE, &plan, &plan, err) < 0 || plan_write_files(&plan, err) < 0)
+        plan_make(JOB_DATABASE, &plan, &plan, err) < 0 || plan_write_files(&plan, err) < 0 ||
+        process_run(&services[TASK_CHECK_POSTGRES_FORWARDER], &plan, err) < 0 ||
+        process_launch(&services[SERVICE_POSTGRES_FORWARDER], &plan, err) < 0)
         return error_result(err);
-    return move(&plan, err);
+
+    int status = copy_rows(&plan, err);
+    processes_stop();
+    return status;
 }
 
 int main(int argc, char **argv)

@@ -2,43 +2,36 @@
 
 #include <grp.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static bool among(cap_value_t capability, const cap_value_t *set, size_t count)
+int caps_set(uint64_t kept, struct error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (set[i] == capability)
-            return true;
+    struct __user_cap_header_struct self = { _LINUX_CAPABILITY_VERSION_3 };
+    const uint32_t low = (uint32_t)kept, high = (uint32_t)(kept >> 32);
+    const struct __user_cap_data_struct sets[] = { { low, low }, { high, high } };
+    return syscall(SYS_capset, &self, sets) < 0 ? error_errno(err, "set capabilities") : 0;
+}
+
+int caps_bound(uint64_t kept, struct error *err)
+{
+    /* EINVAL says that the kernel knows no more of them. */
+    for (unsigned long capability = 0; capability < 64; capability++) {
+        if (!(kept >> capability & 1) && prctl(PR_CAPBSET_DROP, capability) < 0)
+            return errno == EINVAL ? 0 : error_errno(err, "drop capability %lu", capability);
     }
-    return false;
+    return 0;
 }
 
-int caps_keep(const cap_value_t *kept, size_t count, struct error *err)
+int caps_keep(uint64_t kept, struct error *err)
 {
-    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
-        if (!among(capability, kept, count) && cap_drop_bound(capability) < 0)
-            return error_errno(err, "drop capability %d", capability);
-    }
-    return caps_set(kept, count, err);
+    return caps_bound(kept, err) ?: caps_set(kept, err);
 }
 
-int caps_set(const cap_value_t *kept, size_t count, struct error *err)
+int caps_become(uid_t user, gid_t group, struct error *err)
 {
-    cap_t sets = cap_init();
-    bool applied =
-        sets &&
-        (count == 0 || (cap_set_flag(sets, CAP_PERMITTED, (int)count, kept, CAP_SET) == 0 &&
-                        cap_set_flag(sets, CAP_EFFECTIVE, (int)count, kept, CAP_SET) == 0)) &&
-        cap_set_proc(sets) == 0;
-    int status = applied ? 0 : error_errno(err, "set capabilities");
-    cap_free(sets);
-    return status;
-}
-
-int caps_become(uid_t id, struct error *err)
-{
-    if (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0 ||
-        prctl(PR_SET_DUMPABLE, 0) < 0)
-        return error_errno(err, "give up root");
+    if (setgroups(0, NULL) < 0 || setresgid(group, group, group) < 0 ||
+        setresuid(user, user, user) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return error_errno(err, "change its ids");
     return 0;
 }

@@ -1,12 +1,18 @@
 #pragma once
 
-#include <sys/capability.h>
+#include <linux/capability.h>
+#include <stdint.h>
 
 #include "lib/error.h"
 
-/* Keeps exactly these capabilities, for this process and for any program that it runs. */
-int caps_keep(const cap_value_t *kept, size_t count, struct error *err);
-/* The same for a process that will run no program. It needs no CAP_SETPCAP. */
-int caps_set(const cap_value_t *kept, size_t count, struct error *err);
-/* Takes `id` as its only user and group, and keeps others of that id from tracing it. */
-int caps_become(uid_t id, struct error *err);
+/* A set of capabilities is these bits, such as CAP(CHOWN) | CAP(KILL). */
+#define CAP(name) (UINT64_C(1) << CAP_##name)
+
+/* Keeps exactly these capabilities. It needs no CAP_SETPCAP. */
+int caps_set(uint64_t kept, struct error *err);
+/* Lets no program that this process runs gain any others. */
+int caps_bound(uint64_t kept, struct error *err);
+/* Both of those. */
+int caps_keep(uint64_t kept, struct error *err);
+/* Takes these as its only user and group, and keeps others of that user from tracing it. */
+int caps_become(uid_t user, gid_t group, struct error *err);

@@ -82,15 +82,6 @@ static int make_group(const struct cgroups *cgroups, const char *subtree, const 
     return path ? file_poke(AT_FDCWD, path, CONTROLLERS_ENABLED, err) : 0;
 }
 
-int cgroup_limit_all(const struct cgroups *cgroups, enum resource resource, uint64_t limit,
-                     struct error *err)
-{
-    const struct cgroup_driver *driver = cgroup_driver(cgroups);
-    cgroup_limiter *set =
-        resource == RESOURCE_PIDS ? driver->limit_pids : driver->limit_shared_memory;
-    return set(cgroups->root[controller_of(resource)], limit, err);
-}
-
 /* The workloads alone may use the whole quota, so the guests get room on top of it. */
 int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,
                         const struct tenant_limits *limits, struct error *err)
@@ -206,16 +197,23 @@ int cgroup_signal(const struct cgroups *cgroups, const char *subtree, const char
     return (int)members.count;
 }
 
+int cgroup_set_frozen(const struct cgroups *cgroups, const char *subtree, const char *group,
+                      bool frozen, struct error *err)
+{
+    const struct cgroup_driver *driver = cgroup_driver(cgroups);
+    if (!driver->freeze)
+        return 0;
+    owned_mem char *path =
+        xformat("%s/%s/%s/%s", cgroups->root[CONTROLLER_FREEZER], subtree, group, driver->freeze);
+    return file_poke(AT_FDCWD, path, frozen ? driver->freeze_word : driver->thaw_word, err);
+}
+
 static const char *const all_groups[] = { "work", "guest", "" };
 
 void cgroup_thaw_all(const struct cgroups *cgroups, const char *subtree)
 {
-    const struct cgroup_driver *driver = cgroup_driver(cgroups);
-    for (size_t i = COUNT_OF(all_groups); driver->freeze && i-- > 0;) {
-        owned_mem char *path = xformat("%s/%s/%s/%s", cgroups->root[CONTROLLER_FREEZER], subtree,
-                                       all_groups[i], driver->freeze);
-        file_poke(AT_FDCWD, path, driver->thaw_word, &(struct error){ 0 });
-    }
+    for (size_t i = COUNT_OF(all_groups); i-- > 0;)
+        cgroup_set_frozen(cgroups, subtree, all_groups[i], false, &(struct error){ 0 });
 }
 
 static int remove_groups(const struct cgroups *cgroups, const char *subtree, struct error *err)

@@ -24,9 +24,6 @@ int cgroups_record(const struct cgroups *cgroups, struct error *err);
 /* The subtrees of all sandboxes that have a group in one hierarchy. */
 json_t *cgroup_subtrees(const struct cgroups *cgroups, enum controller controller);
 
-/* Limits the memory or pids of all sandboxes together. EBUSY when they hold more memory now. */
-int cgroup_limit_all(const struct cgroups *cgroups, enum resource resource, uint64_t limit,
-                     struct error *err);
 /* Makes the tenant's groups if need be. They stay until the server stops. */
 int cgroup_limit_tenant(const struct cgroups *cgroups, const char *tenant,
                         const struct tenant_limits *limits, struct error *err);
@@ -55,6 +52,9 @@ int cgroup_open_member(const struct cgroups *cgroups, const char *subtree, pid_t
 int cgroup_signal(const struct cgroups *cgroups, const char *subtree, const char *group,
                   int signal);
 
+/* For freezer.h. It only gives the order, and does nothing without cgroups. */
+int cgroup_set_frozen(const struct cgroups *cgroups, const char *subtree, const char *group,
+                      bool frozen, struct error *err);
 /* Ends a pause and every hold of freezer.h, so that the processes can die. */
 void cgroup_thaw_all(const struct cgroups *cgroups, const char *subtree);
 

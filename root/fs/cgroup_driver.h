@@ -1,4 +1,4 @@
-/* What differs between cgroup v1, v2 and none. Only cgroup.c and freezer.c use it. */
+/* What differs between cgroup v1, v2 and none. */
 #pragma once
 
 #include "lib/pids.h"

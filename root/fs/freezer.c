@@ -9,29 +9,19 @@
 
 static const char *const group_of[] = { [FREEZE_SANDBOX] = "", [FREEZE_WORKLOAD] = "work" };
 
-static int set_frozen(const struct cgroup_driver *driver, int group, bool frozen, struct error *err)
+static bool file_has(const char *group, const char *file, const char *text)
 {
-    return file_poke(group, driver->freeze, frozen ? driver->freeze_word : driver->thaw_word, err);
-}
-
-static bool is_frozen(const struct cgroup_driver *driver, int group)
-{
+    owned_mem char *path = xformat("%s/%s", group, file);
     owned_buffer struct buffer state = { 0 };
-    file_load(group, driver->state, &state, &(struct error){ 0 });
-    return strstr(buffer_text(&state), driver->frozen_state);
-}
-
-static int open_group(const struct cgroups *cgroups, const char *subtree, const char *group)
-{
-    owned_mem char *path = cgroup_path(cgroups, CONTROLLER_FREEZER, subtree, group);
-    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    file_load(AT_FDCWD, path, &state, &(struct error){ 0 });
+    return strstr(buffer_text(&state), text);
 }
 
 static int freeze_group(const struct cgroups *cgroups, const char *subtree, const char *name,
                         struct error *err)
 {
-    owned_fd int group = open_group(cgroups, subtree, name);
-    if (group < 0)
+    owned_mem char *group = cgroup_path(cgroups, CONTROLLER_FREEZER, subtree, name);
+    if (access(group, F_OK) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "open the sandbox's cgroup");
     const struct cgroup_driver *driver = cgroup_driver(cgroups);
     if (!driver->freeze)
@@ -41,9 +31,9 @@ static int freeze_group(const struct cgroups *cgroups, const char *subtree, cons
     /* v1 can miss a process that is busy in the kernel, so the write is repeated. */
     int64_t deadline = deadline_in(FREEZE_SECONDS);
     for (useconds_t pause = 50; clock_ms() < deadline; pause = MIN(2 * pause, 10000)) {
-        if (set_frozen(driver, group, true, err) < 0)
+        if (cgroup_set_frozen(cgroups, subtree, name, true, err) < 0)
             return error_prefix(err, "this needs the freezer cgroup controller");
-        if (is_frozen(driver, group))
+        if (file_has(group, driver->state, driver->frozen_state))
             return 0;
         usleep(pause);
     }
@@ -53,20 +43,12 @@ static int freeze_group(const struct cgroups *cgroups, const char *subtree, cons
                      FREEZE_SECONDS);
 }
 
-static void set_group_frozen(const struct cgroups *cgroups, const char *subtree, const char *name,
-                             bool frozen)
-{
-    owned_fd int group = open_group(cgroups, subtree, name);
-    if (cgroup_driver(cgroups)->freeze)
-        set_frozen(cgroup_driver(cgroups), group, frozen, &(struct error){ 0 });
-}
-
 /* Only a pause freezes the guest's own group. */
 static bool is_paused(const struct cgroups *cgroups, const char *subtree)
 {
-    owned_fd int guest = open_group(cgroups, subtree, "guest");
+    owned_mem char *guest = cgroup_path(cgroups, CONTROLLER_FREEZER, subtree, "guest");
     const char *file = cgroup_driver(cgroups)->own_freeze;
-    return file && file_number(guest, file, "") == 1;
+    return file && file_has(guest, file, "1");
 }
 
 typedef int locker(const char *path, const char *key, struct error *err);
@@ -82,7 +64,7 @@ static void thaw_unless_held(locker *lock, const struct cgroups *cgroups, const 
 {
     owned_fd int alone = lock_scope(lock, subtree, scope, &(struct error){ 0 });
     if (alone != -EAGAIN && !(scope == FREEZE_WORKLOAD && is_paused(cgroups, subtree)))
-        set_group_frozen(cgroups, subtree, group_of[scope], false);
+        cgroup_set_frozen(cgroups, subtree, group_of[scope], false, &(struct error){ 0 });
 }
 
 static int join_holders(struct freeze *freeze, const struct cgroups *cgroups, const char *subtree,
@@ -104,7 +86,7 @@ void freezer_hold_at_once(struct freeze *freeze, const struct cgroups *cgroups, 
                           enum freeze_scope scope)
 {
     join_holders(freeze, cgroups, subtree, scope, &(struct error){ 0 });
-    set_group_frozen(cgroups, subtree, group_of[scope], true);
+    cgroup_set_frozen(cgroups, subtree, group_of[scope], true, &(struct error){ 0 });
 }
 
 void freezer_release(struct freeze *freeze)
@@ -126,7 +108,7 @@ int freezer_pause(const struct cgroups *cgroups, const char *subtree, struct err
         freeze_group(cgroups, subtree, "guest", err) == 0 &&
         freeze_group(cgroups, subtree, "work", err) == 0)
         return 0;
-    set_group_frozen(cgroups, subtree, "guest", false);
+    cgroup_set_frozen(cgroups, subtree, "guest", false, &(struct error){ 0 });
     return error_result(err);
 }
 
@@ -135,7 +117,7 @@ void freezer_resume(const struct cgroups *cgroups, const char *subtree)
     /* As a holder, so that whoever leaves last finds the pause ended. */
     owned_freeze struct freeze freeze = { 0 };
     join_holders(&freeze, cgroups, subtree, FREEZE_WORKLOAD, &(struct error){ 0 });
-    set_group_frozen(cgroups, subtree, "guest", false);
+    cgroup_set_frozen(cgroups, subtree, "guest", false, &(struct error){ 0 });
     thaw_unless_held(lock_key_at_once, cgroups, subtree, FREEZE_SANDBOX);
 }
 

@@ -1,6 +1,5 @@
 #include "root/fs/jail_serve.h"
 
-#include <grp.h>
 #include <iconv.h>
 #include <libgen.h>
 #include <linux/securebits.h>
@@ -198,33 +197,21 @@ static int change_user(const struct jail *jail, struct error *err)
 {
     struct stat owner;
     pid_t parent = getppid();
-    if (job->user &&
-        (fstat(jail_folder(jail, job->user, 0), &owner) < 0 ||
-         prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || setgroups(0, NULL) < 0 ||
-         setgid(owner.st_gid) < 0 || setuid(owner.st_uid) < 0 ||
-         prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+    if (!job->user)
+        return 0;
+    if (fstat(jail_folder(jail, job->user, 0), &owner) < 0 ||
+        prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||
+        caps_become(owner.st_uid, owner.st_gid, err) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+        getppid() != parent)
         return error_errno(err, "change its ids");
     return 0;
 }
 
-static int limit_capabilities(struct error *err)
+static uint64_t capabilities_for(unsigned powers)
 {
-    static const struct {
-        enum jail_power power;
-        cap_value_t capability;
-    } grants[] = {
-        { JAIL_ANY_FILE, CAP_DAC_OVERRIDE }, { JAIL_ANY_FILE, CAP_FOWNER },
-        { JAIL_SET_OWNER, CAP_CHOWN },       { JAIL_SET_OWNER, CAP_FSETID },
-        { JAIL_SET_OWNER, CAP_SETFCAP },     { JAIL_OVERLAY, CAP_SYS_ADMIN },
-    };
-
-    cap_value_t kept[COUNT_OF(grants)];
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(grants); i++) {
-        if (job->powers & grants[i].power)
-            kept[count++] = grants[i].capability;
-    }
-    return caps_set(kept, count, err);
+    return (powers & JAIL_ANY_FILE ? CAP(DAC_OVERRIDE) | CAP(FOWNER) : 0) |
+           (powers & JAIL_SET_OWNER ? CAP(CHOWN) | CAP(FSETID) | CAP(SETFCAP) : 0) |
+           (powers & (JAIL_OVERLAY | JAIL_BTRFS_SEARCH) ? CAP(SYS_ADMIN) : 0);
 }
 
 static int confine(struct jail *jail, struct error *err)
@@ -239,9 +226,11 @@ static int confine(struct jail *jail, struct error *err)
     if (job->memory && setrlimit(RLIMIT_AS, &(struct rlimit){ job->memory, job->memory }) < 0)
         return error_errno(err, "limit its memory");
 #endif
-    if (enter_mounts(jail, err) < 0 || change_user(jail, err) < 0 || limit_capabilities(err) < 0)
+    if (enter_mounts(jail, err) < 0 || change_user(jail, err) < 0 ||
+        caps_set(capabilities_for(job->powers), err) < 0)
         return error_result(err);
-    return jail_filter_install(job->powers & JAIL_PROGRAMS, job->more_calls, err);
+    return jail_filter_install(job->powers & JAIL_PROGRAMS, job->powers & JAIL_BTRFS_SEARCH,
+                               job->more_calls, err);
 }
 
 static int serve(struct jail *jail, const struct jailed_job *jobs, struct error *err)

@@ -1,19 +1,18 @@
 #include "root/fs/storage_btrfs.h"
 
 #include <btrfsutil.h>
-#include <endian.h>
 #include <libgen.h>
 #include <linux/btrfs.h>
-#include <linux/btrfs_tree.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
 #include "lib/io.h"
-#include "lib/json.h"
 #include "lib/text.h"
 #include "lib/tree.h"
 #include "proto/rootless.h"
+#include "proto/tree_weight.h"
+#include "root/fs/jail_call.h"
 
 static int open_folder(const char *path)
 {
@@ -159,72 +158,19 @@ int storage_snapshot(const char *source, const char *target)
     return btrfs_util_create_snapshot(source, target, 0, NULL, NULL) == BTRFS_UTIL_OK ? 0 : -1;
 }
 
-static uint64_t new_bytes(const struct btrfs_ioctl_search_header *header, const char *item,
-                          uint64_t since, json_t *counted)
-{
-    struct btrfs_file_extent_item extent = { 0 };
-    if (header->type != BTRFS_EXTENT_DATA_KEY || header->len < sizeof(extent))
-        return header->len;
-
-    memcpy(&extent, item, sizeof(extent));
-    bool has_blocks = extent.type != BTRFS_FILE_EXTENT_INLINE && extent.disk_bytenr != 0;
-    owned_mem char *address = xformat("%jx", (uintmax_t)extent.disk_bytenr);
-    if (!has_blocks || le64toh(extent.generation) <= since || json_object_get(counted, address))
-        return header->len;
-
-    /* All of an extent stays on disk while any part of it is in use. */
-    json_set_flag(counted, address, true);
-    return header->len + le64toh(extent.disk_num_bytes);
-}
-
-/* The search passes over every part of the tree that is older, so its time follows the changes. */
-static int64_t written_since(int snapshot, uint64_t since)
-{
-    uint64_t written = 0;
-    json_auto_t *counted = json_object();
-    const size_t room = 256 * KIB;
-    owned_mem struct btrfs_ioctl_search_args_v2 *search = xzalloc(sizeof(*search) + room);
-    struct btrfs_ioctl_search_key *key = &search->key;
-    *key = (struct btrfs_ioctl_search_key){
-        .max_objectid = BTRFS_LAST_FREE_OBJECTID,
-        .max_type = UINT8_MAX,
-        .max_offset = UINT64_MAX,
-        .min_transid = since + 1,
-        .max_transid = UINT64_MAX,
-    };
-
-    do {
-        search->buf_size = room;
-        key->nr_items = UINT32_MAX;
-        if (ioctl(snapshot, BTRFS_IOC_TREE_SEARCH_V2, search) < 0)
-            return -1;
-
-        const char *next = (const char *)search->buf;
-        for (uint32_t i = 0; i < key->nr_items; i++) {
-            struct btrfs_ioctl_search_header header;
-            memcpy(&header, next, sizeof(header));
-            written += new_bytes(&header, next + sizeof(header), since, counted);
-            next += sizeof(header) + header.len;
-
-            key->min_objectid = header.objectid;
-            key->min_type = header.type + (header.offset == UINT64_MAX);
-            key->min_offset = header.offset + 1;
-        }
-    } while (key->nr_items > 0);
-    return (int64_t)written;
-}
-
-int storage_weigh(const char *snapshot, const char *earlier, uint64_t *added, uint64_t *total)
+int storage_weigh(const char *snapshot, const char *earlier, uint64_t *added, uint64_t *total,
+                  struct error *err)
 {
     struct btrfs_util_subvolume_info before = { 0 };
     if (earlier && storage_can_snapshot(earlier))
         btrfs_util_subvolume_info(earlier, 0, &before);
 
     owned_fd int folder = open_folder(snapshot);
-    int64_t written = written_since(folder, before.otransid);
-    if (written < 0)
-        return -1;
-    *added = (uint64_t)written;
+    struct weigh_job job = { .since = before.otransid };
+    owned_jail_call struct jail_call call = jail_call_of("weigh", &job, sizeof(job));
+    if (jail_show(&call, "tree", folder, "upper", err) < 0 || jail_call_run(&call, err) < 0)
+        return error_prefix(err, "measure a btrfs snapshot");
+    *added = job.written;
 
     struct quota quota;
     if (read_quota(folder, subvolume_id(snapshot), &quota) == 0)

@@ -1,6 +1,6 @@
 /*
- * Sandboxes as btrfs subvolumes, which alone can be saved without copying. A function that fails
- * returns -1 and sets errno.
+ * Sandboxes as btrfs subvolumes, which alone can be saved without copying. Without a `struct
+ * error`, failure is -1 with errno set.
  */
 #pragma once
 
@@ -19,4 +19,5 @@ int storage_snapshot(const char *source, const char *target);
  * `added` gets the bytes that a snapshot holds and an `earlier` one of the same folder, which may
  * be NULL, does not. `total` gets all its bytes, but is left as it is without quota groups.
  */
-int storage_weigh(const char *snapshot, const char *earlier, uint64_t *added, uint64_t *total);
+int storage_weigh(const char *snapshot, const char *earlier, uint64_t *added, uint64_t *total,
+                  struct error *err);

@@ -1,7 +1,6 @@
 #include "root/fs/usage.h"
 
 #include <linux/magic.h>
-#include <search.h>
 #include <sys/vfs.h>
 
 #include "lib/io.h"
@@ -18,8 +17,8 @@ struct tally {
     const struct usage_walk *walk;
     struct usage usage;
     struct tree_weight weight;
-    dev_t mount; /* the device of a host folder, or 0 for the sandbox's own files */
-    void *seen;  /* the inode numbers of deleted files, because many processes may share one */
+    dev_t mount;  /* the device of a host folder, or 0 for the sandbox's own files */
+    json_t *seen; /* the inode numbers of deleted files, because many processes may share one */
 };
 
 static int measure_tree(struct tally *tally, int parent, const char *tree, struct error *err)
@@ -53,16 +52,6 @@ static int add_tree(struct tally *tally, int parent, const char *tree, struct er
     return error_prefix(err, "measure the files of %s", tally->walk->subtree);
 }
 
-static int compare_inodes(const void *a, const void *b)
-{
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-static void forget(void *inode)
-{
-    (void)inode;
-}
-
 static bool lies_in_tree(const struct tally *tally, int file, const struct stat *info)
 {
     struct statfs volume;
@@ -79,13 +68,13 @@ static void add_deleted_files(struct tally *tally, int task, const char *links)
         if (file < 0 || fstat(file, &info) < 0)
             continue;
 
-        void *inode = (void *)(uintptr_t)info.st_ino;
+        owned_mem char *inode = xformat("%ju", (uintmax_t)info.st_ino);
         if (S_ISSOCK(info.st_mode)) {
             owned_mem char *details = xformat("fdinfo/%s", entry->d_name);
             tally->usage.in_flight |= file_number(task, details, "scm_fds:") > 0;
         } else if (info.st_nlink == 0 && lies_in_tree(tally, file, &info) &&
-                   !tfind(inode, &tally->seen, compare_inodes) &&
-                   tsearch(inode, &tally->seen, compare_inodes)) {
+                   !json_object_get(tally->seen, inode)) {
+            json_set_flag(tally->seen, inode, true);
             tree_weight_add(&tally->weight, &info);
         }
     }
@@ -105,32 +94,31 @@ static void add_group(struct tally *tally, const char *group)
 
 int usage_walk(const struct usage_walk *walk, struct usage *usage, struct error *err)
 {
-    owned_mem char *folder = xformat(SANDBOXES_DIR "/%s", basename(walk->subtree));
-    owned_mem char *upper = xformat("%s/upper", folder);
+    owned_mem char *upper = xformat("%s/upper", walk->folder);
     struct stat info;
     bool is_mount = walk->mount >= 0 && fstat(walk->mount, &info) == 0;
-    int64_t charged = is_mount ? -1 : quota_usage(folder);
+    int64_t charged = is_mount ? -1 : quota_usage(walk->folder);
     if (charged >= 0) {
         *usage = (struct usage){ .bytes = (uint64_t)charged };
         return 0;
     }
 
-    struct tally tally = { .walk = walk, .mount = is_mount ? info.st_dev : 0 };
+    json_auto_t *seen = json_object();
+    struct tally tally = { .walk = walk, .seen = seen, .mount = is_mount ? info.st_dev : 0 };
     int status = add_tree(&tally, walk->mount, is_mount ? "." : upper, err);
     add_group(&tally, "guest"); /* which keeps the output of jobs in files without a name */
     add_group(&tally, "work");
-    tdestroy(tally.seen, forget);
     *usage = tally.usage;
     usage->bytes = tally.weight.bytes;
     usage->inodes = tally.weight.inodes;
     return status;
 }
 
-struct usage usage_measure(const struct cgroups *cgroups, const char *subtree)
+struct usage usage_measure(const struct cgroups *cgroups, const char *subtree, const char *folder)
 {
     struct usage usage;
     struct error err;
-    if (usage_walk(&(struct usage_walk){ cgroups, subtree, -1, -1 }, &usage, &err) < 0)
+    if (usage_walk(&(struct usage_walk){ cgroups, subtree, folder, -1, -1 }, &usage, &err) < 0)
         log_warn("%s", err.text);
     return usage;
 }

@@ -19,15 +19,15 @@ struct usage {
 };
 
 /*
- * What a sandbox holds of the state folder's disk: its upper layer, and the deleted files that its
+ * What a sandbox holds of the disk: the upper layer in `folder`, and the deleted files that its
  * processes have open or mapped. Its quota gives the bytes, if it has one. Otherwise the tree,
  * which is untrusted and changing, is walked in a jail.
  */
-struct usage usage_measure(const struct cgroups *cgroups, const char *subtree);
+struct usage usage_measure(const struct cgroups *cgroups, const char *subtree, const char *folder);
 
 struct usage_walk {
     const struct cgroups *cgroups;
-    const char *subtree;
+    const char *subtree, *folder;
     int mount; /* a host folder to walk instead, whoever made the files in it; or -1 */
     int asker; /* a socket whose hang-up cuts the walk short; or -1 */
 };

@@ -36,7 +36,7 @@ struct build {
 
     struct cgroup_roots roots;
     struct cgroup_fds group_fds;
-    pid_t builder, proxy;
+    pid_t builder;
     int channel; /* the builder sends the proxy's port, we say when to begin, and it reports */
     int output;
 };
@@ -46,8 +46,7 @@ static void build_end(struct build *build)
     /* It is PID 1, so once it has been reaped nothing of the script is left. */
     if (build->builder > 0 && kill(build->builder, SIGKILL) == 0)
         waitpid(build->builder, NULL, 0);
-    if (build->proxy > 0)
-        process_stop(build->proxy);
+    processes_stop();
     drop_fd(&build->channel);
     drop_fd(&build->output);
 
@@ -132,8 +131,7 @@ static int start_proxy(struct build *build, struct error *err)
         .gid = BACKEND_GID,
         .descriptors = { &(struct descriptor){ .fd = listener } },
     };
-    build->proxy = process_launch(&proxy, &build->plan, err);
-    return build->proxy < 0 ? error_result(err) : 0;
+    return process_launch(&proxy, &build->plan, err);
 }
 
 /* Without redirects, the upper layer holds only whole files, whiteouts and opaque folders. */
@@ -173,17 +171,17 @@ static int explain_failure(const struct build *build, struct error *err)
     return error_set(err, err->code, "%s", text.data);
 }
 
-/* The current folder is for the mounts. */
 static int run_script(struct build *build, struct error *err)
 {
+    if (chdir(STAGING_DIR) < 0)
+        return error_errno(err, "enter the folder for the build's mounts");
     if (make_cgroups(build, err) < 0 || start_builder(build, err) < 0 ||
         start_proxy(build, err) < 0 || mount_root(build, err) < 0)
         return error_result(err);
 
-    owned_mem char *layer = xformat("%s/upper", build->draft);
     const struct build_meter meter = {
         .cgroups = &build->roots.cgroups,
-        .layer = layer,
+        .draft = build->draft,
         .limit = build->limits.disk,
         .reserve = (uint64_t)build->plan.config.disk_reserve,
         .builder = build->builder,
@@ -202,44 +200,35 @@ static int run_script(struct build *build, struct error *err)
 }
 
 /* Gives the relay its CA and policy, and fills EGRESS_DIR as for sandboxes. */
-static int prepare_proxy(struct build *build, const struct plan *plan, struct error *err)
+static int furnish(struct build *build, const struct plan *plan, struct error *err)
 {
     if (make_path(SECRETS_DIR, 0700) < 0 || make_path(RELAY_DIR, 0755) < 0 ||
-        make_path(POLICY_DIR, 0755) < 0 || make_path(EGRESS_DIR, 0755) < 0)
-        return error_errno(err, "make the proxy's folders");
+        make_path(POLICY_DIR, 0755) < 0 || make_path(EGRESS_DIR, 0755) < 0 ||
+        make_path(STAGING_DIR, 0755) < 0)
+        return error_errno(err, "make the build's state folder");
     return plan_make(JOB_BUILD, plan, &build->plan, err) ?: plan_write_files(&build->plan, err);
-}
-
-static int mount_in_memory(const char *folder)
-{
-    return mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755");
 }
 
 static int run_in_namespace(struct build *build, const struct plan *plan,
                             const struct image_draft *draft, struct error *err)
 {
-    owned_mem char *staging = xformat("%s/staging", draft->path);
-    if (mkdirat(draft->dir, "upper", 0755) < 0 || mkdirat(draft->dir, "work", 0700) < 0 ||
-        mkdir(staging, 0700) < 0 || make_path(STATE_DIR, 0755) < 0 ||
-        make_path(ID_CLAIMS_DIR, 0700) < 0)
+    owned_mem char *work = xformat("%s/work", draft->path);
+    if (mkdirat(draft->dir, "upper", 0755) < 0 || mkdir(work, 0700) < 0 ||
+        make_path(STATE_DIR, 0755) < 0 || make_path(ID_CLAIMS_DIR, 0700) < 0)
         return error_errno(err, "make the build's folders");
 
-    if (ids_claim(staging, &build->range, err) < 0)
+    if (ids_claim(work, &build->range, err) < 0)
         return error_result(err);
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-        mount_in_memory(STATE_DIR) < 0 || mount_in_memory(staging) < 0)
+        mount("tmpfs", STATE_DIR, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0)
         return error_set(err, errno,
                          "cannot make a mount namespace (%m); run this on the host or in a "
                          "container with the privileges of docs/docker.md");
 
-    int status = prepare_proxy(build, plan, err);
-    if (status == 0)
-        status =
-            chdir(staging) < 0 ? error_errno(err, "enter %s", staging) : run_script(build, err);
+    int status = furnish(build, plan, err) ?: run_script(build, err);
     build_end(build);
-    if (chdir("/") < 0 || umount2(STATE_DIR, MNT_DETACH) < 0 || umount2(staging, MNT_DETACH) < 0 ||
-        rmdir(staging) < 0 || tree_remove(draft->dir, "work") < 0 ||
-        tree_remove(draft->dir, "points") < 0)
+    if (chdir("/") < 0 || umount2(STATE_DIR, MNT_DETACH) < 0 ||
+        tree_remove(draft->dir, "work") < 0 || tree_remove(draft->dir, "points") < 0)
         return error_errno(err, "clear away the build's overlay");
     ids_sweep();
     return status;

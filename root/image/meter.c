@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/param.h>
 
 #include "lib/io.h"
@@ -10,8 +9,6 @@
 #include "proto/space.h"
 #include "root/fs/usage.h"
 
-/* Where usage_measure() looks for a sandbox's files. */
-#define UPPER SANDBOXES_DIR "/" BUILD_SUBTREE "/upper"
 #define WATCH_MS 10
 #define WALK_MS 100
 /* After a long walk it rests for this many times as long. */
@@ -19,7 +16,7 @@
 
 int build_meter_check(const struct build_meter *meter, struct error *err)
 {
-    struct usage usage = usage_measure(meter->cgroups, BUILD_SUBTREE);
+    struct usage usage = usage_measure(meter->cgroups, BUILD_SUBTREE, meter->draft);
     if (usage.too_deep)
         return error_set(err, ELOOP, "its folders are nested too deep to be measured");
     if (usage.bytes > meter->limit)
@@ -31,7 +28,7 @@ int build_meter_check(const struct build_meter *meter, struct error *err)
 static int check_reserve(const struct build_meter *meter, struct error *err)
 {
     struct statfs disk;
-    if (statfs(UPPER, &disk) < 0)
+    if (statfs(meter->draft, &disk) < 0)
         return error_errno(err, "read the image folder's free space");
     if (space_free(&disk) < meter->reserve)
         return error_set(err, ENOSPC,
@@ -47,8 +44,7 @@ struct watch {
     struct error verdict;
 };
 
-/* A walk can take long, so it has a thread of its own. Killing the builder makes `done` readable.
- */
+/* A walk can take long, so it has its own thread. Killing the builder makes `done` readable. */
 static void *watch_usage(void *context)
 {
     struct watch *watch = context;
@@ -66,8 +62,7 @@ int build_meter_watch(const struct build_meter *meter, int done, struct error *e
 {
     pthread_t walker;
     struct watch watch = { meter, done };
-    if (make_path(UPPER, 0700) < 0 || mount(meter->layer, UPPER, NULL, MS_BIND, NULL) < 0 ||
-        (errno = pthread_create(&walker, NULL, watch_usage, &watch)))
+    if ((errno = pthread_create(&walker, NULL, watch_usage, &watch)))
         return error_errno(err, "start the disk meter");
 
     int status;

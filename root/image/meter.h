@@ -8,12 +8,12 @@
 
 struct build_meter {
     const struct cgroups *cgroups;
-    const char *layer; /* the upper one, as an absolute path */
+    const char *draft; /* the absolute path of the folder that holds `upper` */
     uint64_t limit, reserve;
     pid_t builder; /* is killed past either, and must not be reaped meanwhile */
 };
 
-/* Blocks until `done` can be read, or fails at a limit. STATE_DIR must be the build's own. */
+/* Blocks until `done` can be read, or fails at a limit. */
 int build_meter_watch(const struct build_meter *meter, int done, struct error *err);
 /* Measures once. After build_meter_watch(), that catches the last writes. */
 int build_meter_check(const struct build_meter *meter, struct error *err);

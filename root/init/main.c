@@ -10,10 +10,10 @@
 #include "root/common/cgroup_roots.h"
 #include "root/common/image_users.h"
 #include "root/common/privilege.h"
+#include "root/common/process.h"
 #include "root/common/state.h"
 #include "root/fs/storage.h"
 #include "root/init/adopt.h"
-#include "root/init/children.h"
 #include "root/init/copies.h"
 #include "root/init/monitor.h"
 #include "root/init/ports.h"
@@ -58,7 +58,7 @@ static void stop(struct server *server, struct cgroup_roots *roots)
 {
     struct error err;
     server_withdraw(server);
-    children_stop();
+    processes_stop();
     if (cgroup_roots_remove(roots, &err) < 0)
         log_error("%s", err.text);
     image_users_drop_if_empty(server->plan.config.image_dir, server->state_path);

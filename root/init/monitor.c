@@ -8,7 +8,7 @@
 #include "lib/log.h"
 #include "lib/socket.h"
 #include "proto/services.h"
-#include "root/init/children.h"
+#include "root/common/process.h"
 
 #define RESTART_MS 500
 
@@ -51,15 +51,17 @@ static int serve(struct server *server, pid_t manager, int requests, int events)
                 send_event(events, (struct manager_event){ (int)info.ssi_signo, info.ssi_code });
         }
         for (int pid, status; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+            if (!process_ended(pid))
+                continue;
             if (pid == manager)
                 return status;
-            if (child_ended(pid))
-                send_event(events, (struct manager_event){ SIGCHLD, status, pid });
+            send_event(events, (struct manager_event){ SIGCHLD, status, pid });
         }
 
+        /* A manager that had itself stopped would end unnoticed. */
         struct manager_request request = { 0 };
         struct manager_reply reply = { 0 };
-        if (recv(requests, &request, sizeof(request), MSG_DONTWAIT) > 0) {
+        if (recv(requests, &request, sizeof(request), MSG_DONTWAIT) > 0 && request.pid != manager) {
             reply.result = request_serve(server, &request, &reply);
             send(requests, &reply, sizeof(reply), MSG_DONTWAIT);
         }
@@ -104,7 +106,7 @@ int monitor_run(struct server *server, struct error *err)
             return error_set(err, EIO, "the manager was killed by signal %d", WTERMSIG(status));
         log_warn("the manager was killed by signal %d, so all services restart", WTERMSIG(status));
         unlink(HOLD_FILE);
-        children_stop();
+        processes_stop();
         sleep_ms(RESTART_MS);
     }
     return status;

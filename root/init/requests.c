@@ -12,9 +12,9 @@
 #include "proto/node.h"
 #include "proto/services.h"
 #include "root/common/image_users.h"
+#include "root/common/process.h"
 #include "root/common/state.h"
 #include "root/init/adopt.h"
-#include "root/init/children.h"
 #include "root/init/ports.h"
 
 #define STOP_SECONDS 90 /* for the services and the sandboxes */
@@ -69,6 +69,31 @@ void server_withdraw(struct server *server)
     unlink(CLIENT_FILE);
 }
 
+void pid_file_set(const char *name, pid_t pid)
+{
+    owned_mem char *path = xformat(RUN_DIR "/%s.pid", name);
+    if (pid == 0) {
+        unlink(path);
+        return;
+    }
+
+    /* A full disk has no room for a new file, so the old one is overwritten. */
+    struct error err;
+    owned_mem char *text = xformat("%d\n", pid);
+    owned_mem char *padded = xformat("%-10d\n", pid);
+    if (file_publish(path, text, 0644, &err) < 0 && file_poke(AT_FDCWD, path, padded, &err) < 0)
+        log_warn("%s", err.text);
+}
+
+static pid_t start(const struct service_spec *spec, const char *name, const struct plan *plan,
+                   struct error *err)
+{
+    pid_t pid = process_launch(spec, plan, err);
+    if (pid > 0)
+        pid_file_set(name, pid);
+    return pid;
+}
+
 static void add_times(int dir, const char *name, struct buffer *into)
 {
     struct stat info = { 0 };
@@ -102,7 +127,7 @@ static bool still_listens(pid_t pid, int socket)
 static int list_children(pid_t pid, struct manager_reply *reply)
 {
     owned_mem char *path = xformat("/proc/%d/task/%d/children", pid, pid);
-    owned_fd int list = child_is_running(pid) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    owned_fd int list = process_is_running(pid) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     read_full(list, reply->text, sizeof(reply->text) - 1);
     return 0;
 }
@@ -116,7 +141,8 @@ int64_t request_serve(struct server *server, const struct manager_request *reque
 
     struct plan *plan = &server->plan;
     const struct service_spec *spec = &services[request->service];
-    owned_mem char *name = child_name(request->service, request->number);
+    owned_mem char *name =
+        xformat(request->service == SERVICE_WORKER ? "%s-%u" : "%s", spec->name, request->number);
     switch (request->op) {
     case MANAGER_SETTINGS:
         snprintf(reply->text, sizeof(reply->text), "%s", plan_get(plan, PLAN_MANAGER) ?: "");
@@ -125,7 +151,7 @@ int64_t request_serve(struct server *server, const struct manager_request *reque
         return service_spec_open(spec, err);
     case MANAGER_START:
         snprintf(reply->text, sizeof(reply->text), "%s", name);
-        return request->service < TASK_FIRST ? child_start(request->service, name, plan, err)
+        return request->service < TASK_FIRST ? start(spec, name, plan, err)
                                              : process_run(spec, plan, err);
     case MANAGER_DISMISS:
         pid_file_set(name, 0);
@@ -137,9 +163,9 @@ int64_t request_serve(struct server *server, const struct manager_request *reque
         drop_fd(&fastcgi_socket.fd);
         return 0;
     case MANAGER_SIGNAL:
-        return child_is_running(request->pid) && kill(request->pid, (int)request->number) == 0;
+        return process_is_running(request->pid) && kill(request->pid, (int)request->number) == 0;
     case MANAGER_STOP:
-        child_stop(request->pid);
+        process_stop(request->pid);
         return 0;
     case MANAGER_CHILDREN:
         return list_children(request->pid, reply);

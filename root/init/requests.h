@@ -15,3 +15,5 @@ int64_t request_serve(struct server *server, const struct manager_request *reque
                       struct manager_reply *reply);
 /* Tells clients and systemd that the server is stopping, unless that has been done. */
 void server_withdraw(struct server *server);
+/* Keeps run/<name>.pid, or with 0 removes it. */
+void pid_file_set(const char *name, pid_t pid);

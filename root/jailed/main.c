@@ -12,6 +12,7 @@
 #include "root/jailed/snapshot/share.h"
 #include "root/jailed/snapshot/stubs.h"
 #include "root/jailed/usage/measure.h"
+#include "root/jailed/usage/weigh.h"
 
 #define READS_LAYERS (JAIL_ANY_FILE | JAIL_OVERLAY)
 #define WRITES_LAYERS (READS_LAYERS | JAIL_SET_OWNER)
@@ -26,6 +27,13 @@ static const struct jailed_job jobs[] = {
         .size = sizeof(struct measure_job),
         .folders = { { "tree", JAIL_READ } },
         .powers = JAIL_ANY_FILE,
+    },
+    {
+        .name = "weigh",
+        .run = weigh_run,
+        .size = sizeof(struct weigh_job),
+        .folders = { { "tree", JAIL_READ } },
+        .powers = JAIL_ANY_FILE | JAIL_BTRFS_SEARCH,
     },
     {
         .name = "capture",

@@ -21,7 +21,3 @@ struct context {
 
 /* Runs with the locks of the request's sandbox and new snapshot held, and may block. */
 typedef int request_handler(const struct context *context, struct error *err);
-
-/* Both stream to the worker, in pieces. */
-int context_send(const struct context *context, const struct buffer *bytes, struct error *err);
-int context_send_json(const struct context *context, const json_t *value, struct error *err);

@@ -93,7 +93,7 @@ static int enter_folder(const struct daemon *daemon, struct error *err)
 
     /* The folder's owner appears as this id. When rootless no mount is id-mapped. */
     uid_t id = is_rootless() ? 0 : NOBODY_UID;
-    if (mount_as_root(err) < 0 || caps_become(id, err) < 0 || caps_set(NULL, 0, err) < 0)
+    if (mount_as_root(err) < 0 || caps_become(id, id, err) < 0 || caps_set(0, err) < 0)
         return error_result(err);
     return watcher_prepare(daemon->request, daemon->mount, err);
 }
@@ -128,7 +128,7 @@ int watchers_start(const struct cgroups *cgroups, const char *subtree,
 static int join_sandbox(const struct daemon *daemon, struct error *err)
 {
     (void)daemon;
-    if (setns(BROKER_GUEST_FD, CLONE_NEWUSER | CLONE_NEWNS) < 0 || caps_become(0, err) < 0 ||
+    if (setns(BROKER_GUEST_FD, CLONE_NEWUSER | CLONE_NEWNS) < 0 || caps_become(0, 0, err) < 0 ||
         fchdir(BROKER_PROC_FD) < 0 || chdir("self/fd") < 0)
         return error_errno(err, "join the sandbox");
     return broker_prepare(err);

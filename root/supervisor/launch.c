@@ -22,16 +22,6 @@ static const struct runtime *const runtimes[RUNTIME_COUNT] = {
     [RUNTIME_GVISOR] = &gvisor_runtime,
 };
 
-struct sandbox_cgroups {
-    struct cgroup_fds work, guest;
-};
-
-static void close_cgroups(struct sandbox_cgroups *group_fds)
-{
-    cgroup_close_fds(&group_fds->work);
-    cgroup_close_fds(&group_fds->guest);
-}
-
 /* In a container /proc/sys is read-only. Only the host's root may mount another. */
 int launch_open_proc(void)
 {
@@ -133,8 +123,7 @@ struct sandbox_limits launch_host_limits(const struct supervisor_request *reques
     return limits;
 }
 
-static int make_cgroups(const struct context *context, struct sandbox_cgroups *group_fds,
-                        struct error *err)
+static int make_cgroups(const struct context *context, struct error *err)
 {
     const struct cgroups *cgroups = &context->host->cgroups;
     const struct sandbox_limits limits = launch_host_limits(context->request);
@@ -144,11 +133,9 @@ static int make_cgroups(const struct context *context, struct sandbox_cgroups *g
     };
     owned_mem char *work = cgroup_path(cgroups, CONTROLLER_MEMORY, context->subtree, "work");
 
-    if (cgroup_create(cgroups, context->subtree, &limits, err) < 0 ||
-        (cgroups->version != CGROUP_NONE && cgroup_notes_store(work, &notes, err) < 0) ||
-        cgroup_open_fds(cgroups, context->subtree, "work", &group_fds->work, err) < 0)
+    if (cgroup_create(cgroups, context->subtree, &limits, err) < 0)
         return error_result(err);
-    return cgroup_open_fds(cgroups, context->subtree, "guest", &group_fds->guest, err);
+    return cgroups->version == CGROUP_NONE ? 0 : cgroup_notes_store(work, &notes, err);
 }
 
 int launch_guest(const struct context *context, int listener, bool throwaway, struct error *err)
@@ -156,12 +143,16 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
     const struct host *host = context->host;
     const struct cgroups *cgroups = &host->cgroups;
     owned_mem char *group = cgroup_path(cgroups, CONTROLLER_MEMORY, context->subtree, "");
-    owned_by(close_cgroups) struct sandbox_cgroups group_fds = { 0 };
+    owned_by(cgroup_close_fds) struct cgroup_fds work_group = { 0 };
+    owned_by(cgroup_close_fds) struct cgroup_fds guest_group = { 0 };
     owned_binds struct binds binds = { 0 };
     struct id_range range;
 
-    if (make_cgroups(context, &group_fds, err) < 0 || ids_claim(group, &range, err) < 0 ||
-        enter_staging(err) < 0 || enter_ipc_namespace(host->proc, err) < 0 ||
+    if (make_cgroups(context, err) < 0 ||
+        cgroup_open_fds(cgroups, context->subtree, "work", &work_group, err) < 0 ||
+        cgroup_open_fds(cgroups, context->subtree, "guest", &guest_group, err) < 0 ||
+        ids_claim(group, &range, err) < 0 || enter_staging(err) < 0 ||
+        enter_ipc_namespace(host->proc, err) < 0 ||
         binds_open(context->request, &range, &binds, err) < 0 ||
         registry_note_mounts(context->request->sandbox, &binds, err) < 0)
         return error_result(err);
@@ -183,8 +174,8 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
             .cgroups = cgroups,
             .subtree = context->subtree,
             .binds = &binds,
-            .work = &group_fds.work,
-            .guest = &group_fds.guest,
+            .work = &work_group,
+            .guest = &guest_group,
             .guest_program = host->guest_program,
             .listener = listener,
             .report = parent,
@@ -203,5 +194,5 @@ int launch_guest(const struct context *context, int listener, bool throwaway, st
         return error_errno(err, "open the guest's process");
     return watchers_start(cgroups, context->subtree, context->request, &binds, guest, err)
                ?: provide_ids_and_files(context, throwaway, pid, &range, child, err)
-                  ?: broker_start(guest, from_guest, &group_fds.guest, err);
+                  ?: broker_start(guest, from_guest, &guest_group, err);
 }

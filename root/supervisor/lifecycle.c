@@ -158,7 +158,8 @@ int lifecycle_destroy(const struct context *context, struct error *err)
 int lifecycle_measure(const struct context *context, struct error *err)
 {
     (void)err;
-    context->reply->disk = usage_measure(&context->host->cgroups, context->subtree).bytes;
+    owned_mem char *folder = sandbox_folder(context->request->sandbox);
+    context->reply->disk = usage_measure(&context->host->cgroups, context->subtree, folder).bytes;
     return 0;
 }
 

@@ -7,6 +7,7 @@
  */
 #include <linux/securebits.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -44,16 +45,26 @@
  * CAP_CHOWN on for snapshots and overlays, which copy files up and make whiteouts with the powers
  * of whoever mounted them.
  */
-static const cap_value_t capabilities[] = {
-    CAP_SYS_ADMIN,  CAP_SETUID, CAP_SETGID,       CAP_SYS_PTRACE,      CAP_KILL,
-    CAP_SYS_CHROOT, CAP_CHOWN,  CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER,
-    CAP_FSETID,     CAP_MKNOD,  CAP_SETFCAP,
-};
+static const uint64_t capabilities = CAP(SYS_ADMIN) | CAP(SETUID) | CAP(SETGID) | CAP(SYS_PTRACE) |
+                                     CAP(KILL) | CAP(SYS_CHROOT) | CAP(CHOWN) | CAP(DAC_OVERRIDE) |
+                                     CAP(DAC_READ_SEARCH) | CAP(FOWNER) | CAP(FSETID) | CAP(MKNOD) |
+                                     CAP(SETFCAP);
+
+static int send_json(int peer, const json_t *value, struct error *err)
+{
+    owned_buffer struct buffer text = { 0 };
+    json_add(&text, value);
+    for (size_t sent = 0; sent < text.size; sent += PIECE_LIMIT) {
+        if (piece_send(peer, text.data + sent, MIN(PIECE_LIMIT, text.size - sent)) < 0)
+            return error_set(err, ECANCELED, "the worker has gone");
+    }
+    return 0;
+}
 
 static int send_images(const struct context *context, struct error *err)
 {
     json_auto_t *result = json_pack("{so}", "images", images_list(context->host->images));
-    return context_send_json(context, result, err);
+    return send_json(context->peer, result, err);
 }
 
 static void add_folders(const char *parent, json_t *folders)
@@ -72,15 +83,19 @@ static int send_folders(const struct context *context, struct error *err)
     json_auto_t *folders = json_object();
     add_folders(SANDBOXES_DIR, folders);
     add_folders(LAYERS_DIR, folders);
-    return context_send_json(context, folders, err);
+    return send_json(context->peer, folders, err);
+}
+
+static void tidy(bool wait)
+{
+    layers_collect();
+    layers_empty_trash(wait);
 }
 
 static int tidy_thoroughly(const struct context *context, struct error *err)
 {
-    (void)context;
-    (void)err;
-    layers_collect();
-    layers_await_trash();
+    (void)context, (void)err;
+    tidy(true);
     return 0;
 }
 
@@ -151,12 +166,6 @@ static int carry_out(const struct host *host, const struct supervisor_request *r
     return service->run(&(struct context){ host, request, subtree, peer, reply }, err);
 }
 
-static void tidy(void)
-{
-    layers_collect();
-    layers_empty_trash();
-}
-
 static void serve(const struct host *host, int peer)
 {
     struct supervisor_request request;
@@ -176,7 +185,7 @@ static void serve(const struct host *host, int peer)
     shutdown(peer, SHUT_RDWR);
 
     if (understood && services[request.op].frees_layers)
-        tidy();
+        tidy(false);
 }
 
 /* True in the child. `endings` is our signalfd for SIGCHLD. */
@@ -224,7 +233,7 @@ static int run_supervisor(const struct host *host, struct error *err)
         if (untidy && fork_helper(endings)) {
             sleep_ms(TIDY_PAUSE_MS);
             snapshots_thaw_leftovers(&host->cgroups);
-            tidy();
+            tidy(false);
             _exit(EXIT_SUCCESS);
         }
 
@@ -256,8 +265,7 @@ static int set_up(struct host *host, struct error *err)
         jail_open_program(JAIL_ARCHIVE_PROGRAM, err) < 0 || cgroups_recall(&host->cgroups, err) < 0)
         return error_result(err);
 
-    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 ||
-        caps_keep(capabilities, COUNT_OF(capabilities), err) < 0)
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || caps_keep(capabilities, err) < 0)
         return error_set(err, EPERM,
                          "root lacks capabilities that sandboxes need; run Hutch on "
                          "the host, or give its container those of docs/docker.md");

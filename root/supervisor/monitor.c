@@ -11,6 +11,7 @@
 #include "lib/thread.h"
 #include "root/fs/mounts.h"
 #include "root/fs/storage.h"
+#include "root/supervisor/layers.h"
 #include "root/supervisor/registry.h"
 
 struct call {
@@ -64,7 +65,8 @@ static int measure(const struct call *call, struct usage *usage, struct error *e
     if (folder >= 0 && (fstat(folder, &info) < 0 || info.st_ino != request->inode))
         return error_set(err, ESTALE, "another folder has taken its place on the host");
 
-    const struct usage_walk walk = { call->cgroups, request->subtree, folder, call->peer };
+    owned_mem char *own = sandbox_folder(basename(request->subtree));
+    const struct usage_walk walk = { call->cgroups, request->subtree, own, folder, call->peer };
     return usage_walk(&walk, usage, err);
 }
 

@@ -11,9 +11,6 @@
 #include "root/fs/caps.h"
 #include "root/fs/mounts.h"
 
-/* The first is for the files that a jail shows. Only the watchdog has the second. */
-static const cap_value_t capabilities[] = { CAP_DAC_OVERRIDE, CAP_KILL };
-
 static int bind_writable(const char *path, struct error *err)
 {
     return mount(path, path + 1, NULL, MS_BIND, NULL) < 0 ? error_errno(err, "bind %s", path) : 0;
@@ -88,9 +85,11 @@ static int enter(enum service_jail jail, const struct cgroups *cgroups, struct e
     if (show_proc(err) < 0 || bind_writable(SUPERVISOR_LOCK_FILE, err) < 0 ||
         bind_file(AUDIT_PIPE, &AUDIT_PIPE[1], err) < 0 ||
         (jail == METER_JAIL && show_meters_files(err) < 0) || make_read_only(".", err) < 0 ||
-        mount_as_root(err) < 0 || caps_become(NOBODY_UID, err) < 0)
+        mount_as_root(err) < 0 || caps_become(NOBODY_UID, NOBODY_UID, err) < 0)
         return error_result(err);
-    return caps_set(capabilities, jail == METER_JAIL ? 1 : COUNT_OF(capabilities), err);
+
+    /* The first is for the files that the jail shows. */
+    return caps_set(CAP(DAC_OVERRIDE) | (jail == WATCHDOG_JAIL ? CAP(KILL) : 0), err);
 }
 
 int service_enter_jail(enum service_jail jail, const struct cgroups *cgroups, struct error *err)

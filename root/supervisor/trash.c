@@ -44,7 +44,7 @@ static bool is_discarded(const char *name)
     return name[strspn(name, "0123456789abcdef")] == '\0';
 }
 
-static void empty_trash(bool wait)
+void layers_empty_trash(bool wait)
 {
     owned_dir DIR *trash = dir_open(AT_FDCWD, TRASH_DIR);
 
@@ -56,14 +56,4 @@ static void empty_trash(bool wait)
         if ((lock < 0 || layers_remove_draft(entry->d_name, &err) < 0) && err.code != EAGAIN)
             log_warn("%s", err.text);
     }
-}
-
-void layers_empty_trash(void)
-{
-    empty_trash(false);
-}
-
-void layers_await_trash(void)
-{
-    empty_trash(true);
 }

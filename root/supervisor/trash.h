@@ -10,6 +10,5 @@ int layers_lock(const char *id, struct error *err);
 int layers_discard(const char *folder, struct error *err);
 /* Things are drafted in the trash too, under their lock, so a crash leaves nothing to recognise. */
 int layers_remove_draft(const char *id, struct error *err);
-void layers_empty_trash(void);
-/* The same, but it waits for others who are removing what was discarded. */
-void layers_await_trash(void);
+/* With `wait`, it also waits for others who are removing what was discarded. */
+void layers_empty_trash(bool wait);

@@ -1,6 +1,7 @@
 #include "root/fs/confined/jail_filter.h"
 
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -26,7 +27,7 @@ static const char program_calls[] =
 static const int fcntl_commands[] = { F_GETFD, F_SETFD,  F_GETFL,      F_SETFL,        F_GETLK,
                                       F_SETLK, F_SETLKW, F_OFD_SETLKW, F_DUPFD_CLOEXEC };
 
-static bool runs_programs;
+static bool runs_programs, searches_btrfs;
 static const char *more_calls;
 
 static int allow_if(scmp_filter_ctx filter, int call, struct scmp_arg_cmp condition)
@@ -58,6 +59,8 @@ static int add_rules(scmp_filter_ctx filter, struct error *err)
 
     int status = (runs_programs ? allow_programs : allow_data_mappings)(filter)
                      ?: allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FICLONE));
+    if (status == 0 && searches_btrfs)
+        status = allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, BTRFS_IOC_TREE_SEARCH_V2));
     for (size_t i = 0; i < COUNT_OF(fcntl_commands) && status == 0; i++)
         status = allow_if(filter, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, fcntl_commands[i]));
     if (status < 0)
@@ -68,9 +71,10 @@ static int add_rules(scmp_filter_ctx filter, struct error *err)
     return syscalls_add(filter, SCMP_ACT_ALLOW, calls, err);
 }
 
-int jail_filter_install(bool programs, const char *more, struct error *err)
+int jail_filter_install(bool programs, bool btrfs, const char *more, struct error *err)
 {
     runs_programs = programs;
+    searches_btrfs = btrfs;
     more_calls = more;
     return syscalls_confine(add_rules, err);
 }

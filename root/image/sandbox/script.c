@@ -27,9 +27,8 @@
 #define SCRIPT "/dev/build/script"
 
 /* As in a sandbox. */
-static const cap_value_t capabilities[] = {
-    CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID, CAP_SETUID,
-};
+static const uint64_t capabilities = CAP(CHOWN) | CAP(DAC_OVERRIDE) | CAP(FOWNER) | CAP(FSETID) |
+                                     CAP(KILL) | CAP(SETGID) | CAP(SETUID);
 
 /* For the script alone, as are the proxy's. */
 static const char *const build_variables[][2] = {
@@ -136,7 +135,7 @@ static int confine(const struct recipe *recipe, int output, int *report, struct 
     *report = COUNT_OF(kept) - 1;
     if (fcntl(*report, F_SETFD, FD_CLOEXEC) < 0 || close_range(COUNT_OF(kept), ~0U, 0) < 0)
         return error_errno(err, "close the host's descriptors");
-    return caps_keep(capabilities, COUNT_OF(capabilities), err) ?: filter_install(HOST_UNSEEN, err);
+    return caps_keep(capabilities, err) ?: filter_install(HOST_UNSEEN, err);
 }
 
 /* Stores --env in the image, and returns the script's whole environment or NULL. */

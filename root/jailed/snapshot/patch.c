@@ -68,7 +68,7 @@ static void become_diff(const struct patch_side *old, const struct patch_side *n
     const struct rlimit seconds = { DIFF_SECONDS, DIFF_SECONDS };
     if (write_side("/old", old) == 0 && write_side("/new", new) == 0 &&
         dup2(output, STDOUT_FILENO) >= 0 && setrlimit(RLIMIT_CPU, &seconds) == 0 &&
-        caps_set(NULL, 0, &(struct error){ 0 }) == 0)
+        caps_set(0, &(struct error){ 0 }) == 0)
         execle(DIFF_PROGRAM, "diff", "--unified", "--text", "--label=a", "--label=b", "/old",
                "/new", NULL, (char *[]){ NULL });
 }

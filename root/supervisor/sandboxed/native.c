@@ -16,10 +16,9 @@
  * CAP_SETPCAP, which the guest keeps from its commands, and what `apt-get install` needs. The
  * kernel lets no process trace, renice or pin one that has a capability which it lacks.
  */
-static const cap_value_t guest_capabilities[] = {
-    CAP_SETPCAP, CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER,
-    CAP_FSETID,  CAP_KILL,  CAP_SETGID,       CAP_SETUID,
-};
+static const uint64_t guest_capabilities = CAP(SETPCAP) | CAP(CHOWN) | CAP(DAC_OVERRIDE) |
+                                           CAP(FOWNER) | CAP(FSETID) | CAP(KILL) | CAP(SETGID) |
+                                           CAP(SETUID);
 
 /* For the guest, or -1. Each is a mount of its own, so that ".." leads nowhere. */
 struct views {
@@ -85,16 +84,15 @@ static int guard_host(const struct start *start, struct error *err)
 static int run_guest(const struct start *start, struct error *err)
 {
     const struct hardening *hardening = &start->request->hardening;
-    size_t capabilities =
-        hardening->flags & HARDEN_NO_CAPABILITIES ? 1 : COUNT_OF(guest_capabilities);
+    uint64_t capabilities =
+        hardening->flags & HARDEN_NO_CAPABILITIES ? CAP(SETPCAP) : guest_capabilities;
     int bus = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     const struct views views = open_views(start->binds);
     if (rootfs_enter(start, bus, err) < 0 || attach_folders(start->binds, err) < 0 ||
         harden_mounts(hardening, err) < 0 || guard_host(start, err) < 0 ||
         arrange_descriptors(start, bus, views, err) < 0 ||
         runtime_set_resource_limits(OPEN_FILES_LIMIT, err) < 0 ||
-        caps_keep(guest_capabilities, capabilities, err) < 0 ||
-        filter_install(binds_access(start->binds), err) < 0)
+        caps_keep(capabilities, err) < 0 || filter_install(binds_access(start->binds), err) < 0)
         return error_result(err);
 
     char cgroup_count[] = { (char)('0' + start->work->count), '\0' };

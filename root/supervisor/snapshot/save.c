@@ -154,7 +154,5 @@ int save_weigh(const struct save *save, struct error *err)
         return 0;
     }
     const char *earlier = follows_previous(save, save->layer) ? save->capture.previous : NULL;
-    if (storage_weigh(save->layer, earlier, &reply->disk, &reply->total) < 0)
-        return error_errno(err, "measure a btrfs snapshot");
-    return 0;
+    return storage_weigh(save->layer, earlier, &reply->disk, &reply->total, err);
 }

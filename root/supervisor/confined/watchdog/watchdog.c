@@ -5,6 +5,7 @@
 #include "lib/io.h"
 #include "lib/seccomp.h"
 #include "lib/text.h"
+#include "root/fs/cgroup_driver.h"
 #include "root/supervisor/confined/outlive.h"
 #include "root/supervisor/confined/watchdog/killer.h"
 #include "root/supervisor/kernel_kills.h"
@@ -70,7 +71,11 @@ static int keep_limit(struct watchdog *watchdog, enum resource resource, uint64_
     uint64_t *limit = &watchdog->limits[resource];
     if (MAX(total, *limit) - MIN(total, *limit) <= total / 512)
         return 0;
-    if (cgroup_limit_all(watchdog->cgroups, resource, total, err) < 0)
+
+    const struct cgroup_driver *driver = cgroup_driver(watchdog->cgroups);
+    cgroup_limiter *set =
+        resource == RESOURCE_PIDS ? driver->limit_pids : driver->limit_shared_memory;
+    if (set(watchdog->cgroups->root[controller_of(resource)], total, err) < 0)
         return error_result(err);
     *limit = total;
     return 0;

@@ -16,9 +16,8 @@
 #define SET_ID (S_ISUID | S_ISGID)
 
 /* In the sandbox's user namespace: to read a caller's arguments, and to take on its rights. */
-static const cap_value_t capabilities[] = {
-    CAP_SYS_PTRACE, CAP_SETUID, CAP_SETGID, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID,
-};
+static const uint64_t capabilities =
+    CAP(SYS_PTRACE) | CAP(SETUID) | CAP(SETGID) | CAP(DAC_OVERRIDE) | CAP(FOWNER) | CAP(FSETID);
 
 static const char allowed_calls[] =
     "poll ppoll ioctl read pread64 write close fcntl openat mknodat fchmodat setxattr statx "
@@ -294,7 +293,5 @@ static int add_rules(scmp_filter_ctx rules, struct error *err)
 
 int broker_prepare(struct error *err)
 {
-    return list_own_mounts(err)
-               ?: caps_keep(capabilities, COUNT_OF(capabilities), err)
-                  ?: syscalls_confine(add_rules, err);
+    return list_own_mounts(err) ?: caps_keep(capabilities, err) ?: syscalls_confine(add_rules, err);
 }

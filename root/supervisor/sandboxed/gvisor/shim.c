@@ -173,7 +173,7 @@ static int run_shim(const struct start *start, struct error *err)
         return error_errno(err, "watch for a stop");
     int kept[] = { start->listener, start->report, signals, ends.calls, ends.control };
     close_all_but(kept, COUNT_OF(kept));
-    if (caps_keep(NULL, 0, err) < 0 || syscalls_confine(allow_serving, err) < 0)
+    if (caps_keep(0, err) < 0 || syscalls_confine(allow_serving, err) < 0)
         return error_result(err);
 
     close(start->report);
