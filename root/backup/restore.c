@@ -166,9 +166,16 @@ int run_restore(const struct invocation *invocation, struct error *err)
     if (lock < 0 || state_bind(path, err) < 0 || check_empty(path, err) < 0)
         return error_result(err);
 
+    /* Until it is checked, what the job makes could be a set-id program in a folder open to all. */
+    struct stat before;
+    if (fstat(lock, &before) < 0 || fchmod(lock, 0700) < 0)
+        return error_errno(err, "close %s to other users", path);
+
     struct error leftovers;
     int status = fill(input, path, arguments.images, err);
     if (status < 0 && undo(&leftovers) < 0)
         complain(leftovers.text);
+    else
+        fchmod(lock, before.st_mode);
     return status;
 }

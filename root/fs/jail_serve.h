@@ -31,7 +31,7 @@ enum jail_power {
     JAIL_OVERLAY = 1 << 2,
     /* Run the host's programs, which it sees read-only, and write a few megabytes to "/". */
     JAIL_PROGRAMS = 1 << 3,
-    JAIL_BTRFS_SEARCH = 1 << 4, /* read the metadata of the whole btrfs that its folder is on */
+    JAIL_BTRFS_SEARCH = 1 << 4, /* read the metadata and inline files of its folder's btrfs */
 };
 
 struct jail {

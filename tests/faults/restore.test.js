@@ -188,14 +188,19 @@ describe('restoring a backup of a stopped server', () => {
 
   it('is unpacked by a job that can write only to its own folders', async (test) => {
     const copy = ownServer(test);
+    const mode = () => fs.statSync(copy.dir).mode & 0o777;
+    fs.mkdirSync(copy.dir, { recursive: true });
+    fs.chmodSync(copy.dir, 0o755);
     const restoring = begin(copy, 'restore', '-');
     restoring.stdin.write(bytes.subarray(0, -1000));
     await until(() => fs.existsSync(`${copy.dir}/sandboxes/${box.id}`));
+    assert.equal(mode(), 0o700);
 
     const root = `/proc/${childrenOf(restoring.pid)[0]}/root`;
     for (const name of ['state', 'images', 'format']) assert.ok(!fs.existsSync(`${root}/${name}`));
     assert.throws(() => fs.mkdirSync(`${root}/builds/new`), { code: 'EROFS' });
     await succeeds(restoring, bytes.subarray(-1000));
+    assert.equal(mode(), 0o755);
   });
 
   it('is begun afresh after a restore was killed, and no server starts on that', async (test) => {
