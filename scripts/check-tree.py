@@ -47,7 +47,7 @@ JAILED = [
     "root/database/unprivileged",
 ]
 # The goal is 8,000. Lower this limit as work moves into the jail.
-ROOT_LINES_LIMIT = 9100
+ROOT_LINES_LIMIT = 8810
 
 
 def is_within(path: PurePath, pattern: str) -> bool:
