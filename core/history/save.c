@@ -22,6 +22,10 @@
 #define AUTHORS_IN_A_ROW 4
 /* After a save has run into a limit, the next waits so many times as long as that one took. */
 #define BACK_OFF 10
+#define SAVE_SECONDS 900
+#define SILENCE_SECONDS 60
+#define STOP_SAVE_SECONDS 30
+#define STOP_SILENCE_SECONDS 5
 #define LOCK_PAUSE_MS 100
 /* No guest expects this cursor, so it lists everything. */
 #define UNKNOWN_CURSOR "unknown"
@@ -30,7 +34,8 @@ struct patience {
     double silence, total;
 };
 
-static const struct patience usual = { 60, 900 }, before_stop = { 5, 30 };
+static const struct patience usual = { SILENCE_SECONDS, SAVE_SECONDS },
+                             before_stop = { STOP_SILENCE_SECONDS, STOP_SAVE_SECONDS };
 
 /* A sandbox's store, for as long as its lock is held. */
 struct session {
@@ -155,6 +160,12 @@ static int check_back_off(const char *sandbox, struct error *err)
         strtoll(buffer_text(&text), &cause, 10) < clock_ms())
         return 0;
     return error_set(err, ERROR_LIMIT_REACHED, "%s", cause + strspn(cause, " "));
+}
+
+static void end_back_off(const char *sandbox)
+{
+    owned_mem char *mark = back_off_mark(sandbox);
+    unlink(mark);
 }
 
 static void back_off(const char *sandbox, int64_t began, const struct error *cause)
@@ -379,6 +390,7 @@ void history_save_last(const struct sandbox *sandbox, bool stops)
         owned_mem char *mark = clean_mark(sandbox->id);
         file_publish(mark, "", 0600, &err);
     }
+    end_back_off(sandbox->id);
 }
 
 bool history_needs_base(const struct sandbox *sandbox)
@@ -429,8 +441,7 @@ void history_delete(const char *sandbox)
     if (lock < 0)
         log_warn("%s: %s", sandbox, err.text);
 
-    owned_mem char *mark = back_off_mark(sandbox);
-    unlink(mark);
+    end_back_off(sandbox);
     history_distrust(sandbox);
     history_remove(sandbox);
 }

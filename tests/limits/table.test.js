@@ -45,6 +45,14 @@ const others = {
     untested: 'how much data takes that long depends on the machine',
     source: ['DIFF_SECONDS', 'PATCH_SECONDS'].map((name) => `root/jailed/snapshot/diff.c ${name}`),
   },
+  'History: Paths in one save': {
+    test: ['faults/history', 'an endless listing'],
+    source: ['core/history/pull.h HISTORY_RECORD_LIMIT'],
+  },
+  'History: Time for a save; for one before a stop': {
+    untested: 'it takes a quarter of an hour',
+    source: ['SAVE_SECONDS', 'STOP_SAVE_SECONDS'].map((name) => `core/history/save.c ${name}`),
+  },
   'The server: Spans that await the collector': {
     untested: 'it takes more calls than that between two sendings, seconds apart',
     source: ['fcgi/background/spans.c QUEUE_LIMIT'],
