@@ -64,7 +64,7 @@ static struct session session_for(const struct sandbox *sandbox, struct patience
 
 static void session_end(struct session *session)
 {
-    writer_close(&session->writer);
+    history_writer_close(&session->writer);
     drop_fd(&session->lock);
 }
 
@@ -82,7 +82,7 @@ static int session_begin(struct session *session, struct error *err)
     }
     if (session->lock < 0)
         return error_result(err);
-    return history_exists(id) ? writer_open(&session->writer, id, err) : 0;
+    return history_exists(id) ? history_writer_open(&session->writer, id, err) : 0;
 }
 
 static bool can_save(const struct sandbox *sandbox)
@@ -317,7 +317,7 @@ static int make_store(struct session *session, struct error *err)
     if (sandboxes_find_by_id(session->sandbox->id, &now, err) < 0 ||
         now.state == SANDBOX_DELETING || !node_holds(now.row))
         return error_set(err, ESRCH, "the sandbox has gone");
-    if (writer_open(&session->writer, now.id, err) < 0)
+    if (history_writer_open(&session->writer, now.id, err) < 0)
         return error_result(err);
     writer_start_at_base(&session->writer);
     return writer_commit(&session->writer, err);

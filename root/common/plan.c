@@ -45,7 +45,7 @@ static const struct destination {
     { MANIFESTS_DRAFT, PUBLISH, 0644, .is_draft = true },
 };
 
-void plan_free(struct plan *plan)
+void plan_release(struct plan *plan)
 {
     json_decref(plan->entries);
     json_decref(plan->values);
@@ -99,7 +99,7 @@ int plan_make(const char *job, const struct plan *from, struct plan *made, struc
     if (!plan.values)
         return error_set(err, EPROTO, "hutch-config gave no configuration");
 
-    plan_free(made);
+    plan_release(made);
     *made = plan;
     plan = (struct plan){ 0 };
     return 0;

@@ -10,8 +10,8 @@ struct plan {
     json_t *values; /* what `config` points into */
 };
 
-void plan_free(struct plan *plan);
-#define owned_plan owned_by(plan_free)
+void plan_release(struct plan *plan);
+#define owned_plan owned_by(plan_release)
 
 /* These wait for hutch-config, which inherits our folder, variables and the caller's descriptors.
  */

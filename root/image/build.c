@@ -57,7 +57,7 @@ static void build_end(struct build *build)
         complain(err.text);
     if (cgroup_roots_remove(&build->roots, &err) < 0)
         complain(err.text);
-    plan_free(&build->plan);
+    plan_release(&build->plan);
 }
 
 static int make_cgroups(struct build *build, struct error *err)

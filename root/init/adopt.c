@@ -77,7 +77,7 @@ int adopt_next(struct plan *plan, struct error *err)
         process_run(&services[TASK_APPLY_SETTINGS], &next, err) < 0)
         return error_result(err);
 
-    plan_free(plan);
+    plan_release(plan);
     *plan = next;
     next = (struct plan){ 0 };
     log_init("hutch", plan->config.log_level);

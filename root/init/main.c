@@ -23,7 +23,7 @@
 
 static void server_free(struct server *server)
 {
-    plan_free(&server->plan);
+    plan_release(&server->plan);
     free(server->state_path);
 }
 

@@ -15,7 +15,7 @@
 /* A tombstone's stamp says whether it hides something in the base. */
 #define HIDES_BASE 1
 
-int writer_open(struct history_writer *writer, const char *sandbox, struct error *err)
+int history_writer_open(struct history_writer *writer, const char *sandbox, struct error *err)
 {
     if (store_open(sandbox, true, &writer->history, err) < 0)
         return error_result(err);
@@ -35,7 +35,7 @@ int writer_open(struct history_writer *writer, const char *sandbox, struct error
     return store_check(writer->history, err);
 }
 
-void writer_close(struct history_writer *writer)
+void history_writer_close(struct history_writer *writer)
 {
     history_close(&writer->history);
 }
@@ -420,7 +420,7 @@ void writer_apply(struct history_writer *writer, struct path_update *update)
         write_change(writer, update, stamp);
 }
 
-int writer_finish(struct history_writer *writer, const char *cursor, struct error *err)
+int writer_end(struct history_writer *writer, const char *cursor, struct error *err)
 {
     struct save_state *state = &writer->state;
     if (writer->has_trees)

@@ -41,9 +41,10 @@ struct history_writer {
     bool has_trees;
 };
 
-/* Makes the store if there is none. The caller holds history_lock() until writer_close(). */
-int writer_open(struct history_writer *writer, const char *sandbox, struct error *err);
-void writer_close(struct history_writer *writer);
+/* Makes the store if there is none. The caller holds history_lock() until history_writer_close().
+ */
+int history_writer_open(struct history_writer *writer, const char *sandbox, struct error *err);
+void history_writer_close(struct history_writer *writer);
 /* For a new store of a sandbox whose files were just its base's: makes the first entry. */
 void writer_start_at_base(struct history_writer *writer);
 /* Stores `state` and all else. It does not wait for the disk. */
@@ -71,7 +72,7 @@ int writer_progress(struct history_writer *writer, uint64_t bytes, struct error 
 void writer_take_content(struct path_update *update, int want, const struct history_version *read,
                          struct content_writer *content);
 void writer_apply(struct history_writer *writer, struct path_update *update);
-int writer_finish(struct history_writer *writer, const char *cursor, struct error *err);
+int writer_end(struct history_writer *writer, const char *cursor, struct error *err);
 
 /* For a call that has ended: completes the details of the entries that were saved while it ran. */
 void writer_claim(struct history_writer *writer, struct author call, int64_t began);

@@ -27,10 +27,10 @@ static void save(const char *bytes, size_t size)
     json_auto_t *arguments = json_object();
     const struct pull pull = { SANDBOX,       &writer,      arguments,
                                .silence = 10, .hangup = -1, .deadline = NO_DEADLINE };
-    assert(!history_exists(SANDBOX) || writer_open(&writer, SANDBOX, &err) == 0);
+    assert(!history_exists(SANDBOX) || history_writer_open(&writer, SANDBOX, &err) == 0);
     history_pull(pair[0], &pull, &err);
     assert(!writer.history || store_check(writer.history, &err) == 0);
-    writer_close(&writer);
+    history_writer_close(&writer);
     close(pair[0]);
     close(pair[1]);
 }

@@ -39,7 +39,7 @@ int job_open_index(const char *folder)
     return path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-int job_stream(struct jail_call *call, int peer, struct error *err)
+int job_run_on_stream(struct jail_call *call, int peer, struct error *err)
 {
     owned_fd int output = jail_call_start_piped(call, &call->output, err);
     if (output < 0)

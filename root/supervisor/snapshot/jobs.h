@@ -20,7 +20,7 @@ int job_create_index(const char *folder, struct error *err);
 /* That of the layer's folder, which may be NULL; or -1 if it has none. */
 int job_open_index(const char *folder);
 /* Runs the job, and passes its output on to `peer` in pieces. */
-int job_stream(struct jail_call *call, int peer, struct error *err);
+int job_run_on_stream(struct jail_call *call, int peer, struct error *err);
 
 struct capture {
     struct capture_job job; /* which comes back untrusted */

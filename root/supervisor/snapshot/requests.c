@@ -137,7 +137,7 @@ int snapshot_send_diff(const struct context *context, struct error *err)
     if (job_show_chain(&call, "before", context->host->images, before, err) < 0 ||
         job_show_chain(&call, "after", context->host->images, after, err) < 0)
         return error_result(err);
-    return job_stream(&call, context->peer, err);
+    return job_run_on_stream(&call, context->peer, err);
 }
 
 int snapshot_release_layer(const struct context *context, struct error *err)

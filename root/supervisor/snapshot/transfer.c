@@ -19,7 +19,7 @@ int snapshot_send(const struct context *context, struct error *err)
 
     owned_mem char *build = chain_read_link(layer, "image");
     snprintf(job.build, sizeof(job.build), "%s", build ?: "");
-    return job_stream(&call, context->peer, err);
+    return job_run_on_stream(&call, context->peer, err);
 }
 
 /* A job that stops taking the bytes has an error that says why. */
