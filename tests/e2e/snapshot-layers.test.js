@@ -94,6 +94,22 @@ describe('files that snapshots share [gvisor]', () => {
 });
 
 describe('on a nearly full disk [slow]', () => {
+  it('a restore undoes a log in the workspace that has taken all the spare space', async (t) => {
+    const settings = { kind: 'ext4', size: 256 * MiB, reserve: 32 * MiB };
+    const { server, volume } = await serverOnVolume(t, settings);
+    const box = await server.sandbox();
+    await box.sh('echo good >kept');
+    const snapshot = await snap(box);
+    await box.sh(`${inSandbox} yes | head -c 64M >log; rm kept; sync`);
+    await box.sh('true'); // history has saved by now
+    volume.leaveFree(24 * MiB);
+
+    const { previousSnapshot } = await box.tool('snapshot_restore', { snapshot });
+    assert.equal(await box.sh('ls'), 'kept');
+    await server.ok('DELETE', `/v1/snapshots/${previousSnapshot}`);
+    await until(() => volume.free() > 64 * MiB);
+  });
+
   it('a restore needs no room for what it replaces, and says how to free that', async (t) => {
     const settings = { kind: 'ext4', size: 256 * MiB, reserve: 32 * MiB };
     const { server, volume } = await serverOnVolume(t, settings);
