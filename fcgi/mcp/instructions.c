@@ -1,6 +1,8 @@
 /* What a model is told before its first call. */
 #include "core/sandbox/attachments.h"
+#include "core/sandbox/settings.h"
 #include "core/sandbox/target.h"
+#include "core/tools.h"
 #include "fcgi/http/client.h"
 #include "fcgi/mcp/methods.h"
 
@@ -33,6 +35,16 @@ static void add_mounts(const struct sandbox *sandbox, struct buffer *text)
         buffer_add_text(text, " Their .git is read-only, so leave committing to them.");
 }
 
+static bool can_undo(const struct exchange *exchange, const struct call *call)
+{
+    owned_settings struct sandbox_settings defaults = { 0 };
+    if (!call->sandbox.id)
+        sandbox_default_settings(call, &defaults, &(struct error){ 0 });
+    return (call->sandbox.id ? call->sandbox.settings.history : defaults.history) &&
+           tools_find("workspace_undo", exchange->tools) &&
+           tools_usable("workspace_undo", exchange->caller->tools);
+}
+
 json_t *mcp_instructions(const struct exchange *exchange)
 {
     struct client client = http_client(exchange->http);
@@ -43,5 +55,9 @@ json_t *mcp_instructions(const struct exchange *exchange)
     owned_buffer struct buffer text = { 0 };
     buffer_add_text(&text, basics);
     add_mounts(&call.sandbox, &text);
+    if (can_undo(exchange, &call))
+        buffer_add_text(&text, " Changes in /workspace can be undone: workspace_undo takes back "
+                               "the last, or the one of a result's checkpoint. Folders that tools "
+                               "make again, such as node_modules, are not covered.");
     return json_string(text.data);
 }

@@ -7,6 +7,7 @@ import { connect, stateless } from '../support/mcp.js';
 import {
   Projects,
   asOwner,
+  asWorkspaces,
   assertAllFail,
   commit,
   devcontainer,
@@ -74,6 +75,14 @@ describe("a person's own project", () => {
     assert.doesNotMatch(await told(`?sandbox=${id}`), /read-only/);
     assert.doesNotMatch(await told('?sandbox=scratch'), /real files/);
     await server.denies('GET', '/v1/sandboxes/scratch', undefined, 404);
+  });
+
+  it('is said to have undo, wherever the model can use that', async (t) => {
+    const told = async (query) => (await connect(t, server, undefined, query)).getInstructions();
+    const { id } = await server.sandbox({ history: false });
+    for (const query of ['', '?sandbox=scratch']) assert.match(await told(query), /can be undone/);
+    for (const query of ['?tools=shell', `?sandbox=${id}`])
+      assert.doesNotMatch(await told(query), /undo/);
   });
 
   it('refuses a commit, and says what to do instead', async (t) => {
@@ -201,5 +210,107 @@ describe('a copy of a mounted project', () => {
     const made = await box.ok('POST', `/v1/sandboxes/${box.id}/fork`);
     assert.deepEqual(made.mounts, [{ name: 'large', path: '/workspace/large', readOnly: true }]);
     assert.match(made.message, /host's folder, read-only.*could not be copied.*quota/);
+  });
+});
+
+describe('a snapshot of a mounted project', () => {
+  const at = Object.fromEntries(
+    ['whole', 'edited', 'tried', 'part', 'off', 'outside'].map((name) => [
+      name,
+      repository(`of-${name}`),
+    ]),
+  );
+  const { part, outside, ...workspaces } = at;
+  const server = sharedServer(
+    flagsFor('mount', { ...asWorkspaces(workspaces), part, outside: `${outside}:/mnt/outside` }),
+  );
+
+  it('shows a deletion there, and undoes it', async () => {
+    asOwner(at.whole, 'echo uncommitted >src/a.txt');
+    const box = await server.sandbox({ mounts: ['whole'] });
+    const taken = await box.tool('snapshot_create');
+    assert.doesNotMatch(taken.message ?? '', /restore/);
+    const snapshot = taken.id;
+    await box.sh('rm -rf src; echo new >new; echo 1 >/opt/own');
+
+    const diff = await box.tool('snapshot_diff', { from: snapshot, patch: true });
+    assert.deepEqual(
+      diff.changes
+        .slice(0, 4)
+        .map(({ kind, path }) => `${kind} ${path.replace('/workspace/', '')}`),
+      ['added new', 'deleted src', 'deleted src/a.txt', 'deleted src/b.txt'],
+    );
+    assert.match(diff.patch, /--- a\/workspace\/src\/a.txt[^]*-uncommitted[^]*\+\+\+ b\/opt\/own/);
+    assert.deepEqual([diff.excludedMounts, diff.message], [undefined, undefined]);
+    const narrow = await box.tool('snapshot_diff', { from: snapshot, patch: true, paths: ['new'] });
+    assert.deepEqual([narrow.changes.length, narrow.patch.includes('+++ b/new')], [1, true]);
+
+    const { previousSnapshot } = await box.tool('snapshot_restore', { snapshot });
+    assert.equal(asOwner(at.whole, 'cat src/*; ls'), 'uncommitted\nb\nnode_modules\nsrc');
+    assert.deepEqual(await changes(box, snapshot, { path: '/workspace' }), []);
+    await box.sh('test ! -e /opt/own');
+
+    await box.tool('snapshot_restore', { snapshot: previousSnapshot });
+    assert.equal(await box.sh('ls; cat /opt/own'), 'new\nnode_modules\n1');
+    await box.tool('snapshot_restore', { snapshot, paths: ['src/b.txt'] });
+    assert.equal(await box.sh('ls src new'), 'new\n\nsrc:\nb.txt');
+  });
+
+  it("never overwrites the person's own edits", async () => {
+    const box = await server.sandbox({ mounts: ['edited'] });
+    const snapshot = await snap(box);
+    await box.sh('echo agent | tee src/a.txt src/b.txt');
+    asOwner(at.edited, 'echo person >src/b.txt; echo person >mine');
+
+    const { notRestored } = await box.tool('snapshot_restore', { snapshot });
+    assert.equal(asOwner(at.edited, 'cat src/a.txt src/b.txt mine'), 'a\nperson\nperson');
+    assert.deepEqual(
+      notRestored.map(({ path }) => path),
+      ['/workspace/mine', '/workspace/src/b.txt'],
+    );
+  });
+
+  it('covers a mount within the workspace beside own files, and names one outside', async () => {
+    const box = await server.sandbox({ mounts: ['part', 'outside'] });
+    await box.sh('echo own >own');
+    const { id: snapshot, message } = await box.tool('snapshot_create');
+    assert.match(
+      message,
+      /\/mnt\/outside, will not be restored: .*only writable ones in \/workspace/,
+    );
+    await box.sh('rm own part/src/a.txt /mnt/outside/src/a.txt');
+    const diff = await box.tool('snapshot_diff', { from: snapshot });
+    assert.deepEqual(
+      [diff.changes.slice(0, 2).map(({ path }) => path), diff.excludedMounts],
+      [['/workspace/part/src/a.txt', '/workspace/own'], ['/mnt/outside']],
+    );
+
+    const restored = await box.tool('snapshot_restore', { snapshot });
+    assert.match(restored.message, /\/mnt\/outside, are as they were/);
+    assert.equal(await box.sh('cat own part/src/a.txt; ls /mnt/outside/src'), 'own\na\nb.txt');
+  });
+
+  it('says what it does not cover while history is off', async () => {
+    const box = await server.sandbox({ mounts: ['off'], history: false });
+    const { id: snapshot, message } = await box.tool('snapshot_create');
+    await box.sh('rm -r src');
+    const diff = await box.tool('snapshot_diff', { from: snapshot, path: '/workspace' });
+    assert.deepEqual([diff.changes, diff.excludedMounts], [[], ['/workspace']]);
+    const restored = await box.tool('snapshot_restore', { snapshot });
+    for (const text of [message, diff.message, restored.message])
+      assert.match(text, /such as \/workspace, .*"history" off/);
+    assert.equal(await (await server.sandbox({ snapshot })).sh('cat src/a.txt'), 'a');
+  });
+
+  it("is a fork's start, whose changes can be applied to the folder", async () => {
+    const box = await server.sandbox({ mounts: ['tried'] });
+    const child = await fork(box);
+    await child.sh(`echo tried >src/a.txt; rm src/b.txt; git add .; ${commit}`);
+    asOwner(at.tried, 'echo person >mine');
+    await box.tool('workspace_apply', { from: child.id });
+    assert.equal(
+      asOwner(at.tried, 'cat src/* mine; git rev-list --count HEAD'),
+      'tried\nperson\n1',
+    );
   });
 });

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/call/call.h"
+#include "proto/supervisor.h"
 
 /* Whether it has the form of a checkpoint's id. `text` may be NULL. */
 bool is_checkpoint_id(const char *text);
@@ -15,7 +16,7 @@ int checkpoint_find_sandbox(struct call *call, struct error *err);
 
 /* Without `to`, the later side is the workspace as it is now. */
 int checkpoint_diff(struct call *call, const char *from, const char *to, const json_t *paths,
-                    bool with_patch, json_t *result, struct error *err);
+                    enum patch_form patch, json_t *result, struct error *err);
 
 /*
  * The sandbox must be running, and none of its processes ends. What the host has changed since is

@@ -23,6 +23,7 @@ struct diff {
     struct history_entry from, to;
     json_t *scope;
     bool is_download; /* of any size, and in any encoding */
+    bool from_root;   /* as a snapshot's patch is, which has no binary files */
 
     struct diff_rows rows;
     struct buffer patch, binaries;
@@ -153,7 +154,10 @@ static int add_file(const struct diff *diff, struct buffer *into, const char *pa
     owned_buffer struct buffer hunks = { 0 };
     if (is_text && text_add_hunks(&hunks, &old->content, &new->content, err) < 0)
         return error_result(err);
-    git_patch_add(into, path, old, new, is_text ? &hunks : NULL);
+
+    owned_mem char *name = xformat("%s%s", diff->from_root ? "workspace/" : "", path);
+    if (is_text || !diff->from_root)
+        git_patch_add(into, name, old, new, is_text ? &hunks : NULL);
     return !is_text;
 }
 
@@ -212,15 +216,17 @@ static int set_patch(struct diff *diff, json_t *result, struct error *err)
 }
 
 int checkpoint_diff(struct call *call, const char *from, const char *to, const json_t *paths,
-                    bool with_patch, json_t *result, struct error *err)
+                    enum patch_form patch, json_t *result, struct error *err)
 {
-    size_t budget = call->client->budget, for_patch = with_patch ? budget - budget / 4 : 0;
-    owned_by(diff_free) struct diff diff = { .call = call, .rows.room = budget - for_patch };
+    size_t budget = call->client->budget, for_patch = patch ? budget - budget / 4 : 0;
+    owned_by(diff_free) struct diff diff = { .call = call,
+                                             .from_root = patch == PATCH_OF_ROOT,
+                                             .rows.room = budget - for_patch };
     if (diff_open(&diff, from, to, paths, err) < 0 || diff_walk(&diff, add_row, err) < 0)
         return error_result(err);
 
     diff.rows.room += for_patch;
-    if (with_patch && set_patch(&diff, result, err) < 0)
+    if (patch && set_patch(&diff, result, err) < 0)
         return error_result(err);
 
     diff_rows_finish(&diff.rows, result);

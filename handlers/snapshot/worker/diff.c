@@ -1,5 +1,4 @@
 #include "core/cluster.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/supervisor.h"
 #include "core/sandbox/target.h"
@@ -40,28 +39,31 @@ static int take_paths(const json_t *arguments, struct snapshot_request *request,
 
 static void explain(const struct call *call, const json_t *from, const json_t *to, json_t *result)
 {
-    json_auto_t *later = json_object();
-    if (to)
-        snapshot_describe(to, later);
-    else
-        json_object_set_new(later, "excludedMounts",
-                            attachments_mount_points(&call->sandbox, MOUNTS_ALL));
-
-    json_t *mounts = json_object_get(later, "excludedMounts");
-    if (json_array_size(mounts) > 0) {
-        json_object_set(result, "excludedMounts", mounts);
-        json_add_message(result,
-                         "Folders that are mounted from the host, such as %s, are not compared.",
-                         json_text(json_array_get(mounts, 0)));
-    }
-
     const char *origin = json_get_text(from, "sandbox_id");
     if (!to && origin && !text_equal(origin, call->sandbox.id) &&
         !text_equal(json_get_text(from, "id"), call->sandbox.settings.snapshot))
         json_add_message(result, "The snapshot is of %s, and this compares it with \"%s\".", origin,
                          call->sandbox.name);
-    if (json_get_flag(result, "truncated"))
+}
+
+/* They go after the changes in mounts, which the result may have already. */
+static void add_changes(json_t *found, json_t *result)
+{
+    if (json_get_flag(found, "truncated") && !json_get_flag(result, "truncated")) {
+        json_set_flag(result, "truncated", true);
         json_add_message(result, "Some paths or patches are left out; ask for less with `paths`.");
+    }
+    json_array_extend(json_object_get(result, "changes"), json_object_get(found, "changes"));
+
+    const json_t *first = json_object_get(result, "patch"),
+                 *second = json_object_get(found, "patch");
+    if (json_is_string(first) && json_is_string(second))
+        json_object_set_new(result, "patch",
+                            json_pack("s%+%", json_string_value(first), json_string_length(first),
+                                      json_string_value(second), json_string_length(second)));
+    if (json_get_text(found, "message"))
+        json_add_message(result, "%s", json_get_text(found, "message"));
+    json_object_update_missing(result, found);
 }
 
 /* Between two snapshots, a sandbox only says whose names are meant. */
@@ -84,7 +86,8 @@ static int diff_checkpoints(struct call *call, json_t *result, struct error *err
 
     json_auto_t *paths = scope_argument(call);
     return checkpoint_find_sandbox(call, err)
-               ?: checkpoint_diff(call, from, to, paths, json_get_flag(call->arguments, "patch"),
+               ?: checkpoint_diff(call, from, to, paths,
+                                  json_get_flag(call->arguments, "patch") ? PATCH_OF_WORKSPACE : 0,
                                   result, err);
 }
 
@@ -116,12 +119,16 @@ int snapshot_diff(struct call *call, json_t *result, struct error *err)
         supervisor_request(SUPERVISOR_DIFF, live ? &call->sandbox : NULL);
     SET_NAME(request.snapshot.base, json_get_text(from, "id"));
     SET_NAME(request.snapshot.id, json_get_text(to, "id"));
-    mounts_leave_out(call, from, to, &request.snapshot);
     request.snapshot.room = call->client->budget;
 
-    if (take_paths(call->arguments, &request.snapshot, err) < 0 ||
-        supervisor_fetch(call, &request, result, err) < 0)
+    if (take_paths(call->arguments, &request.snapshot, err) < 0)
         return error_result(err);
+
+    json_auto_t *found = json_object();
+    mounts_diff(call, from, to, &request.snapshot, result);
+    if (supervisor_fetch(call, &request, found, err) < 0)
+        return error_result(err);
+    add_changes(found, result);
     explain(call, from, to, result);
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "core/cluster.h"
 #include "core/history/save.h"
 #include "core/sandbox/agents.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/settings.h"
 #include "core/sandbox/target.h"
@@ -9,6 +8,7 @@
 #include "core/snapshot/lifecycle.h"
 #include "core/snapshot/restrictions.h"
 #include "handlers/history/worker/checkpoint.h"
+#include "handlers/snapshot/worker/mounts.h"
 #include "lib/text.h"
 
 #define NOTABLE_SIZE (32 * MIB)
@@ -32,12 +32,6 @@ static void explain(const struct call *call, const json_t *snapshot, json_t *res
     const char *origin = json_get_text(snapshot, "sandbox_id");
     if (origin && !text_equal(origin, sandbox->id))
         json_add_message(result, "The snapshot is of another sandbox, %s.", origin);
-
-    json_auto_t *mounts = attachments_mount_points(sandbox, MOUNTS_ALL);
-    if (json_array_size(mounts) > 0)
-        json_add_message(result,
-                         "Folders that are mounted from the host, such as %s, are as they were.",
-                         json_text(json_array_get(mounts, 0)));
 }
 
 /* The restore starts the sandbox in any case, and it may be what mends one that cannot start. */
@@ -77,12 +71,15 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
     if (snapshot_find(call, "snapshot", SNAPSHOT_USE, &wanted, err) < 0)
         return error_result(err);
 
-    if (json_array_size(json_object_get(call->arguments, "paths")) > 0)
+    const char *id = json_get_text(wanted, "id");
+    bool has_paths = json_array_size(json_object_get(call->arguments, "paths")) > 0;
+    if (has_paths && mounts_are_pinned(call, id))
+        return restore_checkpoint(call, id, result, err);
+    if (has_paths)
         return error_set(err, EINVAL,
                          "a snapshot is restored whole; to bring back only `paths`, give a "
                          "checkpoint of the workspace's history (ck_...) in its place");
 
-    const char *id = json_get_text(wanted, "id");
     struct new_snapshot replaced = { .kind = "restore" };
     owned_fd int lock = lifecycle_lock_files(sandbox, err);
     if (lock < 0 || lifecycle_refuse_paused(sandbox, err) < 0 ||
@@ -109,5 +106,6 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
     json_set_text(result, "previousSnapshot", replaced.id);
     explain(call, wanted, result);
     explain_space(replaced.id, result);
-    return 0;
+    drop_fd(&lock); /* or a guest that stalls could hold up its stop */
+    return mounts_restore(call, id, result, err);
 }

@@ -6,6 +6,7 @@
 #include "core/snapshot/access.h"
 #include "core/snapshot/lifecycle.h"
 #include "handlers/history/worker/list.h"
+#include "handlers/snapshot/worker/mounts.h"
 
 worker_handler snapshot_create, snapshot_list, snapshot_get, snapshot_update, snapshot_delete;
 
@@ -19,9 +20,7 @@ int snapshot_create(struct call *call, json_t *result, struct error *err)
         snapshot_describe_by_id(snapshot.id, result, err) < 0)
         return error_result(err);
 
-    if (json_array_size(json_object_get(result, "excludedMounts")) > 0)
-        json_add_message(result, "The folders in excludedMounts are the host's: the snapshot lacks "
-                                 "them, and a restore will not undo changes there.");
+    mounts_explain_snapshot(call, result);
     return 0;
 }
 
