@@ -23,15 +23,16 @@
 /* While events trickle in, the kernel gets so long to merge them. */
 #define GATHER_MS 10
 #define TRICKLE 256
-/* What makes no events is checked this often while programs run, at 1% of the time at most. */
+/*
+ * What makes no events is checked soon after programs have been busy. While a file is mapped, it is
+ * checked again ever more seldom. That takes 1% of the time at most.
+ */
 #define CHECK_MS 2000
+#define CHECK_MOST_MS 60000
 #define CHECK_SHARE 100
 
 /* Like HISTORY_CLEAN_CURSOR, but programs still ran, and may have written as they ended. */
 #define STOPPED_CURSOR "stopped"
-
-/* A time that is set, or 0. */
-typedef int64_t alarm_time;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t save_ended = PTHREAD_COND_INITIALIZER;
@@ -54,11 +55,13 @@ static struct journal {
 
     struct journal_call *calls; /* the newest first */
     bool programs_ran;          /* since the events were last read */
+    bool dormant;               /* the workspace is empty, and is not watched yet */
     bool warming;               /* a thread is still setting the first watches */
     bool saving;
 
-    alarm_time reminder, check;
-    int64_t reminder_gap;
+    int64_t reminder, check; /* times, or 0 */
+    int64_t reminder_gap, check_gap;
+    int64_t next_check; /* at the earliest */
 } journal;
 
 static void wake(void)
@@ -139,7 +142,8 @@ static void note_unwatched(void)
 
 static void check_soon(void)
 {
-    if (journal.check)
+    journal.check_gap = CHECK_MS;
+    if (journal.check && journal.check <= clock_ms() + CHECK_MS)
         return;
     journal.check = clock_ms() + CHECK_MS;
     wake();
@@ -174,6 +178,7 @@ static bool others_may_write(void)
 static void check_what_makes_no_events(void)
 {
     int64_t began = clock_ms();
+    journal.check = 0;
     bool again = look_at_mappings();
     if (!watches_are_complete() && authors_any_process() && !journal.calls)
         note_unwatched();
@@ -181,7 +186,10 @@ static void check_what_makes_no_events(void)
         authors_start_afresh();
 
     int64_t now = clock_ms();
-    journal.check = again ? now + MAX(CHECK_MS, (now - began) * CHECK_SHARE) : 0;
+    journal.next_check = now + (now - began) * CHECK_SHARE;
+    journal.check_gap = MIN(2 * journal.check_gap, CHECK_MOST_MS);
+    if (again && !journal.check)
+        journal.check = now + journal.check_gap;
 }
 
 /* What the host's own call changes is saved when that ends. */
@@ -194,11 +202,16 @@ static int64_t report_time(void)
                ?: MIN(journal.last_change + QUIET_MS, journal.first_change + LATEST_MS);
 }
 
+static int64_t check_time(void)
+{
+    return journal.check ? MAX(journal.check, journal.next_check) : NO_DEADLINE;
+}
+
 /* Returns when it is next needed. */
 static int64_t keep_time(void)
 {
     hold_mutex(&mutex);
-    if (journal.check && clock_ms() >= journal.check)
+    if (clock_ms() >= check_time())
         check_what_makes_no_events();
 
     struct path_set due = { 0 };
@@ -211,7 +224,7 @@ static int64_t keep_time(void)
         events_report_unsaved();
     }
     int64_t next = MIN(report_time(), large_files_next_due());
-    return MIN(next, journal.check ?: NO_DEADLINE);
+    return MIN(next, check_time());
 }
 
 static size_t read_events(void)
@@ -271,6 +284,24 @@ static void *warm(void *unused)
     return unused;
 }
 
+/*
+ * The end of a process that has watches takes the kernel some 10 ms. So an empty workspace gets
+ * none until it holds something, or a program could write to it between calls.
+ */
+static void end_dormancy_if_need_be(void)
+{
+    if (!journal.dormant)
+        return;
+    if (listing_workspace_is_untouched()) {
+        if (!authors_any_process())
+            return;
+        view_watch("", &(struct error){ 0 });
+    }
+    journal.dormant = false;
+    if (!listing_workspace_is_untouched())
+        note_change("", MARK_TREE | MARK_SANDBOX);
+}
+
 /* A new sandbox or fork needs no save before its first call, which waits for no walk either. */
 static void tie_to_no_store(void)
 {
@@ -278,7 +309,7 @@ static void tie_to_no_store(void)
     if (journal.saving || journal.ran_untied || !listing_workspace_is_untouched())
         return;
     if (view_of_base().dir == -1)
-        journal.tied = view_watch("", &ignored) == 0;
+        journal.tied = journal.dormant = true;
     else
         journal.tied = journal.warming = thread_start(warm, NULL, &ignored) == 0;
 }
@@ -307,6 +338,8 @@ int journal_begin_call(struct journal_call *call, const struct task *task,
     }
 
     watches_read(note_event);
+    if (journal.calls)
+        end_dormancy_if_need_be();
     if ((request == HISTORY_ON || request == HISTORY_NO_STORE) && needs_save(request))
         return error_set(err, ERROR_UNSAVED, "the workspace has changes that history lacks");
 
@@ -328,6 +361,7 @@ json_t *journal_end_call(struct journal_call *call)
     hold_mutex(&mutex);
     read_events_and_count_programs();
     note_unwatched();
+    end_dormancy_if_need_be();
     if (journal.warming)
         note_change_while_warming();
     if (authors_any())
@@ -377,6 +411,7 @@ static bool tie_to_store(const char *cursor)
 
     bool by_host = is_first && text_equal(cursor, STOPPED_CURSOR) && mounts_kind("") == MOUNT_HOST;
     journal.comparing = true;
+    journal.dormant = false;
     note_change("", MARK_TREE | MARK_HOST | (by_host ? 0 : MARK_SANDBOX));
     return false;
 }
@@ -394,6 +429,7 @@ static void catch_up(const struct task *task, const struct batch *batch)
     if (batch->thorough && look_at_mappings())
         check_soon();
     watches_read(note_event);
+    end_dormancy_if_need_be();
 }
 
 static void take_paths(struct batch *batch)

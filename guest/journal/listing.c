@@ -84,7 +84,7 @@ static int emit(struct lister *lister, const struct sighting *now, const struct 
     if (!listing->by_host && (marks & MARK_HOST) && record.now.mode &&
         mounts_kind(now->path) == MOUNT_HOST)
         record.flags |= HISTORY_MAYBE_HOST;
-    if (now->left_out)
+    if (now->left_out || (!*now->path && record.now.state != HISTORY_READABLE))
         record.flags = HISTORY_LEFT_OUT;
 
     if (record.base.mode && !S_ISDIR(record.base.mode) && stats_agree(&now->info, &base->info)) {

@@ -51,15 +51,19 @@ static bool add_watch(const char *path, uint32_t events, struct watch_key *key)
     return watch >= 0;
 }
 
-void notify_open(struct pollfd queues[NOTIFY_QUEUES], struct watch_key *root)
+void notify_open(struct pollfd queues[NOTIFY_QUEUES])
 {
     struct stat info;
     if (fstat(GUEST_FANOTIFY_FD, &info) == 0 && !S_ISCHR(info.st_mode))
         fanotify = GUEST_FANOTIFY_FD;
     inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    add_watch("/", NAME_EVENTS | IN_ATTRIB, root);
     queues[0] = (struct pollfd){ .fd = inotify, .events = POLLIN };
     queues[1] = (struct pollfd){ .fd = fanotify, .events = POLLIN };
+}
+
+bool notify_add_root(struct watch_key *key)
+{
+    return add_watch("/", NAME_EVENTS | IN_ATTRIB, key);
 }
 
 /* An overlay's handle for a folder may change when the folder is copied up. */

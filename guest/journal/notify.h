@@ -17,8 +17,10 @@ struct watch_key {
     char text[72];
 };
 
-/* Fills in the descriptors to poll, and watches "/". `root` stays empty if that fails. */
-void notify_open(struct pollfd queues[NOTIFY_QUEUES], struct watch_key *root);
+/* Fills in the descriptors to poll. */
+void notify_open(struct pollfd queues[NOTIFY_QUEUES]);
+/* For the names in "/". Each of these three fills in `key` if it succeeds. */
+bool notify_add_root(struct watch_key *key);
 bool notify_add_folder(int folder, bool is_hosts, struct watch_key *key);
 bool notify_add_file(int folder, const char *name, struct watch_key *key);
 /* Events may still come with that key. */

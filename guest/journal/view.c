@@ -199,6 +199,9 @@ static bool is_readable_folder(const struct sighting *sighting)
 int view_walk(struct view *view, const char *top, unsigned flags, sighting_visitor *visit,
               void *context, struct error *err)
 {
+    if ((flags & VIEW_WATCH) && !*top)
+        watches_add_root();
+
     const char *name;
     int parent = view_locate(view, top, &name);
     if (parent == -1) {

@@ -20,8 +20,8 @@
 enum watch_kind { WATCH_FOLDER = 'd', WATCH_MARKERS = 'm', WATCH_FILE = 'f' };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct watch_key root_key; /* "/" is watched in case the workspace itself is replaced */
-static json_t *table;             /* by key: the kind, and then the path */
+static struct watch_key root_key;
+static json_t *table; /* by key: the kind, and then the path */
 static size_t limit, path_bytes, linked_files;
 static struct path_set unwatched;
 static atomic_bool met_unreadable;
@@ -32,7 +32,19 @@ void watches_open(struct pollfd queues[NOTIFY_QUEUES])
     uint64_t allowed = file_number(AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", "");
     limit = allowed ? MIN(allowed / SHARE_OF_WATCHES, WATCH_LIMIT) : WATCH_LIMIT;
     table = json_object();
-    notify_open(queues, &root_key);
+    notify_open(queues);
+}
+
+static void add_unwatched(const char *path)
+{
+    path_set_add(&unwatched, path, MARK_TREE | MARK_SUSPECTED);
+}
+
+void watches_add_root(void)
+{
+    hold_mutex(&mutex);
+    if (!root_key.text[0] && !notify_add_root(&root_key))
+        add_unwatched("");
 }
 
 static void forget(const char *key)
@@ -80,7 +92,7 @@ static bool remember(const char *key, enum watch_kind kind, const char *path)
 
 static bool add_folder(int folder, const char *path, struct watch_key *key)
 {
-    return root_key.text[0] && notify_add_folder(folder, mounts_kind(path) == MOUNT_HOST, key) &&
+    return notify_add_folder(folder, mounts_kind(path) == MOUNT_HOST, key) &&
            remember(key->text, WATCH_FOLDER, path);
 }
 
@@ -88,7 +100,7 @@ void watches_add_folder(int folder, const char *path)
 {
     hold_mutex(&mutex);
     if (!path_set_marks(&unwatched, path) && !add_folder(folder, path, &(struct watch_key){ 0 }))
-        path_set_add(&unwatched, path, MARK_TREE | MARK_SUSPECTED);
+        add_unwatched(path);
 }
 
 void watches_narrow(int folder, const char *path)
@@ -115,8 +127,12 @@ bool watches_have_linked_files(void)
     return linked_files > 0;
 }
 
+/* The first such folder may have become readable again just before this. */
 void watches_note_unreadable(void)
 {
+    hold_mutex(&mutex);
+    if (!met_unreadable)
+        add_unwatched("");
     met_unreadable = true;
 }
 
@@ -165,22 +181,28 @@ static char *interpret(const struct notification *event, unsigned *marks)
     return path;
 }
 
-static void forget_watch(const char *key, bool is_workspace)
+static void forget_watch(const char *key)
 {
     hold_mutex(&mutex);
-    if (is_workspace)
-        remove_within("", NULL);
-    else
-        forget(key);
+    forget(key);
+}
+
+/* For when the table cannot be trusted. The listing of the workspace fills it again. */
+static void start_over(change_handler *handle, unsigned authors)
+{
+    pthread_mutex_lock(&mutex);
+    remove_within("", NULL);
+    pthread_mutex_unlock(&mutex);
+    handle("", MARK_TREE | authors);
 }
 
 static void take_event(const struct notification *event, void *context)
 {
     change_handler *handle = *(change_handler **)context;
     if (event->mask & IN_Q_OVERFLOW) {
-        handle("", MARK_TREE | MARK_SANDBOX | MARK_HOST);
+        start_over(handle, MARK_SANDBOX | MARK_HOST);
     } else if (event->mask & IN_IGNORED) {
-        forget_watch(event->key.text, false);
+        forget_watch(event->key.text);
     } else if (!text_equal(event->key.text, root_key.text)) {
         unsigned marks = event->author;
         owned_mem char *path = interpret(event, &marks);
@@ -188,8 +210,7 @@ static void take_event(const struct notification *event, void *context)
             handle(path, marks);
     } else if (text_equal(event->name, &JOURNAL_TOP[1]) &&
                (met_unreadable || (event->mask & NAME_EVENTS))) {
-        forget_watch(NULL, true);
-        handle("", MARK_TREE | MARK_SANDBOX);
+        start_over(handle, MARK_SANDBOX);
     }
 }
 

@@ -11,6 +11,8 @@
 /* Fills in the descriptors to poll. If the kernel refuses, every folder is unwatched. */
 void watches_open(struct pollfd queues[NOTIFY_QUEUES]);
 
+/* Watches "/", in case the workspace itself is replaced. */
+void watches_add_root(void);
 /* Call it before listing the folder. It watches what is in the folder, and not the folder itself.
  */
 void watches_add_folder(int folder, const char *path);

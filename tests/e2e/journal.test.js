@@ -93,6 +93,22 @@ describe('the journal', () => {
     await host.assertInStep();
   });
 
+  it('sees the first change, if a job makes it in an empty workspace [gvisor]', async (t) => {
+    const host = await hostFor(t);
+    await host.run('sleep 0.5; echo 1 > a', { ...inBackground, unsaved: true });
+    await saveOf(host, '+a');
+  });
+
+  it('saves the start of a log that never stops growing', async (t) => {
+    const host = await hostFor(t);
+    await host.run('head -c 1M /dev/zero > log');
+    await host.run('for i in {1..20000}; do echo $i; sleep 0.001; done >> log', inBackground);
+    for (let round = 0; round < 2; round++) {
+      await saveOf(host, '~log');
+      assert.ok(host.rows.get('log').hash);
+    }
+  });
+
   it('sees edits of one size within a tick of the clock [gvisor]', async (t) => {
     const host = await hostFor(t);
     await host.run('echo 0 > a');
