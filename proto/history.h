@@ -71,7 +71,7 @@ struct history_version {
     uint32_t state; /* enum history_state. What a folder holds is listed only if it is readable. */
     int64_t mtime;  /* nanoseconds since the epoch */
     uint64_t size;  /* 0 for a folder */
-    /* Two versions of a path with the same stamp have the same content. 0 equals no stamp. */
+    /* Two versions with the same stamp have the same content, under any name. 0 equals no stamp. */
     uint64_t stamp;
 };
 

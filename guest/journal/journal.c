@@ -376,7 +376,7 @@ json_t *journal_end_call(struct journal_call *call)
         wake();
     if (!call->wants_changes || (!journal.by_sandbox && journal.changes == call->changes_before))
         return NULL;
-    if (journal.by_sandbox)
+    if (journal.by_sandbox && journal.changes != call->changes_before)
         set_author(author);
     return listing_estimate(&journal.dirty);
 }

@@ -3,7 +3,7 @@
 #include "guest/journal/large_files.h"
 #include "guest/journal/mounts.h"
 #include "guest/journal/view.h"
-#include "lib/io.h"
+#include "proto/frame.h"
 
 #define ESTIMATE_PATH_LIMIT 1024
 /* A file in a tree that was written so lately may have been written through its new name. */
@@ -14,7 +14,7 @@ struct lister {
     struct view now, base;
     const char *top;
     bool is_tree, base_has_folder; /* of `top` */
-    bool met_written_link;
+    bool met_written_link, has_waited;
 };
 
 static void lister_close(struct lister *lister)
@@ -73,38 +73,57 @@ static bool watch_and_skip(struct lister *lister, const struct sighting *now,
            stats_agree(&again.info, &base->info);
 }
 
-static int emit(struct lister *lister, const struct sighting *now, const struct sighting *base,
+static bool is_linked(const struct sighting *sighting)
+{
+    return S_ISREG(sighting->version.mode) && sighting->info.st_nlink > 1;
+}
+
+/* Without a stamp, the host would fetch a large file again for each of its names. */
+static int await_stamp(struct lister *lister, struct sighting *now, struct error *err)
+{
+    if (!is_linked(now) || now->version.stamp || now->version.size < FRAME_DATA_LIMIT ||
+        lister->has_waited)
+        return 0;
+    lister->has_waited = true;
+    sleep_ms(CLOCK_TICK_MS);
+
+    struct sighting again;
+    if (view_look(&lister->now, now->path, &again, err) < 0)
+        return error_result(err);
+    if (is_linked(&again))
+        *now = again;
+    return 0;
+}
+
+static int emit(struct lister *lister, struct sighting now, const struct sighting *base,
                 uint32_t flags, struct error *err)
 {
+    if (await_stamp(lister, &now, err) < 0)
+        return error_result(err);
+
     const struct listing *listing = lister->listing;
-    struct history_record record = { now->path, flags, now->version, base->version };
-    unsigned marks = path_set_marks(listing->dirty, now->path);
+    struct history_record record = { now.path, flags, now.version, base->version };
+    unsigned marks = path_set_marks(listing->dirty, now.path);
 
     /* Bringing back what is gone overwrites nothing. */
     if (!listing->by_host && (marks & MARK_HOST) && record.now.mode &&
-        mounts_kind(now->path) == MOUNT_HOST)
+        mounts_kind(now.path) == MOUNT_HOST)
         record.flags |= HISTORY_MAYBE_HOST;
-    if (now->left_out || (!*now->path && record.now.state != HISTORY_READABLE))
+    if (now.left_out || (!*now.path && record.now.state != HISTORY_READABLE))
         record.flags = HISTORY_LEFT_OUT;
 
-    if (record.base.mode && !S_ISDIR(record.base.mode) && stats_agree(&now->info, &base->info)) {
+    if (record.base.mode && !S_ISDIR(record.base.mode) && stats_agree(&now.info, &base->info)) {
         record.now.stamp = record.base.stamp = record.base.stamp ?: record.now.stamp;
         return listing->sink(&record, listing->context, err);
     }
 
-    struct sighting shown = *now;
     if (marks & MARK_UNSTAMPED)
-        record.now.stamp = shown.version.stamp = 0;
-    if (large_files_put_off(&lister->now, &shown, listing->thorough)) {
+        record.now.stamp = now.version.stamp = 0;
+    if (large_files_put_off(&lister->now, &now, listing->thorough)) {
         record.now.state = HISTORY_BUSY;
         record.now.stamp = 0;
     }
     return listing->sink(&record, listing->context, err);
-}
-
-static bool is_linked(const struct sighting *sighting)
-{
-    return S_ISREG(sighting->version.mode) && sighting->info.st_nlink > 1;
 }
 
 static int list_present(const struct sighting *now, void *context, struct error *err)
@@ -122,7 +141,7 @@ static int list_present(const struct sighting *now, void *context, struct error 
         lister->met_written_link = true;
 
     bool descends = lister->is_tree && !watch_and_skip(lister, now, &base);
-    return emit(lister, now, &base, is_top && descends ? HISTORY_TREE : 0, err) ?: descends;
+    return emit(lister, *now, &base, is_top && descends ? HISTORY_TREE : 0, err) ?: descends;
 }
 
 /* Gets what the base has. */
@@ -139,7 +158,7 @@ static int list_deleted(const struct sighting *base, void *context, struct error
     if (S_ISDIR(now.version.mode))
         return now.version.state == HISTORY_READABLE && !can_skip(lister, &now, base);
     if (!now.version.mode && strcmp(base->path, lister->top) != 0 &&
-        emit(lister, &now, base, 0, err) < 0)
+        emit(lister, now, base, 0, err) < 0)
         return error_result(err);
     return 1;
 }
@@ -156,7 +175,7 @@ static int list_other_name(const struct sighting *now, void *context, struct err
         return 1;
     if (look_at_base(lister, now->path, &base, err) < 0)
         return error_result(err);
-    return stats_agree(&now->info, &base.info) ? 0 : emit(lister, now, &base, 0, err);
+    return stats_agree(&now->info, &base.info) ? 0 : emit(lister, *now, &base, 0, err);
 }
 
 static int list_top(struct lister *lister, const char *top, struct error *err)
@@ -176,23 +195,15 @@ static int list_top(struct lister *lister, const char *top, struct error *err)
     return 0;
 }
 
-static bool share_folder(const char *one, const char *other)
-{
-    size_t size = path_parent_size(one, strlen(one));
-    return size == path_parent_size(other, strlen(other)) && strncmp(one, other, size) == 0;
-}
-
 int listing_run(const struct listing *listing, struct error *err)
 {
     owned_by(lister_close) struct lister lister = { listing, view_of_workspace(), view_of_base() };
     owned_mem const char **tops = path_set_tops(listing->dirty);
 
     /* An event may come from a folder that has been moved since, or has become generated. */
-    int covered = 0;
-    for (size_t i = 0; tops[i]; i++) {
-        if (i == 0 || !share_folder(tops[i - 1], tops[i]))
-            covered = view_covers(&lister.now, tops[i], err);
-        if (covered < 0 || (covered && list_top(&lister, tops[i], err) < 0))
+    for (const char **top = tops; *top; top++) {
+        int covered = view_covers(&lister.now, *top, err);
+        if (covered < 0 || (covered && list_top(&lister, *top, err) < 0))
             return error_result(err);
     }
 

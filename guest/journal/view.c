@@ -31,6 +31,7 @@ struct view view_of_base(void)
 
 void view_close(struct view *view)
 {
+    free(take_ptr(view->covered));
     free(take_ptr(view->folder_path));
     drop_fd(&view->folder);
 }
@@ -46,7 +47,8 @@ int view_locate(struct view *view, const char *path, const char **name)
     owned_mem char *folder_path = xformat("%s/%.*s", view->top, (int)size, path);
     *name = path + size + (size > 0);
     if (view->folder < 0 || !text_equal(folder_path, view->folder_path)) {
-        view_close(view);
+        free(view->folder_path);
+        drop_fd(&view->folder);
         view->folder = pathname_open(view->dir, folder_path, O_PATH | O_DIRECTORY, 0);
         view->folder_path = take_ptr(folder_path);
     }
@@ -254,11 +256,15 @@ int view_covers(struct view *view, const char *path, struct error *err)
     for (size_t size = strlen(path); (size = path_parent_size(path, size)) > 0;) {
         owned_mem char *folder = xstrndup(path, size);
         struct sighting sighting;
+        if (view->covered && path_is_in(view->covered, folder))
+            break;
         if (view_look(view, folder, &sighting, err) < 0)
             return error_result(err);
         if (!is_readable_folder(&sighting))
             return 0;
     }
+    free(view->covered);
+    view->covered = xstrndup(path, path_parent_size(path, strlen(path)));
     return 1;
 }
 

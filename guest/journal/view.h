@@ -14,6 +14,7 @@ struct view {
     const char *top;
     char *folder_path;
     int folder;
+    char *covered; /* the last folder that passed view_covers() */
 };
 
 struct view view_of_workspace(void);

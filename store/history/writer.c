@@ -1,5 +1,6 @@
 #include "store/history/writer.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,9 @@
 #include "store/history/store.h"
 
 #define COMMIT_BYTES (32 * MIB)
+/* A file of this size is fetched once in a save, however many names it has. */
+#define READ_ONCE_SIZE (64 * KIB)
+#define READ_ONCE_LIMIT 16384
 #define NANOSECONDS 1000000000
 
 /* A tombstone's stamp says whether it hides something in the base. */
@@ -38,6 +42,7 @@ int history_writer_open(struct history_writer *writer, const char *sandbox, stru
 void history_writer_close(struct history_writer *writer)
 {
     history_close(&writer->history);
+    json_decref(take_ptr(writer->read_once));
 }
 
 int writer_commit(struct history_writer *writer, struct error *err)
@@ -110,6 +115,8 @@ void writer_begin(struct history_writer *writer, struct author author)
     const struct save_state *state = &writer->state;
     writer->author = author;
     writer->has_trees = false;
+    json_decref(writer->read_once);
+    writer->read_once = json_object();
     bool is_promised =
         author.source == SOURCE_CALL || (author.lists_all && author.source != SOURCE_HOST);
     writer->entry = is_promised ? state->promised : 0;
@@ -211,6 +218,48 @@ static bool wants_content(struct history_writer *writer, struct saved_version *v
     return version->state == CONTENT_SAVED;
 }
 
+/* The size is part of the key, so that no stamp can pair a hash with another size. */
+static char *key_of(const struct history_version *listed)
+{
+    return listed->stamp && listed->size >= READ_ONCE_SIZE
+               ? xformat("%" PRIx64 " %" PRIx64, listed->stamp, listed->size)
+               : NULL;
+}
+
+static void plan_content(struct history_writer *writer, struct path_update *update, uint8_t want)
+{
+    bool is_base = want == HISTORY_WANT_BASE;
+    struct saved_version *version = is_base ? &update->before : &update->after;
+    owned_mem char *key = key_of(is_base ? &update->record.base : &update->record.now);
+
+    if (saved_version_has_hash(version) && json_object_get(writer->read_once, key)) {
+        update->repeats |= want;
+    } else if (wants_content(writer, version)) {
+        update->wants |= want;
+        if (key && json_object_size(writer->read_once) < READ_ONCE_LIMIT)
+            json_object_set_new(writer->read_once, key, json_null());
+    }
+}
+
+/* Passes the hash from a file's first name to the others, unless it changed as it was read. */
+static void share_content(struct history_writer *writer, struct path_update *update, uint8_t want)
+{
+    bool is_base = want == HISTORY_WANT_BASE;
+    const struct history_version *listed = is_base ? &update->record.base : &update->record.now;
+    struct saved_version *version = is_base ? &update->before : &update->after;
+    owned_mem char *key = key_of(listed);
+    const json_t *hash = json_object_get(writer->read_once, key);
+
+    if ((update->repeats & want) && json_is_string(hash))
+        memcpy(version->hash, json_string_value(hash), CONTENT_HASH_SIZE);
+    else if (update->repeats & want)
+        version->state = CONTENT_TOO_BUSY;
+    else if (hash && (update->wants & want) && saved_version_has_hash(version) &&
+             version->size == listed->size && (is_base || update->stamp == listed->stamp))
+        json_object_set_new(writer->read_once, key,
+                            json_stringn_nocheck((char *)version->hash, CONTENT_HASH_SIZE));
+}
+
 static void read_row(struct history *history, struct path_update *update)
 {
     owned_query sqlite3_stmt *row = store_query(
@@ -243,15 +292,15 @@ void writer_plan(struct history_writer *writer, struct path_update *update)
 
     if (!update->has_row && update->is_change) {
         update->before = version_of(&record->base);
-        update->wants |= wants_content(writer, &update->before) ? HISTORY_WANT_BASE : 0;
+        plan_content(writer, update, HISTORY_WANT_BASE);
     }
     if (update->stamp && update->stamp == update->stamp_before &&
         saved_version_has_hash(&update->before) && update->before.size == update->after.size &&
         (update->before.mode & S_IFMT) == (update->after.mode & S_IFMT)) {
         memcpy(update->after.hash, update->before.hash, CONTENT_HASH_SIZE);
         update->after.state = CONTENT_SAVED;
-    } else if (wants_content(writer, &update->after)) {
-        update->wants |= HISTORY_WANT_NOW;
+    } else {
+        plan_content(writer, update, HISTORY_WANT_NOW);
     }
 }
 
@@ -407,6 +456,8 @@ void writer_apply(struct history_writer *writer, struct path_update *update)
     note_listed(writer, record);
     if (update->is_ignored)
         return;
+    share_content(writer, update, HISTORY_WANT_BASE);
+    share_content(writer, update, HISTORY_WANT_NOW);
     read_row(writer->history, update); /* which an earlier record of the frame may have changed */
 
     uint64_t stamp = saved_version_has_hash(&update->after)     ? update->stamp

@@ -39,6 +39,7 @@ struct history_writer {
     int64_t entry;
     uint64_t room, uncommitted;
     bool has_trees;
+    json_t *read_once; /* by stamp: the hash of a large content, or null until that has come */
 };
 
 /* Makes the store if there is none. The caller holds history_lock() until history_writer_close().
@@ -53,7 +54,8 @@ int writer_commit(struct history_writer *writer, struct error *err);
 /* What one record does to the store. */
 struct path_update {
     struct history_record record;
-    uint8_t wants; /* HISTORY_WANT_* */
+    uint8_t wants;   /* HISTORY_WANT_* */
+    uint8_t repeats; /* the same bits, for contents that an earlier record brings */
     struct saved_version before, after;
     uint64_t stamp, stamp_before;
     bool is_ignored, has_row, is_change, appends;

@@ -3,6 +3,7 @@ import { before, describe, it } from 'node:test';
 import { assertRefusal } from '../support/api.js';
 import { HARDENED, enterApp, openApp } from '../support/apps.js';
 import { fixture } from '../support/fixture.js';
+import { entriesOf } from '../support/history.js';
 import { sharedServer } from '../support/server.js';
 import { times, until } from '../support/wait.js';
 
@@ -41,6 +42,8 @@ describe('apps', () => {
       assert.equal((await request('PUT', '/api/contents/note.txt', note)).status, 201);
       assert.equal((await request('POST', '/api/contents/note.txt/checkpoints')).status, 201);
       assert.equal(await box.sh('ls -A'), 'note.txt');
+      const [saved] = await entriesOf(box);
+      assert.deepEqual([saved.source, saved.detail], ['editor', 'JupyterLab']);
       assert.deepEqual((await box.ok('GET', '/v1/ports')).ports, []);
 
       await box.sh(`kill -9 ${pid}; while [ -e /proc/${pid} ]; do sleep 0.02; done`);

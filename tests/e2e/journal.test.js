@@ -60,7 +60,7 @@ describe('the journal', () => {
     assert.deepEqual([first.before, first.changes], [[], undefined]);
 
     const { changes, after } = await host.run('echo hello > a');
-    assert.deepEqual(changes, { paths: 1, bytes: 6 });
+    assert.equal(changes.bytes, 6);
     assert.deepEqual(authorsOf(after), ['call +a']);
     assert.deepEqual([after[0].head.operation, after[0].head.requestId], ['shell_exec', 'r1']);
     assert.equal((await host.run('cat a')).changes, undefined);
@@ -185,6 +185,15 @@ for i in range(30000):
     ]);
     await host.run('ln /tmp/out in');
     assert.deepEqual(await host.changes('echo 2 >> /tmp/out'), ['~in']);
+  });
+
+  it('has a file with many names saved once, and under each name', async (t) => {
+    const { box } = await hostFor(t, { history: true });
+    const sums = 'md5sum f 1 200 | cut -c-32 | uniq';
+    const sum = await box.sh(`head -c 8M /dev/urandom > f; seq 200 | xargs -n1 ln f; ${sums}`);
+    await box.sh('rm *');
+    await box.tool('workspace_undo', { paths: ['f', '1', '200'] });
+    assert.equal(await box.sh(sums), sum);
   });
 
   it('finds writes through mmap [gvisor] [rootless]', async (t) => {

@@ -12,7 +12,11 @@ const KINDS = { 0o100000: 'f', 0o040000: 'd', 0o120000: 'l' };
 const UNSAVED = 45;
 
 const digest = (bytes) => createHash('md5').update(bytes).digest('hex');
-const isBeneath = (path, top) => (top ? path.startsWith(`${top}/`) : path !== '');
+
+function isBeneath(path, folders) {
+  const parent = path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+  return path !== '' && folders.size > 0 && (folders.has(parent) || isBeneath(parent, folders));
+}
 
 class Connection {
   bytes = Buffer.alloc(0);
@@ -204,13 +208,14 @@ export class JournalHost {
       set(path, this.rows.has(path) ? this.rows.get(path) : base, now);
     }
 
-    const listed = new Set(records.map(({ path }) => path));
-    const isClosed = ({ flags, now }) => flags & LEFT_OUT || (now?.kind === 'd' && now.state);
-    const closed = records.filter(isClosed);
-    const trees = records.filter(({ flags }) => flags & TREE);
+    const pathsOf = (test) => new Set(records.filter(test).map(({ path }) => path));
+    const listed = pathsOf(() => true);
+    const closed = pathsOf(
+      ({ flags, now }) => flags & LEFT_OUT || (now?.kind === 'd' && now.state),
+    );
+    const trees = pathsOf(({ flags }) => flags & TREE);
     for (const [path, row] of this.rows) {
-      const holds = (record) => isBeneath(path, record.path);
-      if (row && !listed.has(path) && trees.some(holds) && !closed.some(holds))
+      if (row && !listed.has(path) && isBeneath(path, trees) && !isBeneath(path, closed))
         set(path, row, null);
     }
     return changes.sort();
@@ -226,8 +231,10 @@ export class JournalHost {
   async assertInStep(hint) {
     const stored = { ...this.base };
     for (const [path, row] of this.rows) stored[path] = describe(row);
-    const closed = Object.keys(stored).filter((path) => stored[path]?.endsWith('generated'));
-    const counts = ([path, text]) => text && !closed.some((top) => isBeneath(path, top));
+    const closed = new Set(
+      Object.keys(stored).filter((path) => stored[path]?.endsWith('generated')),
+    );
+    const counts = ([path, text]) => text && !isBeneath(path, closed);
     assert.deepEqual(
       Object.fromEntries(Object.entries(stored).filter(counts)),
       await this.truth(),

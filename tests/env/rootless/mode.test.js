@@ -6,6 +6,7 @@ import { describe, it } from 'node:test';
 import { busybox, tar } from '../../support/archives.js';
 import { inSandbox } from '../../support/api.js';
 import { ImageFolder } from '../../support/images.js';
+import { JournalHost } from '../../support/journal.js';
 import {
   asUser,
   hutch,
@@ -225,6 +226,22 @@ describe('rootless mode', () => {
     await (
       await own.sandbox({ devices: ['sink'] })
     ).sh('test -c /dev/sink && echo gone >/dev/sink');
+  });
+
+  it("calls a change in a mount the person's only if no program can have made it", async (t) => {
+    const project = usersFolder(t);
+    const own = await ownServer(t, ['--mount', `project=${project}:/workspace`]).start();
+    const host = new JournalHost(own, await own.sandbox({ history: false, mounts: ['project'] }));
+    async function editOnHost(text) {
+      fs.writeFileSync(`${project}/file`, text);
+      const [{ head, uncertain }] = await host.saveAll();
+      return [head.author, ...uncertain];
+    }
+
+    assert.deepEqual((await host.run('echo 1 > file')).after[0].uncertain, []);
+    assert.deepEqual(await editOnHost('2'), ['host']);
+    await host.run('exec sleep 600', { background: true });
+    assert.deepEqual(await editOnHost('3'), ['job', 'file']);
   });
 
   it('builds and imports images', async (t) => {
