@@ -31,11 +31,12 @@ static char *author_of(const json_t *entry)
     return xstrdup(source);
 }
 
-/* The start of its first line. */
+/* The start of its first line, without the other arguments that follow a command or path. */
 static void print_detail(const char *detail)
 {
-    size_t size = utf8_whole_prefix(detail, MIN(strcspn(detail, "\n"), DETAIL_BYTES));
-    owned_mem char *start = xformat(" %.*s%s", (int)size, detail, detail[size] ? " …" : "");
+    size_t whole = (size_t)((strstr(detail, " ⟦") ?: strchr(detail, '\0')) - detail);
+    size_t size = utf8_whole_prefix(detail, MIN(strcspn(detail, "\n"), MIN(whole, DETAIL_BYTES)));
+    owned_mem char *start = xformat(" %.*s%s", (int)size, detail, size < whole ? " …" : "");
     print_plain(stdout, start);
 }
 
@@ -55,29 +56,38 @@ static void print_heading(const json_t *entry)
         print_plain(stdout, json_get_text(entry, "operation"));
     }
     output_colour(COLOUR_BOLD);
-    if (json_get_text(entry, "detail"))
-        print_detail(json_get_text(entry, "detail"));
+    const char *detail = json_get_text(entry, "undone") ?: json_get_text(entry, "detail");
+    if (detail)
+        print_detail(detail);
     output_colour(COLOUR_NONE);
     if (json_get_integer(entry, "merged") > 1)
         printf(" (%jd entries merged)", (intmax_t)json_get_integer(entry, "merged"));
     putchar('\n');
 }
 
+/* What .git holds says nothing to a reader, so it takes one line. */
 static void print_paths(const json_t *entry)
 {
-    size_t index;
+    size_t index, shown = 0;
+    bool has_git = false;
     json_t *path;
     json_array_foreach (json_object_get(entry, "paths"), index, path) {
-        const char *reason = json_get_text(path, "notSaved");
+        const char *name = json_get_text(path, "path"), *reason = json_get_text(path, "notSaved");
+        bool in_git = text_after(name, ".git/");
+        if (in_git && has_git)
+            continue;
+        has_git |= in_git || text_equal(name, ".git");
+        shown++;
+
         owned_mem char *note = reason ? xformat("not saved: %s", reason) : NULL;
         fputs("    ", stdout);
-        print_change(json_get_text(path, "change"), json_get_text(path, "path"),
-                     json_get_flag(path, "isDir"), note);
+        print_change(in_git ? "modified" : json_get_text(path, "change"), in_git ? ".git" : name,
+                     false, note);
     }
 
     int64_t total = json_get_integer(entry, "added") + json_get_integer(entry, "modified") +
                     json_get_integer(entry, "deleted");
-    if (total > (int64_t)index)
+    if (total > (int64_t)shown)
         printf("    … %jd paths in all\n", (intmax_t)total);
 }
 

@@ -113,7 +113,7 @@ static int note_left_out(const struct history_change *change, void *context, str
 {
     struct diff *diff = context;
     size_t length = folded_length(diff, change);
-    const char *why = length ? "folded; name it in `paths` to see it" : obstacle_of(change);
+    const char *why = length ? "folded; give its path to see it" : obstacle_of(change);
     owned_mem char *path = xstrndup(change->path, length ?: strlen(change->path));
     if (!why || text_equal(path, diff->folded))
         return 0;
