@@ -205,7 +205,7 @@ describe('a sandbox in the console', () => {
       await sees(page, 'Nothing is listening');
     }));
 
-  it('shows and undoes what one call changed, and allows a host from its denial', () =>
+  it('shows and restores the checkpoint of one call, and allows a host from its denial', () =>
     inSandbox(
       'timeline',
       async (page, box) => {
@@ -214,6 +214,8 @@ describe('a sandbox in the console', () => {
         await box.exec('curl -s http://wanted.invalid/');
 
         await page.getByRole('button', { name: /^file_replace/ }).click();
+        await page.getByRole('heading', { name: 'file_replace' }).waitFor();
+        await openTab(page, 'All files');
         await sees(page.locator('.diff-line.deleted'), '-- old');
         await sees(page.locator('.diff-line.added'), '++ new');
 

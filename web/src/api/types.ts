@@ -32,6 +32,7 @@ export interface Sandbox {
   mounts?: unknown[];
   sharedWith?: string[];
   idleTimeout?: number;
+  history?: boolean;
   checkpoints?: boolean;
   createdAt: string;
   expiresAt?: string;
@@ -86,15 +87,62 @@ export interface Snapshot {
   name: string;
   kind: 'manual' | 'checkpoint' | 'fork' | 'restore' | 'import' | 'move';
   size: number;
+  previous?: string;
+  requestId?: string;
   operation?: string;
   detail?: string;
   createdAt: string;
 }
 
 export interface Diff {
-  changes: { path: string; kind: 'added' | 'modified' | 'deleted'; isDir?: boolean }[];
+  /** One with a `count` is a folder that stands for so many paths. */
+  changes: {
+    path: string;
+    kind: 'added' | 'modified' | 'deleted';
+    isDir?: boolean;
+    count?: number;
+  }[];
   patch?: string;
   truncated: boolean;
+  message?: string;
+}
+
+/** An entry of the workspace's history. Its id is the checkpoint after it. */
+export interface Change {
+  id: string;
+  previous?: string;
+  createdAt: string;
+  source: 'start' | 'call' | 'job' | 'terminal' | 'editor' | 'host' | 'sandbox' | 'mixed';
+  user?: string;
+  key?: string;
+  operation?: string;
+  detail?: string;
+  requestId?: string;
+  job?: string;
+  merged?: number;
+  added: number;
+  modified: number;
+  deleted: number;
+  paths: { path: string }[];
+}
+
+export interface HistoryPage {
+  entries: Change[];
+  next?: string;
+  size: number;
+}
+
+export interface PathProblem {
+  path: string;
+  reason: string;
+}
+
+/** Of an undo, or of a restore to a checkpoint. */
+export interface Outcome {
+  checkpoint?: string;
+  conflicts?: PathProblem[];
+  notRestored?: PathProblem[];
+  message?: string;
 }
 
 export interface AuditEntry {

@@ -6,6 +6,9 @@ const SPANS: [Intl.RelativeTimeFormatUnit, number][] = [
 ];
 
 const decimal = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
+// Making a format takes far longer than using one.
+const clockFormat = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
+const dayFormat = new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium' });
 const relative = new Intl.RelativeTimeFormat('en');
 
 export const GIB = 1024 ** 3;
@@ -33,10 +36,9 @@ export function fromNow(time: string): string {
   return seconds > 5 ? 'within a minute' : 'just now';
 }
 
-export const clock = (time: string): string => new Date(time).toLocaleTimeString('en-GB');
+export const clock = (time: string): string => clockFormat.format(new Date(time));
 
-export const day = (time: string): string =>
-  new Date(time).toLocaleDateString('en-GB', { dateStyle: 'medium' });
+export const day = (time: string): string => dayFormat.format(new Date(time));
 
 export const moment = (time: string): string => `${day(time)}, ${clock(time)}`;
 

@@ -36,6 +36,7 @@ function settingsFrom(values: Values): object {
     ttl: values.ttl,
     network: values.network && { mode: values.network },
     env: parseEnvironment(values.env),
+    history: values.noHistory && false,
     checkpoints: values.checkpoints && true,
   };
 }
@@ -100,9 +101,14 @@ export function CreateSandbox({ onCreated }: { onCreated: () => unknown }) {
       </div>
       <Field label="Environment" name="env" type="lines" placeholder="NAME=value" />
       <Checkbox
+        label="Without history"
+        name="noHistory"
+        hint="Changes to the workspace cannot be undone."
+      />
+      <Checkbox
         label="Keep checkpoints"
         name="checkpoints"
-        hint="Each call that changes files leaves a snapshot."
+        hint="Each call that changes any file leaves a snapshot of the whole system."
       />
       <FormError error={error} />
     </FormDialog>

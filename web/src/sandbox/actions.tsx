@@ -49,7 +49,7 @@ export function TakeSnapshot({ sandbox, onChange }: ActionProps) {
 function confirmDeletion({ sandbox, onChange }: ActionProps): void {
   confirmDanger({
     title: `Delete ${sandbox.name}?`,
-    text: 'Its processes end, and its files and checkpoints are gone for good. Its other snapshots stay.',
+    text: 'Its processes end, and its files, history and checkpoints are gone for good. Its other snapshots stay.',
     verb: 'Delete',
     action: async () => {
       await remove(`/v1/sandboxes/${sandbox.id}`);

@@ -1,14 +1,22 @@
 import { History } from 'lucide-preact';
+import { get, patch } from '../api/client';
 import { describePolicy } from '../api/network';
-import type { Sandbox } from '../api/types';
+import { useSession } from '../api/session';
+import type { HistoryPage, Sandbox } from '../api/types';
 import type { Sample } from '../api/usage';
 import { bytes, duration, sentence } from '../lib/format';
+import { useResource } from '../lib/resource';
 import { href } from '../lib/route';
+import { Button } from '../ui/button';
 import { Chart } from '../ui/chart';
+import { confirmDanger } from '../ui/dialog';
 import { Card, Facts, Time } from '../ui/layout';
 import { Empty, Loaded } from '../ui/states';
+import { mayManage } from './access';
 import { useHappenings } from './timeline/happenings';
 import { HappeningSummary } from './timeline/summary';
+
+const RECENT = 8;
 
 const MEASURES = [
   { name: 'cpus', label: 'CPU', show: (cpus: number) => String(+cpus.toFixed(2)) },
@@ -35,7 +43,7 @@ function Graphs({ sandbox, samples }: { sandbox: Sandbox; samples: Sample[] }) {
 }
 
 function RecentActivity({ sandbox }: { sandbox: Sandbox }) {
-  const happenings = useHappenings(sandbox.id, 'all', 100);
+  const happenings = useHappenings(sandbox, 'all', RECENT);
   const timelineLink = (
     <a class="button small" href={href('sandboxes', sandbox.id, 'timeline')}>
       Open the timeline
@@ -50,7 +58,7 @@ function RecentActivity({ sandbox }: { sandbox: Sandbox }) {
             <Empty icon={History} title="Nothing has happened yet" />
           ) : (
             <ul class="rows">
-              {items.slice(0, 8).map((item) => (
+              {items.slice(0, RECENT).map((item) => (
                 <li key={item.key} class="list-row">
                   <HappeningSummary happening={item} />
                 </li>
@@ -63,12 +71,45 @@ function RecentActivity({ sandbox }: { sandbox: Sandbox }) {
   );
 }
 
-export function Overview({ sandbox, samples }: { sandbox: Sandbox; samples: Sample[] }) {
+interface SettingProps {
+  sandbox: Sandbox;
+  onChange: () => unknown;
+}
+
+function HistorySetting({ sandbox, onChange }: SettingProps) {
+  const { id, history } = sandbox;
+  const { data } = useResource(
+    () => get<HistoryPage>('/v1/history', { sandbox: id, limit: 1 }),
+    [id, history],
+  );
+  const toggle = () => patch(`/v1/sandboxes/${id}`, { history: !history }).then(onChange);
+  const confirmEnd = () =>
+    confirmDanger({
+      title: `Turn off the history of ${sandbox.name}?`,
+      text: 'What happens in the workspace from now on cannot be undone. The entries so far are kept.',
+      verb: 'Turn off',
+      action: toggle,
+    });
+
+  return (
+    <span class="row wrapping">
+      {history ? `On${data?.size ? `, ${bytes(data.size)}` : ''}` : 'Off'}
+      {mayManage(useSession(), sandbox) && (
+        <Button small onClick={history ? confirmEnd : toggle}>
+          Turn {history ? 'off' : 'on'}
+        </Button>
+      )}
+    </span>
+  );
+}
+
+export function Overview({ sandbox, samples, onChange }: SettingProps & { samples: Sample[] }) {
   const facts = {
     Owner: sandbox.user,
     'Shared with': sandbox.sharedWith?.join(', '),
     Image: sandbox.image,
     Network: describePolicy(sandbox.network),
+    History: <HistorySetting sandbox={sandbox} onChange={onChange} />,
     Checkpoints: sandbox.checkpoints ? 'On' : 'Off',
     'Idle stop': sandbox.idleTimeout ? `After ${duration(sandbox.idleTimeout * 1000)}` : 'Never',
     Reason: sandbox.reason && sentence(sandbox.reason),

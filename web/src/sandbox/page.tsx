@@ -120,7 +120,9 @@ function SandboxView({ sandbox, view, onChange }: SandboxProps & { view: View })
         {open && <Workbench key={restores} sandbox={sandbox} view={view} showsTree={showsTree} />}
         {isStopping && isInside(view) && <Loading text="Stopping…" />}
         {!open && !isStopping && isInside(view) && <Closed sandbox={sandbox} onChange={onChange} />}
-        {view === 'overview' && <Overview sandbox={sandbox} samples={samples} />}
+        {view === 'overview' && (
+          <Overview sandbox={sandbox} samples={samples} onChange={onChange} />
+        )}
         {view === 'timeline' && <Timeline sandbox={sandbox} onRestored={restored} />}
       </div>
     </>

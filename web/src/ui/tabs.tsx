@@ -1,4 +1,5 @@
 import type { LucideIcon } from 'lucide-preact';
+import { useEffect, useRef } from 'preact/hooks';
 import { HORIZONTAL, moveFocus } from './keys';
 
 export interface Tab<Id> {
@@ -16,8 +17,19 @@ interface TabsProps<Id> {
 }
 
 export function Tabs<Id extends string>({ look = 'pills', ...props }: TabsProps<Id>) {
+  // On a narrow screen, the selected tab may lie beyond the edge.
+  const list = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const tab = list.current?.querySelector('[aria-selected=true]');
+    const hidden =
+      (tab?.getBoundingClientRect().right ?? 0) -
+      (list.current?.getBoundingClientRect().right ?? 0);
+    if (hidden > 0) list.current?.scrollBy(hidden, 0);
+  }, [props.selected]);
+
   return (
     <div
+      ref={list}
       class={`tabs ${look}`}
       role="tablist"
       aria-label={props.label}
