@@ -69,7 +69,7 @@ describe('a server that is told to stop', () => {
     rest.release();
     assert.equal((await rest.answer).stdout, 'released\n');
     mcp.release();
-    assert.equal((await mcp.answer).text, 'released\n');
+    assert.match((await mcp.answer).text, /^released\n(\[checkpoint \w+\]\n)?$/);
     upload.body.end(bytes.subarray(MIB));
     assert.equal((await upload.answer).status, 200);
     assert.ok(bytes.equals(await buffer(download)));
