@@ -28,22 +28,22 @@ extern const struct field sandbox_fields[];
 /* These have no defaults of their own, because a tenant may. See core/sandbox/settings.c. */
 #define LIMIT_ARGUMENTS                                                                            \
     { .name = "cpus", .type = FIELD_NUMBER, .least = SANDBOX_CPUS_MIN, .most = SANDBOX_CPUS_MAX,   \
-      .help = "CPU limit; may be a fraction." },                                                   \
+      .help = "May be a fraction." },                                                              \
     { .name = "memory", .type = FIELD_SIZE, .least = SANDBOX_MEMORY_MIN,                           \
-      .most = SANDBOX_MEMORY_MAX, .help = "Memory limit, such as \"512m\"." },                     \
+      .most = SANDBOX_MEMORY_MAX, .help = "Such as \"512m\"." },                                   \
     { .name = "pids", .type = FIELD_INTEGER, .least = SANDBOX_PIDS_MIN, .most = SANDBOX_PIDS_MAX,  \
       .help = "Most processes and threads." },                                                     \
     { .name = "disk", .type = FIELD_SIZE, .least = SANDBOX_DISK_MIN, .most = SANDBOX_DISK_MAX,     \
       .help = "Limit on what it writes." },                                                        \
     { .name = "ttl", .type = FIELD_INTEGER, .most = 1e9,                                           \
-      .help = "Seconds from its creation until it is deleted; 0 for never." },               \
+      .help = "Seconds from creation to deletion; 0 for never." },                                 \
     { .name = "idleTimeout", .type = FIELD_INTEGER, .most = 1e9,                                   \
-      .help = "Seconds without calls, jobs or streams until it is stopped; 0 for never." },        \
+      .help = "Seconds without calls, jobs or streams to a stop; 0 for never." },                  \
     { .name = "history", .type = FIELD_FLAG, .help = "false turns undo off." },                    \
     { .name = "checkpoints", .type = FIELD_FLAG,                                                   \
       .help = "Each call that changes files leaves a snapshot." },                                 \
     { .name = "maxCheckpoints", .type = FIELD_INTEGER, .least = 1, .most = 1000,                   \
-      .help = "How many of those are kept. Default: 50." }
+      .help = "How many are kept. Default: 50." }
 
 #define SETTING_ARGUMENTS                                                                          \
     { .name = "image", .type = FIELD_NAME, .help = "Its base image." },                            \

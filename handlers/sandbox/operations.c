@@ -11,7 +11,7 @@ worker_handler sandbox_create, sandbox_list, sandbox_get, sandbox_update, sandbo
 
 #define IDEMPOTENCY_ARGUMENT                                                                       \
     { .name = "idempotencyKey", .header = "Idempotency-Key", .most = 255,                          \
-      .help = "A repeat with the same key gives the same sandbox." }
+      .help = "A repeat gives the same sandbox." }
 
 #define ATTACHMENT_RESULT                                                                          \
     { .name = "name", .required = true },                                                          \
@@ -74,9 +74,9 @@ const struct operation sandbox_operations[] = {
             IDEMPOTENCY_ARGUMENT,
             NETWORK_ARGUMENT("Default: the snapshot's, or all that the tenant allows."),
             { .name = "mounts", .type = FIELD_WORDS,
-              .help = "For the operator over REST: the server's folders, as NAME or NAME:ro." },
+              .help = "Operator over REST only: host folders, as NAME or NAME:ro." },
             { .name = "devices", .type = FIELD_WORDS,
-              .help = "For the operator over REST: the server's devices, by name." },
+              .help = "Likewise: host devices, by name." },
             SETTING_ARGUMENTS),
         .result = sandbox_fields,
         .tool = true,
@@ -212,15 +212,15 @@ const struct operation sandbox_operations[] = {
     {
         .name = "sandbox_fork",
         .title = "Fork a sandbox",
-        .help = "Create a copy of a sandbox, with its files and settings, to try something in.",
+        .help = "Copy a sandbox's files and settings, to try something in.",
         .arguments = FIELDS(
             SANDBOX_ARGUMENT,
-            { .name = "name", .type = FIELD_NAME, .help = "Your name for the fork." },
+            { .name = "name", .type = FIELD_NAME, .help = "For the fork." },
             IDEMPOTENCY_ARGUMENT,
             NETWORK_ARGUMENT("Replaces the policy."),
             RUNTIME_ARGUMENT("The files are the same on both."),
             LIMIT_ARGUMENTS,
-            { .name = "env", .type = FIELD_ENV, .help = "More variables for every command." }),
+            { .name = "env", .type = FIELD_ENV, .help = "More variables." }),
         .result = sandbox_fields,
         .tool = true,
         .follows = "sandbox_create",
