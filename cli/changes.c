@@ -53,6 +53,19 @@ void print_changes(const json_t *result)
         puts("… and more");
 }
 
+void complain_of_paths(const json_t *result, const char *key, const char *heading)
+{
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(result, key), index, item) {
+        const char *path = json_get_text(item, "path") ?: "";
+        owned_mem char *message =
+            xformat("%s %s: %s", heading, text_after(path, WORKSPACE_MOUNT_PATH "/") ?: path,
+                    json_get_text(item, "reason") ?: "");
+        complain(message);
+    }
+}
+
 /* Controls are shown as less shows them. */
 static void print_visibly(const char *bytes, size_t size)
 {

@@ -9,6 +9,8 @@
 void print_change(const char *kind, const char *path, bool is_folder, const char *note);
 /* The `changes` of a result, and whether there were more. */
 void print_changes(const json_t *result);
+/* To standard error: a line for each {path, reason} in the list `key` of a result. */
+void complain_of_paths(const json_t *result, const char *key, const char *heading);
 
 /* From where `patch` stands. A person gets colour and no control characters, and a file every byte.
  */

@@ -25,8 +25,7 @@ void output_begin(const json_t *options)
 static void wait_for_pager(void)
 {
     close(STDOUT_FILENO);
-    while (waitpid(pager, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    waitpid(pager, NULL, 0);
     pager = 0;
 }
 

@@ -84,7 +84,9 @@ static int restore(const struct management *management, json_t **result, struct 
         return 0;
     }
 
-    printf("What it replaced is saved as %s.\n", json_get_text(sandbox, "previousSnapshot"));
+    if (json_get_text(sandbox, "previousSnapshot"))
+        printf("What it replaced is saved as %s.\n", json_get_text(sandbox, "previousSnapshot"));
+    complain_of_paths(sandbox, "notRestored", "could not bring back");
     if (json_get_text(sandbox, "message"))
         complain(json_get_text(sandbox, "message"));
     return 0;

@@ -3,7 +3,6 @@
 #include "cli/history/selection.h"
 #include "cli/pager.h"
 #include "lib/text.h"
-#include "proto/attachments.h"
 
 #define EXIT_CONFLICT 4
 
@@ -28,19 +27,6 @@ static int call_or_list_conflicts(const struct selection *selection, const char 
     json_set_flag(arguments, "dryRun", true);
     selection_call(selection, tool, arguments, result, &ignored);
     return json_array_size(json_object_get(*result, "conflicts")) > 0 ? 0 : status;
-}
-
-static void complain_of_paths(const json_t *result, const char *key, const char *heading)
-{
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(result, key), index, item) {
-        const char *path = json_get_text(item, "path") ?: "";
-        owned_mem char *message =
-            xformat("%s %s: %s", heading, text_after(path, WORKSPACE_MOUNT_PATH "/") ?: path,
-                    json_get_text(item, "reason") ?: "");
-        complain(message);
-    }
 }
 
 static void print_outcome(const json_t *result, const char *done, bool is_dry_run)

@@ -194,11 +194,12 @@ describe('the history on the command line', () => {
     assert.equal(await files(), 'a:1 b:1');
     assert.equal(await sh(`hutch diff ${first}`), '');
 
-    await change('mkdir node_modules; touch node_modules/x');
+    const installed = await change('mkdir node_modules; touch node_modules/x');
     await change('rm -r node_modules a');
     const partly = await run('hutch undo');
     assert.equal(partly.status, 3);
     assert.match(partly.stderr, /could not bring back node_modules/);
+    assert.match((await run(`hutch snapshot restore ${installed}`)).stderr, /back node_modules/);
     assert.equal(await files(), 'a:1 b:1');
   });
 
@@ -245,6 +246,10 @@ describe('the history on the command line', () => {
     const { sh, run } = await person();
     await sh('hutch create plain --no-history; hutch exec -s plain touch a');
     assert.match((await run('hutch history -s plain')).stderr, /History is off/);
+    await server.ok('PATCH', '/v1/tenants/default', { sandboxDefaults: { history: false } });
+    const byDefault = JSON.parse(await sh('hutch create --json'));
+    await server.ok('PATCH', '/v1/tenants/default', { sandboxDefaults: {} });
+    assert.equal(byDefault.history, false);
     for (const command of ['diff', 'undo']) {
       const { status, stderr } = await run(`hutch ${command} -s plain`);
       assert.notEqual(status, 0);
