@@ -25,10 +25,11 @@ struct step_version {
 
 enum step_flags {
     STEP_CONTENT = 1,
-    STEP_ANY_FILE = 2,  /* a job keeps writing it, so any file there counts as expected */
-    STEP_GENERATED = 4, /* the folder goes with all that it holds */
-    STEP_MOVE_FROM = 8, /* the folder goes to another step's path */
-    STEP_MOVE_TO = 16,  /* it comes from step number `source` */
+    STEP_ANY_FILE = 2,   /* a job keeps writing it, so any file there counts as expected */
+    STEP_GENERATED = 4,  /* the folder goes with all that it holds */
+    STEP_MOVE_FROM = 8,  /* the folder goes to another step's path */
+    STEP_MOVE_TO = 16,   /* it comes from step number `source` */
+    STEP_PROTECTED = 32, /* under gVisor, a guest would learn of `protect` only by writing */
 };
 
 /* The path follows, relative to /workspace, with NULs up to the next multiple of 8 bytes. */

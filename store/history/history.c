@@ -191,6 +191,22 @@ int history_changes_since_origin(struct history *history, const json_t *paths,
     return visit_net_changes(history, rows, &(struct walk){ paths, false, visit, context }, err);
 }
 
+int history_change_of(struct history *history, int64_t number, const char *path,
+                      struct history_change *change, struct error *err)
+{
+    owned_query sqlite3_stmt *row = store_query(
+        history, "SELECT before, after, by_host FROM changes WHERE entry = ?1 AND path = ?2", "it",
+        number, path);
+    if (!store_next(history, row))
+        return store_check(history, err);
+
+    *change = (struct history_change){ path, column_version(row, 0), column_version(row, 1),
+                                       sqlite3_column_int(row, 2) };
+    check_content(history, &change->before);
+    check_content(history, &change->after);
+    return store_check(history, err) ?: 1;
+}
+
 int history_current(struct history *history, const char *path, struct saved_version *version,
                     struct error *err)
 {

@@ -104,6 +104,10 @@ int history_current(struct history *history, const char *path, struct saved_vers
 int history_last_change(struct history *history, const char *path, int64_t number, bool by_host,
                         struct history_entry *entry, struct error *err);
 
+/* What entry `number` did to one path, which `change` borrows. Returns 0 if it did nothing. */
+int history_change_of(struct history *history, int64_t number, const char *path,
+                      struct history_change *change, struct error *err);
+
 /* Gets content in order, in pieces of at most CONTENT_CHUNK_SIZE. */
 typedef int content_sink(const void *bytes, size_t size, void *context, struct error *err);
 #define CONTENT_CHUNK_SIZE (256 * KIB)

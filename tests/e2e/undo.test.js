@@ -46,6 +46,15 @@ describe('undo', () => {
     assert.equal(await survey(box), changed);
   });
 
+  it('brings back thousands of files, and keeps its answer short', async () => {
+    const box = await server.sandbox();
+    await step(box, 'mkdir many; cd many; seq 5100 | split -l1 -a4');
+    await step(box, 'rm -r many');
+    const { changes, truncated } = await undo(box);
+    assert.deepEqual([changes.length, truncated], [5000, true]);
+    assert.equal(await box.sh('cat many/* | cksum'), await box.sh('seq 5100 | cksum'));
+  });
+
   it('goes back entry by entry, and says when it cannot', async () => {
     const box = await server.sandbox();
     await box.refuses('workspace_undo', {}, 404, /no checkpoints|no change to undo/);
@@ -162,11 +171,10 @@ describe('undo', () => {
   it('passes over a growing log, and ends no process [rootless] [gvisor]', async () => {
     const box = await server.sandbox();
     const first = await step(box, 'mkdir src; echo a >src/a; echo start >dev.log');
-    const command = `exec >>dev.log; ${awaitFile('/tmp/go')}; echo during; touch /tmp/wrote
-      for i in $(seq 6000); do sleep 0.1; [ ! -e /tmp/more ] || echo line; done`;
+    const command = 'exec >>dev.log; for i in $(seq 6000); do sleep 0.1; echo line; done';
     const { id } = await box.tool('shell_background', { command });
-    const checkpoint = await step(box, `rm -r src; touch /tmp/go; ${awaitFile('/tmp/wrote')}`);
-    await box.tool('shell_background', { command: 'sleep 1; touch /tmp/more' });
+    const grow = 'n=$(wc -l <dev.log); while [ $(wc -l <dev.log) = $n ]; do sleep 0.02; done';
+    const checkpoint = await step(box, `rm -r src; ${grow}`);
     await until(async () => (await box.ok('GET', '/v1/history')).entries[0].id !== checkpoint);
 
     const result = await undo(box);
@@ -299,8 +307,8 @@ describe('a restore on a nearly full disk', () => {
     const { server, volume } = await serverOnVolume(t, settings);
     const box = await server.sandbox();
     const first = await step(box, 'echo start >old.log; echo a >a');
-    const command = `${inSandbox} exec 3>>old.log 4>new.log; head -c 50M /dev/urandom >&3
-      head -c 50M /dev/urandom >&4; rm a; touch /tmp/done; sleep 600`;
+    const command = `${inSandbox} exec 3>>old.log 4>new.log; yes | head -c 50M >&3
+      yes | head -c 50M >&4; rm a; touch /tmp/done; sleep 600`;
     const { id } = await box.tool('shell_background', { command });
     await box.sh(awaitFile('/tmp/done'));
     await box.tool('snapshot_diff', { from: first });
@@ -310,5 +318,24 @@ describe('a restore on a nearly full disk', () => {
     assert.equal(await box.sh('cat *'), 'a\nstart');
     await until(() => volume.free() > 90 * MiB);
     assert.equal((await box.tool('shell_check', { id })).status, 'running');
+  });
+
+  it('works below the reserve, and in a sandbox that is over its limit', async (t) => {
+    const settings = { kind: 'ext4', size: 256 * MiB, reserve: 32 * MiB };
+    const { server, volume } = await serverOnVolume(t, settings);
+    const small = await server.sandbox({ disk: '16m' });
+    const fits = await step(small, 'echo a >a');
+    await small.exec(`${inSandbox} rm a; for n in 1 2 3; do yes | head -c 7M >$n; done`);
+    await restore(small, fits);
+    assert.equal(await small.sh('cat *'), 'a');
+
+    const box = await server.sandbox();
+    const first = await step(box, 'echo a >a');
+    await step(box, `${inSandbox} yes | head -c 40M >log`);
+    await box.tool('snapshot_diff', { from: first });
+    volume.leaveFree(28 * MiB);
+    await box.exec('rm a; echo more >>log');
+    await restore(box, first);
+    assert.equal(await box.sh('cat *'), 'a');
   });
 });

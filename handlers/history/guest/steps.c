@@ -2,6 +2,7 @@
 
 #include <nettle/sha2.h>
 
+#include "guest/journal/mounts.h"
 #include "lib/pathname.h"
 #include "lib/tree.h"
 
@@ -120,9 +121,11 @@ bool file_step_is_unchanged(const struct file_step *step, int folder)
            !memcmp(&info.st_mtim, &step->mtime, sizeof(step->mtime));
 }
 
-static bool is_read_only(int folder, const char *name)
+/* The table of mounts also knows a protected file in a writable folder. */
+static bool is_read_only(const struct file_step *step, int folder)
 {
-    return faccessat(folder, name, W_OK, 0) < 0 && errno == EROFS;
+    return (step->order->flags & STEP_PROTECTED) || mounts_kind(step->path) == MOUNT_READ_ONLY ||
+           (!S_ISDIR(step->mode) && faccessat(folder, ".", W_OK, 0) < 0 && errno == EROFS);
 }
 
 /* Whether other steps remove all that is in the folder. */
@@ -172,8 +175,7 @@ static enum refusal check_step(const struct file_steps *steps, struct file_step 
     if (folder < 0)
         return check_folder_comes(steps, step);
 
-    /* A protected file is a mount of its own, in a folder that can be written. */
-    if (is_read_only(folder, step->mode && !S_ISLNK(step->mode) ? step->name : "."))
+    if (is_read_only(step, folder))
         return REFUSAL_READ_ONLY;
     if (S_ISDIR(step->mode) && order->wanted.mode && !S_ISDIR(order->wanted.mode) &&
         !will_be_empty(steps, step, folder))

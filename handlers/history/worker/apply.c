@@ -1,14 +1,16 @@
 /* Merges what a fork has changed into the call's sandbox. */
 #include "core/auth/sandbox_access.h"
+#include "core/cluster.h"
 #include "core/history/save.h"
 #include "core/sandbox/agents.h"
 #include "core/sandbox/bounds.h"
-#include "core/sandbox/lifecycle.h"
 #include "core/sandbox/pins.h"
 #include "handlers/history/worker/rewrite.h"
 #include "handlers/history/worker/scope.h"
 #include "handlers/history/worker/timeline.h"
+#include "lib/random.h"
 #include "lib/text.h"
+#include "proto/node.h"
 #include "proto/supervisor.h"
 
 worker_handler workspace_apply;
@@ -66,6 +68,23 @@ static int find_fork(const struct call *call, struct sandbox *fork, struct error
     if (!fork->settings.snapshot)
         return error_set(err, EINVAL, "\"%s\" is no fork; sandbox_fork makes one", fork->name);
     return check_restrictions(call, fork, err);
+}
+
+/* The store of a fork on another node is copied. The copy has no name once it is open. */
+static int open_fork_history(const struct sandbox *fork, struct history **history,
+                             struct error *err)
+{
+    if (node_holds(fork->row) || !fork->settings.history)
+        return scope_open_history(fork, history, err);
+
+    /* What a crash leaves under such a name is removed as a deleted sandbox's store. */
+    char name[SANDBOX_ID_SIZE];
+    random_name(name, sizeof(name), SANDBOX_ID_PREFIX);
+    if (cluster->fetch_history(fork, name, err) < 0)
+        return err->code == ENOENT ? error_internal(err, "apply") : error_result(err);
+    int status = history_open(name, history, err);
+    history_delete(name);
+    return status;
 }
 
 /* A repository comes whole or not at all, and none of its files is merged. */
@@ -179,7 +198,7 @@ int workspace_apply(struct call *call, json_t *result, struct error *err)
     if (find_fork(call, &apply.fork, err) < 0)
         return error_result(err);
 
-    int status = scope_open_history(&apply.fork, &apply.history, err);
+    int status = open_fork_history(&apply.fork, &apply.history, err);
     if (status == -ENOENT) {
         json_object_set_new(result, "changes", json_array());
         json_add_message(result, "The history of \"%s\" has no change.", apply.fork.name);

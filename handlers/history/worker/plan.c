@@ -304,26 +304,9 @@ int plan_merge(struct plan *plan, const char *path, const struct saved_version *
     return 0;
 }
 
-static int take_first(const struct history_change *change, void *context, struct error *err)
-{
-    (void)err;
-    struct history_change *found = context;
-    if (text_equal(change->path, found->path))
-        *found =
-            (struct history_change){ found->path, change->before, change->after, change->by_host };
-    return 1;
-}
-
 int plan_last_change(const struct plan *plan, const char *path, int64_t number, bool by_host,
                      struct history_entry *entry, struct history_change *change, struct error *err)
 {
     int found = history_last_change(plan->history, path, number, by_host, entry, err);
-    if (found <= 0)
-        return found;
-
-    *change = (struct history_change){ .path = path };
-    json_auto_t *paths = json_pack("[o]", json_string_nocheck(path));
-    int status = history_changes(plan->history, entry->number - 1, entry->number, paths, take_first,
-                                 change, err);
-    return status < 0 ? status : 1;
+    return found <= 0 ? found : history_change_of(plan->history, entry->number, path, change, err);
 }

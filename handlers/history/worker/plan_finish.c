@@ -150,7 +150,7 @@ static int brings_back(const struct plan *plan, const struct plan_step *step, st
     if (step->now.mode || plan->source != plan->history)
         return 0;
     owned_entry struct history_entry entry = { 0 };
-    struct history_change last;
+    struct history_change last = { 0 };
     int found = plan_last_change(plan, step->path, 0, false, &entry, &last, err);
     return found <= 0 ? found : versions_have_same_content(&last.before, &step->wanted);
 }

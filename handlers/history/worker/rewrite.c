@@ -38,14 +38,15 @@ static struct step_version step_version_of(const struct saved_version *saved)
     return version;
 }
 
-static void add_step(struct buffer *into, const struct plan_step *step)
+static void add_step(struct buffer *into, const struct plan_step *step, const json_t *protect)
 {
     static const char padding[8];
     size_t length = strlen(step->path);
+    owned_mem char *absolute = xformat(WORKSPACE "/%s", step->path);
     const struct rewrite_step order = {
         .expected = step_version_of(&step->now),
         .wanted = step_version_of(&step->wanted),
-        .flags = step->flags,
+        .flags = step->flags | (scope_named_length(protect, absolute) ? STEP_PROTECTED : 0),
         .source = (uint32_t)step->source,
         .path_size = roundup(length + 1, sizeof(padding)),
     };
@@ -116,7 +117,7 @@ static int ask_guest(struct call *call, struct attempt *attempt, struct error *e
 {
     owned_buffer struct buffer steps = { 0 };
     for (size_t i = 0; i < attempt->plan.count; i++)
-        add_step(&steps, &attempt->plan.steps[i]);
+        add_step(&steps, &attempt->plan.steps[i], call->sandbox.settings.protect);
     json_auto_t *arguments = json_pack("{sI sb sb}", "size", (json_int_t)steps.size, "partly",
                                        attempt->partly, "onlyCheck", attempt->only_check);
 

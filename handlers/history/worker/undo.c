@@ -136,7 +136,7 @@ static int undo_log(struct undo *undo, const struct history_change *change, stru
     if (!S_ISREG(change->after.mode))
         return 0;
     owned_entry struct history_entry later = { 0 };
-    struct history_change last;
+    struct history_change last = { 0 };
     int found =
         plan_last_change(undo->plan, change->path, undo->entry.number, false, &later, &last, err);
     if (found <= 0 || last.by_host || !entry_is_growing_log(&later))

@@ -92,6 +92,23 @@ describe('moving between nodes', () => {
     assert.equal(await (await first.sandbox({ snapshot: id })).sh('cat file'), '3');
   });
 
+  it('applies a fork that is on another node, and keeps no copy of its history', async () => {
+    const box = await farSandbox(cluster);
+    await box.sh('seq 20 >file');
+    const fork = await awayFrom(box.home, () => box.ok('POST', `/v1/sandboxes/${box.id}/fork`));
+    assert.notEqual(fork.node, box.home.name);
+    const other = first.carrying({ key: first.key, pinned: fork.id });
+    const apply = async () => (await box.tool('workspace_apply', { from: fork.id })).changes.length;
+    assert.equal(await apply(), 0);
+
+    await other.sh('sed -i 2s/.*/far/ file; echo new >new');
+    await box.sh('sed -i 18s/.*/near/ file');
+    assert.equal(await apply(), 2);
+    assert.equal(await box.sh('sed -n "2p;18p" file; cat new; rm new'), 'far\nnear\nnew');
+    assert.equal(await apply(), 0);
+    assert.ok(folders(box.home, 'history').every((name) => name.startsWith(box.id)));
+  });
+
   it('drains a node of its sandboxes in any state, and of its snapshots', async () => {
     const node = cluster.nodes[1];
     const boxes = [];
