@@ -14,8 +14,8 @@ export function seeded(seed) {
   return { below, pick: (items) => items[below(items.length)] };
 }
 
-export async function applyAndRead(box, steps = []) {
-  const command = `python3 -IS -c "$PROGRAM" ${ROOTS.join(' ')}`;
+export async function applyAndRead(box, steps = [], roots = ROOTS) {
+  const command = `python3 -IS -c "$PROGRAM" ${roots.join(' ')}`;
   const more = { env: { PROGRAM: program }, stdin: JSON.stringify(steps) };
   return JSON.parse(await box.sh(command, more));
 }
@@ -76,7 +76,7 @@ export function randomSteps(tree, random, count) {
   });
 }
 
-function expectedChanges(before, after) {
+export function expectedChanges(before, after) {
   const text = (entry) => JSON.stringify(entry, ['type', 'mode', 'owner', 'text', 'note']);
   const kind = (path) => (!before[path] ? 'added' : after[path] ? 'modified' : 'deleted');
   return Object.keys({ ...before, ...after })
