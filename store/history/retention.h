@@ -17,7 +17,7 @@ bool history_is_pinned(const char *sandbox, const char *snapshot);
 
 /*
  * For a full disk: drops contents until about `bytes` have gone back to the file system, and
- * returns how many did, which is 0 while the history is being saved. Old versions go first, the
+ * returns how many did, which is 0 if a save keeps the history busy. Old versions go first, the
  * largest first, and then the copies of files that still exist. What a path was before its first
  * change or at a pin stays. So do the entries, which say what they have lost.
  */

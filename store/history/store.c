@@ -32,7 +32,7 @@ static const char tables[] =
     "CREATE INDEX pins_by_entry ON pins (entry);"
     /* One row: struct save_state, and how things stood when retention last ran. */
     "CREATE TABLE state (cursor TEXT, started INTEGER, ignores_base INTEGER, open_entry INTEGER, "
-    "  promised INTEGER, kept_time INTEGER, kept_size INTEGER, "
+    "  promised INTEGER, size_limit INTEGER, kept_time INTEGER, kept_size INTEGER, "
     "  compactions INTEGER DEFAULT 0);"
     "INSERT INTO state (kept_time) VALUES (unixepoch());";
 

@@ -24,9 +24,9 @@ int history_writer_open(struct history_writer *writer, const char *sandbox, stru
     if (store_open(sandbox, true, &writer->history, err) < 0)
         return error_result(err);
 
-    owned_query sqlite3_stmt *row =
-        store_query(writer->history,
-                    "SELECT cursor, started, ignores_base, open_entry, promised FROM state", "");
+    owned_query sqlite3_stmt *row = store_query(
+        writer->history,
+        "SELECT cursor, started, ignores_base, open_entry, promised, size_limit FROM state", "");
     if (store_next(writer->history, row)) {
         writer->state = (struct save_state){
             .started = sqlite3_column_int(row, 1),
@@ -35,6 +35,7 @@ int history_writer_open(struct history_writer *writer, const char *sandbox, stru
             .promised = sqlite3_column_int64(row, 4),
         };
         snprintf(writer->state.cursor, sizeof(writer->state.cursor), "%s", column_text(row, 0));
+        writer->limit = MAX(writer->limit, (uint64_t)sqlite3_column_int64(row, 5));
     }
     return store_check(writer->history, err);
 }
@@ -50,9 +51,9 @@ int writer_commit(struct history_writer *writer, struct error *err)
     const struct save_state *state = &writer->state;
     store_run(writer->history,
               "UPDATE state SET cursor = ?1, started = ?2, ignores_base = ?3, open_entry = ?4, "
-              "promised = ?5",
-              "tiiii", state->cursor, (int64_t)state->started, (int64_t)state->ignores_base,
-              state->open_entry, state->promised);
+              "promised = ?5, size_limit = ?6",
+              "tiiiii", state->cursor, (int64_t)state->started, (int64_t)state->ignores_base,
+              state->open_entry, state->promised, (int64_t)writer->limit);
     store_commit(writer->history);
     writer->uncommitted = 0;
     return store_check(writer->history, err);
@@ -115,6 +116,7 @@ void writer_begin(struct history_writer *writer, struct author author)
     const struct save_state *state = &writer->state;
     writer->author = author;
     writer->has_trees = false;
+    writer->frames = 0;
     json_decref(writer->read_once);
     writer->read_once = json_object();
     bool is_promised =
@@ -151,8 +153,8 @@ int writer_check_room(struct history_writer *writer, struct error *err)
     uint64_t used = store_used(writer->history), available = store_disk_free();
     uint64_t reserve = space_reserve();
 
-    /* Rows go on into the reserve, since that is when a runaway file must be undone. */
-    if (available < reserve / 2 + DISK_FULL_BELOW)
+    /* A few rows may go into the reserve, since that is when a runaway file must be undone. */
+    if (available < (writer->frames++ > 0 ? reserve : 0) + 2 * DISK_FULL_BELOW)
         return error_set(err, ENOSPC, "the server's disk is full; its operator must make room");
     if (used > writer->limit)
         return error_set(err, ERROR_LIMIT_REACHED,

@@ -37,12 +37,14 @@ struct history_writer {
     /* Of the save that is under way. */
     struct author author;
     int64_t entry;
-    uint64_t room, uncommitted;
+    uint64_t room, uncommitted, frames;
     bool has_trees;
     json_t *read_once; /* by stamp: the hash of a large content, or null until that has come */
 };
 
-/* Makes the store if there is none. The caller holds history_lock() until history_writer_close().
+/*
+ * Makes the store if there is none. Its limit never falls, or an agent could flush it by lowering
+ * the sandbox's. The caller holds history_lock() until history_writer_close().
  */
 int history_writer_open(struct history_writer *writer, const char *sandbox, struct error *err);
 void history_writer_close(struct history_writer *writer);

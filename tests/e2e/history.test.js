@@ -342,7 +342,7 @@ describe('the history of a mounted project', () => {
   const at = projects.addAll(['shop', 'large']);
   const server = sharedServer(flagsFor('mount', asWorkspaces(at)));
 
-  it("starts before the agent's first change, and names the host's own [gvisor]", async () => {
+  it("starts before the agent's first change, and names the host's own", async () => {
     const box = await server.sandbox({ mounts: ['shop'] });
     assert.deepEqual(await changesBy(box, 'rm a.txt'), ['deleted a.txt']);
 

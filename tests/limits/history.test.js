@@ -48,6 +48,8 @@ describe('history', () => {
     assert.ok((await entryOf(box, last.checkpoint)).paths.every(({ notSaved }) => !notSaved));
     await eventually(async () => assert.ok((await historyOf(box)).size <= 32 * MIB));
 
+    await box.ok('PATCH', `/v1/sandboxes/${box.id}`, { disk: '8m' });
+    await box.sh('rm -r flood');
     await box.tool('workspace_undo', { checkpoint: removed.checkpoint });
     assert.equal(await box.sh('sha256sum notes'), sum);
   });

@@ -6,9 +6,9 @@
 #include "core/history/save.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/target.h"
+#include "handlers/history/worker/scope.h"
 #include "handlers/history/worker/timeline.h"
 #include "lib/clock.h"
-#include "lib/text.h"
 #include "proto/history_fields.h"
 #include "store/history/store.h"
 
@@ -32,31 +32,11 @@ static json_t *describe(const struct history_entry *entry)
     return shown;
 }
 
-/* As the store has them. NULL if there are none, or one is the whole workspace. */
-static json_t *relative_paths(const json_t *given)
-{
-    json_auto_t *paths = json_array();
-    for (size_t i = 0; i < json_array_size(given); i++) {
-        const char *path = json_text(json_array_get(given, i));
-        owned_mem char *parts = xformat("%s/", path);
-        owned_buffer struct buffer clean = { 0 };
-        char *rest = parts + (text_after(parts, "/workspace/") ? strlen("/workspace/") : 0);
-        for (const char *part; (part = strsep(&rest, "/"));) {
-            if (*part && !text_equal(part, "."))
-                buffer_printf(&clean, "%s%s", clean.size ? "/" : "", part);
-        }
-        if (clean.size == 0)
-            return NULL;
-        json_array_append_new(paths, json_string(clean.data));
-    }
-    return json_array_size(paths) > 0 ? json_incref(paths) : NULL;
-}
-
 static int add_entries(const struct call *call, struct history *history, json_t *result,
                        struct error *err)
 {
     const char *before = json_get_text(call->arguments, "before");
-    json_auto_t *paths = relative_paths(json_object_get(call->arguments, "paths"));
+    json_auto_t *paths = NULL;
     json_t *entries = json_object_get(result, "entries");
     size_t limit = MIN((size_t)json_get_integer(call->arguments, "limit"),
                        MIN(HISTORY_PAGE_LIMIT, call->client->budget / ENTRY_BYTES));
@@ -66,7 +46,8 @@ static int add_entries(const struct call *call, struct history *history, json_t 
         int found = timeline_find_last(history, paths, &entry, err);
         return found > 0 ? json_array_append_new(entries, describe(&entry)) : found;
     }
-    if (before && history_find(history, before, &entry, err) < 0)
+    if (scope_parse(json_object_get(call->arguments, "paths"), &paths, err) < 0 ||
+        (before && history_find(history, before, &entry, err) < 0))
         return error_result(err);
     for (;;) {
         int found = paths ? history_entry_touching(history, entry.number, paths, &entry, err)
