@@ -153,6 +153,15 @@ describe('undo', () => {
     await box.sh('[ z.o -nt /tmp/built ] && [ a.c -nt z.o ]');
   });
 
+  it('keeps the extended attributes of a file that it replaces', async () => {
+    const box = await server.sandbox();
+    await step(box, `echo 1 >a; python3 -c 'import os; os.setxattr("a", "user.tag", b"red")'`);
+    await step(box, 'echo 2 >a');
+    await undo(box);
+    const look = `cat a; python3 -c 'import os; print(os.getxattr("a", "user.tag").decode())'`;
+    assert.equal(await box.sh(look), '1\nred');
+  });
+
   it('leaves a repository whole', async () => {
     const box = await server.sandbox();
     const init = await step(box, `git init -q; echo a >a; git add a; ${GIT} commit -qm a`);

@@ -13,7 +13,7 @@ void atomic_write_abandon(struct atomic_write *writing)
     draft_end(&writing->draft);
 }
 
-static void copy_attributes(int from, int to)
+void atomic_write_copy_attributes(int from, int to)
 {
     char names[4 * KIB], value[4 * KIB];
     ssize_t total = flistxattr(from, names, sizeof(names));
@@ -43,7 +43,7 @@ int atomic_write_begin(struct atomic_write *writing, struct file_path *file, mod
         return path_error(file->path, err);
 
     if (old >= 0)
-        copy_attributes(old, writing->fd);
+        atomic_write_copy_attributes(old, writing->fd);
     if (mode == KEEP_MODE)
         mode = old >= 0 ? file->info.st_mode & ALLPERMS : 0644;
     writing->mode = mode;

@@ -36,3 +36,6 @@ int atomic_write(const struct task *task, struct file_path *file, mode_t mode, c
 
 /* Held across a read and the write that follows from it, so that parallel edits both survive. */
 pthread_mutex_t *edit_lock(const struct file_path *file);
+
+/* Gives a draft the extended attributes, such as an ACL, of the file that it will replace. */
+void atomic_write_copy_attributes(int from, int to);

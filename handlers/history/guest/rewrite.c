@@ -3,6 +3,7 @@
  * a kill leaves no file half written, and the same plan can be made again to finish the work.
  */
 #include "guest/limits.h"
+#include "handlers/file/guest/atomic_write.h"
 #include "handlers/file/guest/draft.h"
 #include "handlers/file/guest/path.h"
 #include "handlers/history/guest/steps.h"
@@ -227,7 +228,13 @@ static int fill_draft(struct rewrite *rewrite, struct file_step *step, const str
     }
 
     owned_fd int fd = create_draft(draft, NULL);
-    return (fd < 0 ? fail(step, err) : 0) ?: receive_content(rewrite, step, fd, NULL, err);
+    if (fd < 0)
+        return fail(step, err) ?: receive_content(rewrite, step, -1, NULL, err);
+
+    owned_fd int old = pathname_open(draft->dir, step->name, O_RDONLY | O_NONBLOCK, 0);
+    if (old >= 0)
+        atomic_write_copy_attributes(old, fd);
+    return receive_content(rewrite, step, fd, NULL, err);
 }
 
 static int put_in_place(struct file_step *step, const struct folder *folder,
