@@ -338,7 +338,7 @@ int journal_begin_call(struct journal_call *call, const struct task *task,
     }
 
     watches_read(note_event);
-    if (journal.calls)
+    if (journal.calls || authors_any())
         end_dormancy_if_need_be();
     if ((request == HISTORY_ON || request == HISTORY_NO_STORE) && needs_save(request))
         return error_set(err, ERROR_UNSAVED, "the workspace has changes that history lacks");
