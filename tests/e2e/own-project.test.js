@@ -85,6 +85,14 @@ describe("a person's own project", () => {
       assert.doesNotMatch(await told(query), /undo/);
   });
 
+  it('takes a commit with writable-git, and an undo brings a deleted .git back', async () => {
+    const box = await server.sandbox({ mounts: ['trusted'] });
+    assert.equal((await box.exec(commit)).exitCode, 0);
+    await box.sh('rm -rf .git');
+    await box.tool('workspace_undo');
+    assert.equal(asOwner(at.trusted, 'git fsck; git rev-list --count HEAD'), '2');
+  });
+
   it('refuses a commit, and says what to do instead', async (t) => {
     const client = await connect(t, server);
     for (const command of [commit, 'git add . 2>&1 | tail', 'git config a.b c'])

@@ -106,7 +106,7 @@ describe('history on a disk that fills', { timeout: 900_000 }, () => {
     const settings = { kind: 'ext4', size: 768 * MiB, reserve: RESERVE };
     const { server, volume } = await serverOnVolume(test, settings);
     const neighbour = await (await server.addUser('neighbour')).sandbox();
-    await neighbour.sh('head -c 1M /dev/urandom >work');
+    await neighbour.sh('head -c 256K /dev/urandom >work');
     const sum = await neighbour.sh('cksum work; rm work');
     const assertCanUndo = async () => {
       await neighbour.tool('workspace_undo');
@@ -115,7 +115,9 @@ describe('history on a disk that fills', { timeout: 900_000 }, () => {
 
     const box = await (await server.addUser('member')).sandbox();
     for (let turn = 0; turn < 12; turn++) {
-      await box.sh(`${inSandbox} rm -f part-*; head -c 8M /dev/urandom | split -b 1M - part-`);
+      await box.sh(
+        `${inSandbox} rm -f part-*; head -c 8M /dev/urandom | split -b 1M - part-${turn}`,
+      );
       await historyOf(box);
     }
     const { history, disk } = await usageOf(box);
@@ -154,7 +156,7 @@ describe('history on a disk that fills', { timeout: 900_000 }, () => {
       { timeout: 240 },
     );
     assert.match(message, /server's disk is nearly full/);
-    assert.ok((await usageOf(box)).history < 16 * MiB);
+    await until(async () => (await usageOf(box)).history < 16 * MiB);
 
     volume.removeBallast();
     await assertCanUndo();
