@@ -359,7 +359,12 @@ json_t *journal_end_call(struct journal_call *call)
         return NULL;
 
     hold_mutex(&mutex);
-    read_events_and_count_programs();
+    if (notify_tells_authors()) { /* which spares a call the look through /proc */
+        watches_read(note_event);
+        journal.programs_ran = authors_any();
+    } else {
+        read_events_and_count_programs();
+    }
     note_unwatched();
     end_dormancy_if_need_be();
     if (journal.warming)

@@ -1,6 +1,7 @@
 #include "guest/journal/notify.h"
 
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <sys/fanotify.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
@@ -23,6 +24,7 @@ _Static_assert(FOLDER_EVENTS == (FAN_CREATE | FAN_DELETE | FAN_MOVE | FAN_MODIFY
 #define HANDLE_LIMIT ((sizeof(struct watch_key) - 2) / 2)
 
 static int inotify = -1, fanotify = -1;
+static atomic_bool fell_back;
 static _Alignas(struct fanotify_event_metadata) char queued[32 * KIB];
 
 static struct watch_key key_of_watch(int watch)
@@ -94,8 +96,16 @@ static bool add_watch_at(int folder, const char *name, uint32_t events, struct w
 
 bool notify_add_folder(int folder, bool is_hosts, struct watch_key *key)
 {
-    return (is_hosts && fanotify >= 0 && add_mark(folder, key)) ||
-           add_watch_at(folder, ".", FOLDER_EVENTS, key);
+    if (is_hosts && fanotify >= 0 && add_mark(folder, key))
+        return true;
+    if (is_hosts)
+        fell_back = true;
+    return add_watch_at(folder, ".", FOLDER_EVENTS, key);
+}
+
+bool notify_tells_authors(void)
+{
+    return !fell_back;
 }
 
 /* A folder may have taken the name, and its watch must lose no events. */

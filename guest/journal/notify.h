@@ -23,6 +23,8 @@ void notify_open(struct pollfd queues[NOTIFY_QUEUES]);
 bool notify_add_root(struct watch_key *key);
 bool notify_add_folder(int folder, bool is_hosts, struct watch_key *key);
 bool notify_add_file(int folder, const char *name, struct watch_key *key);
+/* Whether each folder of the host's so far has got a watch that tells authors. */
+bool notify_tells_authors(void);
 /* Events may still come with that key. */
 void notify_remove(const char *key);
 
