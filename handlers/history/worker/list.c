@@ -42,12 +42,13 @@ static int add_entries(const struct call *call, struct history *history, json_t 
                        MIN(HISTORY_PAGE_LIMIT, call->client->budget / ENTRY_BYTES));
 
     owned_entry struct history_entry entry = { .number = HISTORY_END };
+    if (scope_parse(json_object_get(call->arguments, "paths"), &paths, err) < 0)
+        return error_result(err);
     if (json_get_flag(call->arguments, "last")) {
         int found = timeline_find_last(history, paths, &entry, err);
         return found > 0 ? json_array_append_new(entries, describe(&entry)) : found;
     }
-    if (scope_parse(json_object_get(call->arguments, "paths"), &paths, err) < 0 ||
-        (before && history_find(history, before, &entry, err) < 0))
+    if (before && history_find(history, before, &entry, err) < 0)
         return error_result(err);
     for (;;) {
         int found = paths ? history_entry_touching(history, entry.number, paths, &entry, err)
