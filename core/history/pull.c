@@ -79,7 +79,7 @@ static int receive(struct connection *connection, enum frame_kind kind, struct b
 
 static int receive_message(struct connection *connection, json_t **message, struct error *err)
 {
-    struct buffer body;
+    struct buffer body = { 0 };
     return receive(connection, FRAME_MESSAGE, &body, err)
                ?: frame_message_decode(body.data, body.size, message, err);
 }
@@ -90,7 +90,7 @@ static int receive_content(struct connection *connection, struct path_update *up
     struct history_writer *writer = connection->pull->writer;
     uint64_t planned = want == HISTORY_WANT_BASE ? update->before.size : update->after.size;
     owned_content struct content_writer content = content_begin(writer->history, &update->before);
-    struct buffer frame;
+    struct buffer frame = { 0 };
 
     for (uint64_t total = 0;;) {
         if (receive(connection, FRAME_DATA, &frame, err) < 0)
@@ -205,7 +205,7 @@ static int take_save(struct connection *connection, const json_t *head, struct e
                                           .goes_on = source == SOURCE_CALL && !has_ended,
                                           .lists_all = lists_all });
 
-    for (struct buffer frame;;) {
+    for (struct buffer frame = { 0 };;) {
         if (receive(connection, FRAME_DATA, &frame, err) < 0)
             return error_result(err);
         if (frame.size == 0)

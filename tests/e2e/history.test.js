@@ -72,6 +72,15 @@ describe('recording history', () => {
     );
   });
 
+  it('a call that fails after a change names its checkpoint', async () => {
+    const box = await server.sandbox();
+    const body = { path: `made/${'a'.repeat(300)}`, content: '' };
+    const { json } = await box.request('POST', '/v1/tools/file_write', { body });
+    const [entry] = await entriesOf(box);
+    assert.deepEqual(firstPaths(entry), ['added made']);
+    assert.match(json.message, new RegExp(`What it changed is checkpoint ${entry.id}`));
+  });
+
   it('a sandbox has a store from its first change until its deletion [postgres] [rootless]', async () => {
     const box = await server.sandbox();
     const files = () => fs.readdirSync(`${server.dir}/history`).filter((n) => n.startsWith(box.id));
@@ -376,4 +385,22 @@ it('a restart keeps each history, and removes one whose sandbox has gone [postgr
   assert.ok(!fs.existsSync(orphan));
   const next = await entryOf(box, (await box.exec('rm a')).checkpoint);
   assert.deepEqual([next.previous, firstPaths(next)], [checkpoint, ['deleted a']]);
+});
+
+it('a store that a power cut has set back finds what it lost', async (t) => {
+  const server = await ownServer(t).start();
+  const box = await server.sandbox();
+  const [store, older] = [storeOf(server, box), `${server.dir}/older.db`];
+  await box.sh('touch a');
+  await act(box, 'stop');
+  execFileSync('sqlite3', ['-cmd', '.timeout 60000', store, `.backup ${older}`]);
+  await box.sh('mv a b');
+  await act(box, 'stop');
+  await server.stop();
+  execFileSync('sqlite3', [store, `.restore ${older}`]);
+
+  box.url = (await server.start()).url;
+  await box.sh('rm b');
+  const changes = (await entriesOf(box)).map(firstPaths);
+  assert.deepEqual(changes, [['deleted b'], ['deleted a', 'added b'], ['added a'], []]);
 });

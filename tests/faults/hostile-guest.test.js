@@ -399,6 +399,7 @@ describe('a hostile guest', () => {
     scenario(
       'in an upload makes the client wait, and has none of it held',
       async (t, box, guest) => {
+        guest.changeTo({ guest_save: says(message({ result: {} })) });
         const body = Buffer.alloc(200 * MIB);
         const upload = box.request('PUT', '/v1/files/a', { body }).catch(({ code }) => ({ code }));
         await until(() => guest.asked.file_upload);
