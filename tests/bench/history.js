@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { Server } from '../support/server.js';
 import { median, report, time } from './support/figures.js';
 
-const patiently = { timeout: 900 };
+const patiently = { timeout: 300 };
 const FILL = `python3 - <<'END'
 import os
 for number in range(200000):
