@@ -7,7 +7,9 @@
  *     host    data frames of steps, in the order of their paths' bytes
  *     guest   the result, if that is all; or else {"head": {}}
  *     host    for each step with STEP_CONTENT, data frames of its bytes and an empty one
- *     guest   {"result": {done, refused: [{step, reason}]}}
+ *     guest   {"result": {done, refused: [{step, reason}], guessesAuthors}}
+ *
+ * `guessesAuthors` says that the kernel does not tell the host's changes from the sandbox's.
  */
 #pragma once
 

@@ -105,6 +105,7 @@ const struct operation history_operations[] = {
         .name = "guest_rewrite", /* see proto/rewrite.h */
         .result = FIELDS(
             { .name = "done", .type = FIELD_FLAG },
+            { .name = "guessesAuthors", .type = FIELD_FLAG },
             { .name = "refused", .type = FIELD_LIST, .fields = FIELDS(
                 { .name = "step", .type = FIELD_INTEGER },
                 { .name = "reason", .type = FIELD_INTEGER }) }),

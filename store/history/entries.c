@@ -123,9 +123,19 @@ void entries_merge(struct history *history, int64_t first, int64_t last)
               "by_host = max(by_host, excluded.by_host), appends = min(appends, excluded.appends)",
               "ii", first, last);
     store_run(history, "DELETE FROM changes WHERE entry >= ?1 AND entry < ?2", "ii", first, last);
+
+    /* Of the details, only the ids of the forks that were applied stay. A later apply needs them.
+     */
     store_run(history,
-              "UPDATE entries SET (merged, source, details) = (SELECT sum(merged), "
-              "iif(min(source) = max(source), min(source), 'mixed'), NULL "
+              "UPDATE entries SET details = (SELECT iif(count(*), json_object('mergedApplies', "
+              "json_group_object(fork, 1)), NULL) FROM (SELECT details ->> 'fork' AS fork FROM "
+              "entries WHERE number BETWEEN ?1 AND ?2 AND details ->> 'forkCheckpoint' NOT NULL "
+              "UNION SELECT key FROM entries, json_each(details, '$.mergedApplies') "
+              "WHERE number BETWEEN ?1 AND ?2)) WHERE number = ?2",
+              "ii", first, last);
+    store_run(history,
+              "UPDATE entries SET (merged, source) = (SELECT sum(merged), "
+              "iif(min(source) = max(source), min(source), 'mixed') "
               "FROM entries WHERE number BETWEEN ?1 AND ?2) WHERE number = ?2",
               "ii", first, last);
     store_run(history, "DELETE FROM entries WHERE number >= ?1 AND number < ?2", "ii", first, last);

@@ -11,6 +11,8 @@
 #include "store/history/store.h"
 
 #define COMMIT_BYTES (32 * MIB)
+/* What one save may add below the disk's reserve: the rows of some 10,000 changes. */
+#define RESERVE_BYTES (4 * MIB)
 /* A file of this size is fetched once in a save, however many names it has. */
 #define READ_ONCE_SIZE (64 * KIB)
 #define READ_ONCE_LIMIT 16384
@@ -116,7 +118,7 @@ void writer_begin(struct history_writer *writer, struct author author)
     const struct save_state *state = &writer->state;
     writer->author = author;
     writer->has_trees = false;
-    writer->frames = 0;
+    writer->used_at_first = 0;
     json_decref(writer->read_once);
     writer->read_once = json_object();
     bool is_promised =
@@ -153,8 +155,10 @@ int writer_check_room(struct history_writer *writer, struct error *err)
     uint64_t used = store_used(writer->history), available = store_disk_free();
     uint64_t reserve = space_reserve();
 
-    /* A few rows may go into the reserve, since that is when a runaway file must be undone. */
-    if (available < (writer->frames++ > 0 ? reserve : 0) + 2 * DISK_FULL_BELOW)
+    /* Rows may go into the reserve, since that is when a runaway file must be undone. */
+    writer->used_at_first = writer->used_at_first ?: used;
+    if (available <
+        (used > writer->used_at_first + RESERVE_BYTES ? reserve : 0) + 2 * DISK_FULL_BELOW)
         return error_set(err, ENOSPC, "the server's disk is full; its operator must make room");
     if (used > writer->limit)
         return error_set(err, ERROR_LIMIT_REACHED,

@@ -37,7 +37,8 @@ struct history_writer {
     /* Of the save that is under way. */
     struct author author;
     int64_t entry;
-    uint64_t room, uncommitted, frames;
+    uint64_t room, uncommitted;
+    uint64_t used_at_first; /* the store's size at the first frame, or 0 */
     bool has_trees;
     json_t *read_once; /* by stamp: the hash of a large content, or null until that has come */
 };

@@ -1,11 +1,14 @@
 // workspace_apply: try things in forks, and keep one.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { after, describe, it } from 'node:test';
+import { storeOf, storeSql } from '../support/history.js';
 import { connect } from '../support/mcp.js';
 import { Projects, asOwner, commit } from '../support/project.js';
 import { sharedServer } from '../support/server.js';
 import { fork } from '../support/snapshots.js';
 import { GIT, apply, named, restore, rows, step, survey, undo } from '../support/undo.js';
+import { until } from '../support/wait.js';
 
 describe('workspace_apply', () => {
   const projects = new Projects();
@@ -59,6 +62,35 @@ describe('workspace_apply', () => {
         assert.equal(await box.sh('cat b'), word);
         await takeBack();
       }
+    }
+  });
+
+  it('needs `paths` once the last apply has been thinned out of either history', async () => {
+    // All entries become ancient, and the start that follows makes retention run.
+    async function thin(box) {
+      await box.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+      const script = `UPDATE entries SET time = number; UPDATE state SET kept_time = 0;
+        INSERT INTO entries (id, time, source) SELECT 'ck_' || lower(hex(randomblob(6))),
+        unixepoch() * 1000000, 'job' FROM generate_series(1, 100)`;
+      execFileSync('sqlite3', ['-cmd', '.timeout 60000', storeOf(server, box), script]);
+      await box.sh('true');
+      await until(() => storeSql(server, box, 'SELECT kept_time FROM state') > 0);
+    }
+
+    for (const side of ['box', 'child']) {
+      const box = await original();
+      const child = await fork(box);
+      await step(child, 'touch unwanted');
+      await apply(box, child);
+      await step(box, 'rm unwanted');
+      await step(child, 'touch wanted');
+      for (let round = 0; round < 2; round++) {
+        await thin({ box, child }[side]);
+        await box.refuses('workspace_apply', { from: child.id }, 409, /too old.*`paths`/);
+      }
+      assert.deepEqual(rows(await apply(box, child, { paths: ['wanted'] })), ['added wanted']);
+      assert.deepEqual(rows(await apply(box, child, { paths: ['.'] })), ['added unwanted']);
+      assert.deepEqual((await apply(box, child)).changes, []);
     }
   });
 

@@ -142,6 +142,15 @@ describe('undo', () => {
     assert.equal(await box.sh('ls app'), 'a\nlib');
   });
 
+  it('brings back what a folder held before it got the marker of a generated one', async () => {
+    const box = await server.sandbox();
+    await step(box, 'mkdir work; echo a >work/a');
+    await box.sh('touch work/pyvenv.cfg');
+    await step(box, 'rm -r work');
+    assert.deepEqual(named((await undo(box)).notRestored), ['work']);
+    assert.equal(await box.sh('cat work/a'), 'a');
+  });
+
   it('makes changed files look new, and keeps the time of one that only comes back', async () => {
     const box = await server.sandbox();
     await step(box, 'echo 1 >a.c; echo 1 >z.o; touch -d 2001-01-01 z.o; touch -d 2002-01-01 a.c');
@@ -277,6 +286,7 @@ describe('undo in a mounted project', () => {
   after(() => projects.remove());
   const files = { 'src/a': 'a\n', 'src/b': 'b\n', 'src/c': 'c\n' };
   const at = { whole: projects.add('whole', files), shared: projects.add('shared', files) };
+  for (const name of ['unsaved', 'unseen']) at[name] = projects.add(name, files);
   const server = sharedServer(
     flagsFor('mount', { ...asWorkspaces(at), whole: `${at.whole}:/workspace:writable-git` }),
   );
@@ -289,6 +299,38 @@ describe('undo in a mounted project', () => {
     await step(box, 'rm -rf src .git');
     await undo(box);
     assert.equal(asOwner(at.whole, SURVEY), before);
+  });
+
+  it('destroys nothing that the history has no copy of', async () => {
+    const box = await server.sandbox({ mounts: ['unsaved'] });
+    const first = await step(box, 'touch mark');
+    await step(box, 'mkdir -p new/.cache; touch new/a; truncate -s 600M huge src/a');
+    asOwner(at.unsaved, 'echo mine >new/.cache/notes');
+
+    for (const takeBack of [() => undo(box), () => restore(box, first)]) {
+      const { notRestored, message } = await takeBack();
+      assert.deepEqual(named(notRestored).sort(), ['huge', 'new', 'new/.cache', 'src/a']);
+      assert.equal(message, undefined);
+      const look = 'cat new/.cache/notes; ls new; find huge src/a -size 600M';
+      assert.equal(asOwner(at.unsaved, look), 'mine\nhuge\nsrc/a');
+    }
+
+    await step(box, 'mv new renamed');
+    assert.equal((await undo(box)).notRestored, undefined);
+    assert.equal(asOwner(at.unsaved, 'cat new/.cache/notes'), 'mine');
+  });
+
+  it('keeps an edit of which the kernel told nothing', async (t) => {
+    const box = await server.sandbox({ mounts: ['unseen'] });
+    const first = await step(box, 'touch mark');
+    await step(box, 'echo agent >src/a');
+    const outside = `${at.unseen}-link`;
+    t.after(() => fs.rmSync(outside, { force: true }));
+    fs.linkSync(`${at.unseen}/src/a`, outside);
+    fs.writeFileSync(outside, 'mine\n');
+
+    assert.deepEqual(named((await restore(box, first)).notRestored), ['src/a']);
+    assert.equal(asOwner(at.unseen, 'cat src/a'), 'mine');
   });
 
   it('never overwrites what the person has changed', async () => {
@@ -327,6 +369,20 @@ describe('a restore on a nearly full disk', () => {
     assert.equal(await box.sh('cat *'), 'a\nstart');
     await until(() => volume.free() > 90 * MiB);
     assert.equal((await box.tool('shell_check', { id })).status, 'running');
+  });
+
+  it('works with most of the reserve gone, and thousands of unsaved changes', async (t) => {
+    const settings = { kind: 'ext4', size: 256 * MiB, reserve: 100 * MiB };
+    const { server, volume } = await serverOnVolume(t, settings);
+    const box = await server.sandbox();
+    const first = await step(box, 'mkdir many; cd many; seq -f %060g 4000 | xargs touch');
+    await step(box, `${inSandbox} yes | head -c 50M >log`);
+    await box.tool('snapshot_diff', { from: first });
+    volume.leaveFree(30 * MiB);
+    await box.exec('rm -r many');
+
+    await restore(box, first);
+    assert.equal(await box.sh('ls; ls many | wc -l'), 'many\n4000');
   });
 
   it('works below the reserve, and in a sandbox that is over its limit', async (t) => {

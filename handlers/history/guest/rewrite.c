@@ -2,6 +2,7 @@
  * Carries out the steps of an undo, a restore or an apply. Each path changes in one system call, so
  * a kill leaves no file half written, and the same plan can be made again to finish the work.
  */
+#include "guest/journal/notify.h"
 #include "guest/limits.h"
 #include "handlers/file/guest/atomic_write.h"
 #include "handlers/file/guest/draft.h"
@@ -353,6 +354,7 @@ int guest_rewrite(struct task *task, json_t *result, struct error *err)
         return error_result(err);
 
     json_set_flag(result, "done", goes_on);
+    json_set_flag(result, "guessesAuthors", !notify_tells_authors());
     json_object_set_new(result, "refused", list_refusals(&rewrite.steps));
     return 0;
 }

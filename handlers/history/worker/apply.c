@@ -139,6 +139,18 @@ static void settle_repositories(struct apply *apply)
     }
 }
 
+/* To start from the fork's origin unasked would bring back what has been deleted here since. */
+static int refuse_forgotten(const struct apply *apply, struct error *err)
+{
+    if (apply->request.paths)
+        return 0;
+    return error_set(
+        err, EEXIST,
+        "the last apply of \"%s\" is too old for the history to tell what is new; name "
+        "the files in `paths`, where \".\" takes all that the fork has ever changed",
+        apply->fork.name);
+}
+
 /* Returns 1 with the fork's checkpoint that was last applied, unless that has been taken back. */
 static int find_applied(struct apply *apply, struct history_entry *applied, struct error *err)
 {
@@ -148,7 +160,11 @@ static int find_applied(struct apply *apply, struct history_entry *applied, stru
         const json_t *details = timeline.entry.details;
         const char *id = json_get_text(details, "forkCheckpoint");
         if (id && text_equal(json_get_text(details, "fork"), apply->fork.id))
-            return history_find(apply->history, id, applied, err) == 0;
+            return history_find(apply->history, id, applied, err) == 0
+                       ? 1
+                       : refuse_forgotten(apply, err);
+        if (json_object_get(json_object_get(details, "mergedApplies"), apply->fork.id))
+            return refuse_forgotten(apply, err);
 
         /* A snapshot has replaced all the files, and may be from before any apply. */
         if (text_equal(json_get_text(details, "operation"), "snapshot_restore") &&

@@ -23,6 +23,7 @@ static json_t *describe(const struct history_entry *entry)
                               *entry->previous ? entry->previous : NULL, "createdAt",
                               timestamp_of(time).text, "source", entry_source_names[entry->source]);
     json_object_update_missing(shown, entry->details);
+    json_object_del(shown, "mergedApplies");
     if (entry->merged > 1)
         json_set_integer(shown, "merged", entry->merged);
     json_set_integer(shown, "added", entry->added);

@@ -3,6 +3,7 @@
 #include <nettle/sha2.h>
 #include <sys/stat.h>
 
+#include "handlers/history/worker/scope.h"
 #include "handlers/history/worker/text_diff.h"
 #include "lib/clock.h"
 #include "lib/pathname.h"
@@ -14,11 +15,12 @@
 #define MERGED_SIZE_LIMIT (64 * MIB)
 #define PLAN_SECONDS 60
 
-struct plan plan_begin(const json_t *scope, const json_t *refused)
+struct plan plan_begin(const json_t *scope, const json_t *refused, const json_t *mounts)
 {
     return (struct plan){
         .scope = scope,
         .refused = refused,
+        .mounts = mounts,
         .conflicts = json_object(),
         .left = json_object(),
         .unknown_folders = json_object(),
@@ -119,6 +121,18 @@ bool versions_have_same_content(const struct saved_version *first,
 bool version_is_generated(const struct saved_version *version)
 {
     return S_ISDIR(version->mode) && version->state == CONTENT_LEFT_OUT;
+}
+
+bool plan_step_destroys_unsaved(const struct plan_step *step)
+{
+    return step->now.state != CONTENT_SAVED && !(step->flags & STEP_MOVE_FROM) &&
+           !versions_have_same_content(&step->now, &step->wanted);
+}
+
+bool plan_is_in_mount(const struct plan *plan, const char *path)
+{
+    owned_mem char *absolute = xformat(WORKSPACE "/%s", path);
+    return scope_named_length(plan->mounts, absolute) > 0;
 }
 
 static bool is_in_unknown_folder(const struct plan *plan, const char *path)

@@ -17,11 +17,12 @@ struct plan_step {
 };
 
 struct plan {
-    /* These four are borrowed. */
+    /* These five are borrowed. */
     struct history *history; /* of the sandbox that is to change */
     struct history *source;  /* has the wanted contents: the same, or a fork's */
     const json_t *scope;
     const json_t *refused; /* by path: the enum refusal that the guest gave an earlier plan */
+    const json_t *mounts;  /* the absolute paths of the host's folders */
 
     struct plan_step *steps;
     size_t count, capacity;
@@ -33,7 +34,7 @@ struct plan {
     int64_t deadline; /* for the costly parts: merges, and the search for renamed folders */
 };
 
-struct plan plan_begin(const json_t *scope, const json_t *refused);
+struct plan plan_begin(const json_t *scope, const json_t *refused, const json_t *mounts);
 void plan_free(struct plan *plan);
 #define owned_plan owned_by(plan_free)
 
@@ -63,6 +64,9 @@ void plan_keep_git_objects(struct plan *plan, const json_t *repositories);
 int plan_add_step(struct plan *plan, const char *path, const struct saved_version *now,
                   const struct saved_version *wanted, unsigned flags, struct error *err);
 void plan_step_free(struct plan_step *step);
+/* Whether the step removes or overwrites what the history has no copy of. */
+bool plan_step_destroys_unsaved(const struct plan_step *step);
+bool plan_is_in_mount(const struct plan *plan, const char *path);
 
 /* The same kind and content, whatever the mode and owner. */
 bool versions_have_same_content(const struct saved_version *first,

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "lib/clock.h"
+#include "lib/text.h"
 
 static const struct saved_version nothing;
 
@@ -119,6 +120,19 @@ static struct plan_step *find_renamed(const struct plan *plan, const struct plan
     return best;
 }
 
+/* A folder may have got its marker after the history had saved files in it. */
+static bool gets_files(const struct plan *plan, const struct plan_step *folder)
+{
+    const char *rest;
+    for (const struct plan_step *step = folder + 1;
+         step < plan->steps + plan->count && (rest = text_after(step->path, folder->path));
+         step++) {
+        if (*rest == '/' && step->wanted.mode)
+            return true;
+    }
+    return false;
+}
+
 /* A `source` is a step's number, so a folder that is not found keeps a step, which does nothing. */
 static void move_generated(struct plan *plan)
 {
@@ -139,8 +153,28 @@ static void move_generated(struct plan *plan)
             step->source = (size_t)(source - plan->steps);
         } else {
             plan_leave(plan, step->path, content_state_text(CONTENT_LEFT_OUT));
-            step->wanted = nothing;
+            if (!gets_files(plan, step))
+                step->wanted = nothing;
         }
+    }
+}
+
+/*
+ * What the history has no copy of may be a person's work, if it is in a mount. A generated folder
+ * can only be judged once it is known not to move, and by then the steps must keep their numbers.
+ */
+static void spare_unsaved(struct plan *plan, bool generated)
+{
+    for (struct plan_step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (step->dropped || version_is_generated(&step->now) != generated ||
+            !plan_step_destroys_unsaved(step) || !plan_is_in_mount(plan, step->path))
+            continue;
+        plan_leave(plan, step->path,
+                   "it is in a host folder and history has no copy of it; delete it if it should "
+                   "go");
+        step->wanted = step->now;
+        step->flags = 0;
+        step->dropped = true;
     }
 }
 
@@ -194,10 +228,12 @@ static int pick_times(struct plan *plan, struct error *err)
 
 int plan_finish(struct plan *plan, struct error *err)
 {
+    spare_unsaved(plan, false);
     sort_steps(plan);
     if (keep_folders(plan, err) < 0)
         return error_result(err);
     sort_steps(plan);
     move_generated(plan);
+    spare_unsaved(plan, true);
     return pick_times(plan, err);
 }

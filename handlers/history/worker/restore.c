@@ -47,9 +47,11 @@ static int restore_change(const struct history_change *change, void *context, st
     if (change->by_host)
         return restore_to_host(restore, change, err);
 
+    /* In a mount, a file that is not as the history has it may hold an edit that made no event. */
     const json_t *refusal = json_object_get(restore->plan->refused, change->path);
-    bool is_busy =
-        change->before.state == CONTENT_TOO_BUSY || json_integer_value(refusal) == REFUSAL_STALE;
+    bool is_busy = change->before.state == CONTENT_TOO_BUSY ||
+                   (json_integer_value(refusal) == REFUSAL_STALE &&
+                    !plan_is_in_mount(restore->plan, change->path));
     return plan_replace(restore->plan, change->path, &change->before, &change->after,
                         is_busy ? STEP_ANY_FILE : 0, err);
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "core/history/save.h"
+#include "core/sandbox/attachments.h"
 #include "core/sandbox/guest.h"
 #include "handlers/history/worker/plan_finish.h"
 #include "handlers/history/worker/scope.h"
@@ -199,12 +200,6 @@ static size_t list_paths(json_t *reasons, const char *key, size_t room, json_t *
     return missing;
 }
 
-static bool destroys_unsaved(const struct plan_step *step)
-{
-    return step->now.state != CONTENT_SAVED && !(step->flags & STEP_MOVE_FROM) &&
-           !versions_have_same_content(&step->now, &step->wanted);
-}
-
 static void describe(const struct call *call, const struct plan *plan, json_t *result)
 {
     size_t budget = call->client->budget, lost = 0;
@@ -214,7 +209,7 @@ static void describe(const struct call *call, const struct plan *plan, json_t *r
         if (step->dropped || !(step->now.mode || step->wanted.mode))
             continue;
         scope_add_row(&rows, plan->scope, step->path, step->now.mode, step->wanted.mode);
-        if (destroys_unsaved(step) && lost++ == 0)
+        if (plan_step_destroys_unsaved(step) && lost++ == 0)
             first_lost = step;
     }
 
@@ -275,6 +270,10 @@ static int finish(struct call *call, const struct rewrite_request *request, stru
     if (json_object_size(attempt->plan.conflicts) > 0 && !attempt->only_check)
         return refuse(&attempt->plan, request->advice, err);
     describe(call, &attempt->plan, result);
+    if (json_get_flag(attempt->outcome, "guessesAuthors") &&
+        attempt->plan.source == attempt->plan.history)
+        json_add_message(result, "In this host folder, a person's edit during a call counts as the "
+                                 "call's, so check the changes; an undo takes them back.");
     return 0;
 }
 
@@ -288,9 +287,10 @@ int rewrite_run(struct call *call, struct rewrite_request *request, json_t *resu
         return error_result(err);
 
     json_auto_t *refused = json_object();
+    json_auto_t *mounts = attachments_mount_points(&call->sandbox, MOUNTS_IN_HISTORY);
     for (int number = 1;; number++) {
         owned_by(attempt_free) struct attempt attempt = {
-            .plan = plan_begin(scope, refused),
+            .plan = plan_begin(scope, refused, mounts),
             .outcome = json_object(),
             .partly = request->partly && number > 1,
             .only_check = json_get_flag(call->arguments, "dryRun"),

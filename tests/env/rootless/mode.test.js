@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { busybox, tar } from '../../support/archives.js';
-import { inSandbox } from '../../support/api.js';
+import { awaitFile, inSandbox } from '../../support/api.js';
 import { ImageFolder } from '../../support/images.js';
 import { JournalHost } from '../../support/journal.js';
 import {
@@ -242,6 +242,22 @@ describe('rootless mode', () => {
     assert.deepEqual(await editOnHost('2'), ['host']);
     await host.run('exec sleep 600', { background: true });
     assert.deepEqual(await editOnHost('3'), ['job', 'file']);
+  });
+
+  it("warns that an undo may take a person's edit along, which comes back", async (t) => {
+    const project = usersFolder(t);
+    const own = await ownServer(t, ['--mount', `project=${project}:/workspace`]).start();
+    const box = await own.sandbox({ mounts: ['project'] });
+    await box.sh('echo 1 >file');
+    const call = box.sh(`touch began; ${awaitFile('go')}`);
+    await until(() => fs.existsSync(`${project}/began`));
+    fs.writeFileSync(`${project}/file`, 'mine');
+    fs.renameSync(`${project}/began`, `${project}/go`);
+    await call;
+
+    assert.match((await box.tool('workspace_undo')).message, /person's edit during a call/);
+    await box.tool('workspace_undo');
+    assert.equal(fs.readFileSync(`${project}/file`, 'utf8'), 'mine');
   });
 
   it('builds and imports images', async (t) => {
