@@ -2,12 +2,16 @@
 
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "lib/io.h"
@@ -211,6 +215,28 @@ static void be_reaper(struct request *request)
         continue;
 }
 
+/*
+ * With a writable mount, the guest's filter allows two more calls, for the journal alone. That
+ * filter also kills a call of another architecture, so this one need not look.
+ */
+static int give_up_marks(void)
+{
+    /* Only a call that gets as far as a kernel which has it is refused for its flags. */
+    if (syscall(SYS_name_to_handle_at, -1, NULL, NULL, NULL, -1) < 0 &&
+        (errno == ENOSYS || errno == EOPNOTSUPP))
+        return 0;
+
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fanotify_mark, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_name_to_handle_at, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+    };
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                 &(struct sock_fprog){ COUNT_OF(steps), steps });
+}
+
 int spawner_main(int cgroup_count, bool outside)
 {
     sigset_t all;
@@ -221,7 +247,7 @@ int spawner_main(int cgroup_count, bool outside)
     json_object_seed(0); /* or each reaper would read /dev/urandom */
 
     /* We keep the capability, and commands lose it at exec: that shields us from them. */
-    if (prctl(PR_CAPBSET_DROP, CAP_SETPCAP) < 0)
+    if (prctl(PR_CAPBSET_DROP, CAP_SETPCAP) < 0 || give_up_marks() < 0)
         return EXIT_FAILURE;
     if (!outside &&
         (join_cgroups(cgroup_count) < 0 || close_range(GUEST_FIRST_CGROUP_FD, LAST_FD, 0) < 0))

@@ -16,6 +16,7 @@ static const struct filter {
     syscall_rules *add_rules;
 } filters[] = {
     { "allowed", SCMP_ACT_ERRNO(ENOSYS), rules_allowed },
+    { "allowed_with_marks", SCMP_ACT_ERRNO(ENOSYS), rules_allowed_with_marks },
     { "exceptions", SCMP_ACT_ALLOW, rules_exceptions },
     { "host_readable", SCMP_ACT_ALLOW, rules_host_readable },
     { "host_writable", SCMP_ACT_ALLOW, rules_host_writable },

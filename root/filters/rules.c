@@ -21,8 +21,6 @@ static const char allowed_calls[] =
     "sendfile splice tee copy_file_range pipe pipe2 "
     "getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr "
     "listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr "
-    /* for the guest's journal; without fanotify_init and open_by_handle_at they give no power */
-    "fanotify_mark name_to_handle_at "
     /* waiting */
     "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
     "epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime "
@@ -85,6 +83,13 @@ int rules_allowed(scmp_filter_ctx rules, struct error *err)
 
     /* It would fill the disk faster than the meter can look. libc falls back to writes. */
     return syscalls_add(rules, SCMP_ACT_ERRNO(EOPNOTSUPP), "fallocate", err);
+}
+
+/* Without fanotify_init and open_by_handle_at, these reach only what the guest can open. */
+int rules_allowed_with_marks(scmp_filter_ctx rules, struct error *err)
+{
+    return rules_allowed(rules, err)
+               ?: syscalls_add(rules, SCMP_ACT_ALLOW, "fanotify_mark name_to_handle_at", err);
 }
 
 static int refuse_other_families(scmp_filter_ctx rules, int call)

@@ -85,6 +85,24 @@ describe("a person's own project", () => {
       assert.doesNotMatch(await told(query), /undo/);
   });
 
+  it("keeps the journal's system calls and descriptors from commands", async () => {
+    const probe = `import ctypes, errno
+libc = ctypes.CDLL(None, use_errno=True)
+for call in libc.fanotify_mark, libc.name_to_handle_at:
+    call(-1, 0, 0, 0, 0)
+    print(errno.errorcode[ctypes.get_errno()])`;
+    for (const mounts of [[], ['trusted:ro'], ['trusted']]) {
+      const box = await server.sandbox({ mounts });
+      assert.equal(await box.sh(`python3 -c '${probe}'`), 'ENOSYS\nENOSYS');
+      assert.equal(await box.sh('ls /proc/self/fd | xargs'), '0 1 2 3');
+      await assertAllFail(box, [
+        'ls /proc/1/fd/5/',
+        'ls /proc/1/fd/6/',
+        'readlink -v /proc/1/fd/7',
+      ]);
+    }
+  });
+
   it('takes a commit with writable-git, and an undo brings a deleted .git back', async () => {
     const box = await server.sandbox({ mounts: ['trusted'] });
     assert.equal((await box.exec(commit)).exitCode, 0);

@@ -21,7 +21,8 @@ int filter_install(enum host_access access, struct error *err)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         (access >= HOST_READABLE && install(&filter_host_readable) < 0) ||
-        install(&filter_exceptions) < 0 || install(&filter_allowed) < 0)
+        install(&filter_exceptions) < 0 ||
+        install(access == HOST_WRITABLE ? &filter_allowed_with_marks : &filter_allowed) < 0)
         return error_set(err, errno,
                          "installing a seccomp filter failed (%m); use a kernel with "
                          "CONFIG_SECCOMP_FILTER");

@@ -9,7 +9,7 @@
 enum host_access { HOST_UNSEEN, HOST_READABLE, HOST_WRITABLE };
 
 /* root/filters/ has the rules, and compiles them to these when Hutch is built. */
-extern const struct sock_fprog filter_allowed, filter_exceptions;
+extern const struct sock_fprog filter_allowed, filter_allowed_with_marks, filter_exceptions;
 extern const struct sock_fprog filter_host_readable, filter_host_writable; /* each refuses more */
 extern const struct sock_fprog filter_in_gvisor; /* which the guest installs there */
 
