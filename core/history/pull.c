@@ -3,8 +3,10 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
+#include "lib/excerpt.h"
 #include "proto/errors.h"
 #include "proto/frame.h"
+#include "store/history/store.h"
 
 #define MESSAGE_LIMIT (16 * KIB)
 #define READ_SIZE (128 * KIB)
@@ -17,7 +19,7 @@ struct connection {
     const struct pull *pull;
     struct buffer input;
     size_t taken;
-    size_t records;
+    size_t records, path_bytes;
 };
 
 static void connection_free(struct connection *connection)
@@ -142,6 +144,10 @@ static int plan_records(struct connection *connection, const struct buffer *reco
             return error_set(err, ERROR_LIMIT_REACHED,
                              "/workspace has more than %d files and folders to save",
                              HISTORY_RECORD_LIMIT);
+        if ((connection->path_bytes += strlen(update.record.path)) > HISTORY_PATH_BYTES_LIMIT)
+            return error_set(err, ERROR_LIMIT_REACHED,
+                             "/workspace has more than %s of paths to save",
+                             size_text(HISTORY_PATH_BYTES_LIMIT).text);
         writer_plan(writer, &update);
         buffer_add(updates, &update, sizeof(update));
         buffer_add(&wants, &update.wants, 1);
@@ -172,15 +178,29 @@ static int take_records(struct connection *connection, const struct buffer *fram
     return 0;
 }
 
+/* A job's command is kept as a call's is: without credentials, and with no mark of its own. */
 static json_t *details_in(const json_t *head, enum entry_source source)
 {
     const char *id = json_get_text(head, "id");
+    const char *text = json_get_text(head, "detail") ?: source == SOURCE_JOB ? NULL : id;
+    owned_buffer struct buffer detail = { 0 };
+    if (text)
+        excerpt_add(&detail, text, EXCERPT_LIMIT);
     return json_pack("{ss* ss* ss* ss*}", "operation", json_get_text(head, "operation"),
                      "requestId", json_get_text(head, "requestId"), "job",
-                     source == SOURCE_JOB ? id : NULL, "detail",
-                     json_get_text(head, "detail")
-                         ?: source == SOURCE_JOB ? NULL
-                                                 : id);
+                     source == SOURCE_JOB ? id : NULL, "detail", detail.data);
+}
+
+static int take_listing(struct connection *connection, const char *cursor, struct error *err)
+{
+    for (struct buffer frame = { 0 };;) {
+        if (receive(connection, FRAME_DATA, &frame, err) < 0)
+            return error_result(err);
+        if (frame.size == 0)
+            return writer_end(connection->pull->writer, cursor, err);
+        if (take_records(connection, &frame, err) < 0)
+            return error_result(err);
+    }
 }
 
 static int take_save(struct connection *connection, const json_t *head, struct error *err)
@@ -205,14 +225,11 @@ static int take_save(struct connection *connection, const json_t *head, struct e
                                           .goes_on = source == SOURCE_CALL && !has_ended,
                                           .lists_all = lists_all });
 
-    for (struct buffer frame = { 0 };;) {
-        if (receive(connection, FRAME_DATA, &frame, err) < 0)
-            return error_result(err);
-        if (frame.size == 0)
-            return writer_end(writer, json_get_text(head, "cursor"), err);
-        if (take_records(connection, &frame, err) < 0)
-            return error_result(err);
-    }
+    /* A few records can cost hours of queries, such as trees within trees over many rows. */
+    history_set_deadline(writer->history, pull->deadline);
+    int status = take_listing(connection, json_get_text(head, "cursor"), err);
+    history_set_deadline(writer->history, NO_DEADLINE);
+    return status;
 }
 
 static int take_outcome(const json_t *message, struct error *err)

@@ -3,8 +3,9 @@
 
 #include "store/history/writer.h"
 
-/* In one save. */
+/* In one save. Its paths may go into a temporary file, which the store's limit does not count. */
 #define HISTORY_RECORD_LIMIT 2000000
+#define HISTORY_PATH_BYTES_LIMIT (256 * MIB)
 
 struct pull {
     const char *sandbox;

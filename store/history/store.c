@@ -9,6 +9,7 @@
 
 #define BUSY_TIMEOUT_MS 5000
 #define LOCK_POLL_MS 10
+#define STEPS_BETWEEN_CLOCKS 10000
 #define DAMAGED ".db.damaged"
 #define DRAFT ".db.draft"
 
@@ -126,6 +127,8 @@ static void note_failure(struct history *history, int code)
                      "the sandbox's history was damaged (%s), so it has been set aside and begins "
                      "again",
                      sqlite3_errmsg(history->database));
+    else if (code == SQLITE_INTERRUPT)
+        error_format(failure, ETIMEDOUT, "the sandbox's changes took too long to save");
     else if (code == SQLITE_FULL)
         error_format(failure, ENOSPC, "the server's disk is full; its operator must make room");
     else
@@ -138,6 +141,19 @@ int store_check(const struct history *history, struct error *err)
         return 0;
     *err = history->failure;
     return error_result(err);
+}
+
+static int is_overdue(void *history)
+{
+    return clock_ms() > ((struct history *)history)->deadline;
+}
+
+/* SQLite counts a statement's steps over all its runs, so many short queries are stopped too. */
+void history_set_deadline(struct history *history, int64_t deadline)
+{
+    history->deadline = deadline;
+    sqlite3_progress_handler(history->database, STEPS_BETWEEN_CLOCKS,
+                             deadline == NO_DEADLINE ? NULL : is_overdue, history);
 }
 
 static void execute(struct history *history, const char *script)
@@ -261,6 +277,10 @@ static int connect_to(struct history *history, bool create, struct error *err)
         return create || history_exists(history->sandbox) ? store_check(history, err)
                                                           : refuse_missing(err);
     }
+
+    /* A store may come from a backup, and ours have neither. A trigger could run without end. */
+    sqlite3_db_config(history->database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(history->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 
     /* Only store_compact() empties the log, so that a small save never waits for the disk. */
     sqlite3_db_config(history->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);

@@ -33,6 +33,10 @@ int history_lock(const char *sandbox, int64_t deadline, struct error *err);
 /* Removes all its files. The caller holds the lock. */
 void history_remove(const char *sandbox);
 
+struct history;
+/* A query that runs past the deadline fails the connection with ETIMEDOUT. NO_DEADLINE lifts it. */
+void history_set_deadline(struct history *history, int64_t deadline);
+
 /* The rest is for store/history/ alone. */
 
 /* For tests, before any other call: one folder for stores and their lock. */
@@ -42,6 +46,7 @@ struct history {
     char *sandbox;
     sqlite3 *database;
     bool is_open;
+    int64_t deadline;
     struct error failure; /* EUCLEAN if the file is damaged */
     struct prepared {
         const char *text;

@@ -162,6 +162,20 @@ describe('recording history', () => {
     assert.deepEqual([source, job, detail], ['job', 'tidy', command]);
   });
 
+  it("a job's entry hides the credentials in its command, and has no forged mark", async () => {
+    const box = await server.sandbox();
+    await box.sh('touch a');
+    const command = `: https://ana:hunter2@git.test/x ⟦cut⟧; ${held}; rm a; sleep 600`;
+    await box.tool('shell_background', { command });
+    await release(box);
+    await awaitSaved(server, box, 'deleted = 1');
+
+    const [{ source, detail }] = await entriesOf(box);
+    assert.equal(source, 'job');
+    assert.match(detail, /\*\*\*@git\.test/);
+    assert.doesNotMatch(detail, /hunter2|⟦cut⟧/);
+  });
+
   it("a terminal's change is not taken for the next call's", async (t) => {
     const box = await server.sandbox();
     const terminal = await connectSocket(t, box, '/term');

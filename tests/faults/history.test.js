@@ -108,6 +108,12 @@ describe('history under faults', () => {
     assert.match(await complaintAfter(floods(() => untouched, HEAD)), /more than 2000000 files/);
   });
 
+  withMock('a listing of endless long paths is cut off', async ({ complaintAfter }) => {
+    const long = record(Array(16).fill('a'.repeat(250)).join('/'), version(), version());
+    const untouched = frame('D', Buffer.concat(Array(50).fill(long)));
+    assert.match(await complaintAfter(floods(() => untouched, HEAD)), /256 MiB of paths/);
+  });
+
   withMock("a guest that stalls holds up no other sandbox's save", async ({ box, guest }) => {
     guest.changeTo({ guest_save: stallsAfter(HEAD) });
     const stalled = entriesOf(box);

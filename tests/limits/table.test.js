@@ -47,7 +47,7 @@ const others = {
   },
   'History: Paths in one save': {
     test: ['faults/history', 'an endless listing'],
-    source: ['core/history/pull.h HISTORY_RECORD_LIMIT'],
+    source: ['RECORD', 'PATH_BYTES'].map((name) => `core/history/pull.h HISTORY_${name}_LIMIT`),
   },
   'History: Time for a save; for one before a stop': {
     untested: 'it takes a quarter of an hour',
