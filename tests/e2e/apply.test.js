@@ -14,7 +14,7 @@ describe('workspace_apply', () => {
   const projects = new Projects();
   after(() => projects.remove());
   const project = projects.add('shop', { a: 'a\n', b: 'b\n' });
-  const server = sharedServer(['--mount', `shop=${project}:/workspace`]);
+  const server = sharedServer(['--allow', 'a.test', '--mount', `shop=${project}:/workspace`]);
 
   async function original(more = 'true') {
     const box = await server.sandbox();
@@ -147,6 +147,21 @@ describe('workspace_apply', () => {
     assert.match(text, /^modified \/workspace\/a\nleft \/workspace\/\.git: .*uncommitted/);
     const state = 'cat a b; git rev-list --count HEAD; ls .git/hooks | grep -v sample || true';
     assert.equal(asOwner(project, state), 'fork\nmine\n1');
+  });
+
+  it("holds an agent's own sandbox to the restrictions of a fork that it applies", async () => {
+    const child = await fork(await original());
+    await step(child, 'echo secret >new');
+    await server.ok('PATCH', `/v1/sandboxes/${child.id}`, { network: { mode: 'none' } });
+
+    const agent = server.withKey(server.agentKey);
+    const own = await agent.sandbox({ network: { mode: 'none' } });
+    const loose = { network: { allow: ['a.test'] } };
+    for (const settings of [loose, { network: { mode: 'none' } }])
+      await agent.ok('PATCH', `/v1/sandboxes/${own.id}`, settings);
+    await own.tool('workspace_apply', { from: child.id });
+    assert.equal(await own.sh('cat new'), 'secret');
+    await agent.denies('PATCH', `/v1/sandboxes/${own.id}`, loose, 403);
   });
 
   it('respects access, protected paths and restrictions', async () => {

@@ -4,6 +4,7 @@
 #include "core/history/save.h"
 #include "core/sandbox/agents.h"
 #include "core/sandbox/bounds.h"
+#include "core/sandbox/lifecycle.h"
 #include "core/sandbox/pins.h"
 #include "handlers/history/worker/rewrite.h"
 #include "handlers/history/worker/scope.h"
@@ -33,22 +34,39 @@ static void apply_free(struct apply *apply)
     json_decref(apply->request.details);
 }
 
-/* An agent cannot take files out from under a person's restrictions, as with a snapshot. */
-static int check_restrictions(const struct call *call, const struct sandbox *fork,
-                              struct error *err)
+/*
+ * An agent cannot take files out from under a person's restrictions, as with a snapshot. Nor can it
+ * tighten a sandbox of its own for the apply, and loosen that afterwards.
+ */
+static int pass_on_restrictions(struct call *call, const struct sandbox *fork, struct error *err)
 {
+    struct sandbox *sandbox = &call->sandbox;
     owned_settings struct sandbox_settings bounds = agent_bounds(&fork->settings);
     owned_settings struct sandbox_settings restrictions = bounds_pick_restrictions(&bounds);
-    size_t excess = bounds_excess(&call->sandbox.settings, &restrictions);
-    if (!excess || !caller_is_agent(call->caller))
+    owned_settings struct sandbox_settings held = agent_bounds(&sandbox->settings);
+    if (!caller_is_agent(call->caller) ||
+        !(bounds_excess(&held, &restrictions) || bounds_excess(&sandbox->settings, &restrictions)))
         return 0;
-    return error_set(err, EACCES,
-                     "\"%s\" has a stricter \"%s\" than \"%s\", so an agent's key may not apply "
-                     "it there; ask a person",
-                     fork->name, sandbox_settings_name(excess), call->sandbox.name);
+
+    owned_fd int lock = lifecycle_lock_files(sandbox, err);
+    if (lock < 0)
+        return lock;
+    size_t excess = bounds_excess(&sandbox->settings, &restrictions);
+    if (excess)
+        return error_set(
+            err, EACCES,
+            "\"%s\" has a stricter \"%s\" than \"%s\", so an agent's key may not apply "
+            "it there; ask a person",
+            fork->name, sandbox_settings_name(excess), sandbox->name);
+    if (json_get_flag(call->arguments, "dryRun"))
+        return 0;
+
+    owned_settings struct sandbox_settings settings = sandbox_settings_copy(&sandbox->settings);
+    agent_add_bounds(&settings, &restrictions);
+    return sandboxes_update(sandbox, sandbox->name, &settings, err);
 }
 
-static int find_fork(const struct call *call, struct sandbox *fork, struct error *err)
+static int find_fork(struct call *call, struct sandbox *fork, struct error *err)
 {
     const char *name = json_get_text(call->arguments, "from");
     if ((text_after(name, SANDBOX_ID_PREFIX)
@@ -67,7 +85,7 @@ static int find_fork(const struct call *call, struct sandbox *fork, struct error
                          fork->name);
     if (!fork->settings.snapshot)
         return error_set(err, EINVAL, "\"%s\" is no fork; sandbox_fork makes one", fork->name);
-    return check_restrictions(call, fork, err);
+    return pass_on_restrictions(call, fork, err);
 }
 
 /* The store of a fork on another node is copied. The copy has no name once it is open. */
@@ -127,12 +145,16 @@ static int apply_change(const struct history_change *change, void *context, stru
 static void settle_repositories(struct apply *apply)
 {
     const char *path;
-    json_t *value;
-    json_object_foreach (apply->repositories, path, value) {
-        json_int_t state = json_integer_value(value);
-        if (state != REPOSITORY_WORK)
-            plan_drop(apply->plan, path);
-        if (state == (REPOSITORY_WORK | REPOSITORY_COLLIDES))
+    json_t *state;
+    json_auto_t *dropped = json_object();
+    json_object_foreach (apply->repositories, path, state) {
+        if (json_integer_value(state) != REPOSITORY_WORK)
+            json_object_set_new_nocheck(dropped, path, json_true());
+    }
+    plan_drop_repositories(apply->plan, dropped);
+
+    json_object_foreach (apply->repositories, path, state) {
+        if (json_integer_value(state) == (REPOSITORY_WORK | REPOSITORY_COLLIDES))
             plan_leave(apply->plan, path,
                        "it is read-only here, or both sides changed it; the fork's commits "
                        "arrive as uncommitted changes");

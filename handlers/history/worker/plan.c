@@ -6,7 +6,6 @@
 #include "handlers/history/worker/scope.h"
 #include "handlers/history/worker/text_diff.h"
 #include "lib/clock.h"
-#include "lib/pathname.h"
 #include "lib/text.h"
 
 #define STEP_LIMIT 300000
@@ -60,24 +59,29 @@ void plan_leave(struct plan *plan, const char *path, const char *reason)
     name_path(plan->left, path, reason);
 }
 
-static void drop_keys(json_t *paths, const char *top)
+static bool is_in_any(const json_t *repositories, const char *path)
+{
+    return json_object_getn(repositories, path, git_folder_length(path));
+}
+
+static void drop_keys(json_t *paths, const json_t *repositories)
 {
     const char *path;
     json_t *reason;
     void *next;
     json_object_foreach_safe(paths, next, path, reason)
     {
-        if (pathname_within(path, top))
+        if (is_in_any(repositories, path))
             json_object_del(paths, path);
     }
 }
 
-void plan_drop(struct plan *plan, const char *top)
+void plan_drop_repositories(struct plan *plan, const json_t *repositories)
 {
     for (size_t i = 0; i < plan->count; i++)
-        plan->steps[i].dropped |= pathname_within(plan->steps[i].path, top);
-    drop_keys(plan->conflicts, top);
-    drop_keys(plan->left, top);
+        plan->steps[i].dropped |= is_in_any(repositories, plan->steps[i].path);
+    drop_keys(plan->conflicts, repositories);
+    drop_keys(plan->left, repositories);
 }
 
 size_t git_folder_length(const char *path)

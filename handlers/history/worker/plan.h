@@ -49,8 +49,8 @@ int plan_merge(struct plan *plan, const char *path, const struct saved_version *
 void plan_conflict(struct plan *plan, const char *path, const char *reason);
 void plan_leave(struct plan *plan, const char *path, const char *reason);
 
-/* Takes back the steps, conflicts and notes at and beneath a path. */
-void plan_drop(struct plan *plan, const char *top);
+/* Takes back the steps, conflicts and notes at and beneath each .git that is a key. */
+void plan_drop_repositories(struct plan *plan, const json_t *repositories);
 
 /* The length of the start of `path` that ends with the name .git, or 0. */
 size_t git_folder_length(const char *path);
