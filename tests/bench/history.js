@@ -11,11 +11,11 @@ for number in range(200000):
     with open(f"{folder}/{number}", "w") as file:
         file.write(f"{number}\\n" * 100)
 END`;
-// Python's library stands for a project, and npm's own modules for its dependencies.
+// Python's library stands for a project, and lodash and Babel for its dependencies.
 const SOURCES = `set -e; cd /opt
   cp -r /usr/lib/python3.*/ project; cd project; find . -name __pycache__ -prune -exec rm -r {} +
   git init -q; git add .; git -c user.name=a -c user.email=a@a.test commit -qm a; git gc -q
-  mkdir /opt/package; cd /opt/package; cp -rL /usr/share/nodejs modules 2>/dev/null || true
+  mkdir /opt/package; cd /opt/package; cp -r /usr/share/nodejs/{lodash*,@babel} .
   echo '{"name": "modules", "version": "1.0.0"}' >package.json; tar czf ../modules.tgz ../package`;
 
 // The median time in each sandbox. They take turns, and each starts with nothing left to save.
