@@ -165,7 +165,9 @@ describe('recording history', () => {
   it("a job's entry hides the credentials in its command, and has no forged mark", async () => {
     const box = await server.sandbox();
     await box.sh('touch a');
-    const command = `: https://ana:hunter2@git.test/x ⟦cut⟧; ${held}; rm a; sleep 600`;
+    const early = `: https://ana:hunter2@git.test/x ⟦cut⟧; ${held}; rm a; sleep 600`;
+    // The guest keeps only the start of a command, which here ends within a password.
+    const command = `${early}; : https://bo:${'hunter2'.repeat(60)}@git.test`;
     await box.tool('shell_background', { command });
     await release(box);
     await awaitSaved(server, box, 'deleted = 1');
