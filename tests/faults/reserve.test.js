@@ -195,7 +195,8 @@ for _ in range(100):
 
   it('leaves nothing frozen when the meter dies', async (test) => {
     const { server, volume } = await start(test, RESERVE + 16 * MiB);
-    const box = await server.sandbox();
+    // The history of so many files would use up what is spare.
+    const box = await server.sandbox({ history: false });
     await box.sh(`${inSandbox} seq 40000 | xargs touch`, slowly);
 
     // Each look at it takes a walk, for which it is frozen.
