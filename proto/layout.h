@@ -13,7 +13,9 @@
 #define DEFAULT_STATE_DIR "/var/lib/hutch"
 #define DEFAULT_IMAGE_DIR "/var/lib/hutch-images"
 #define STATE_DIR HOST_RUN_DIR "/state"
-#define STATE_FORMAT 2
+/* Format 3 may have metacopy stubs in layers. One of format 2 needs only a new stamp. */
+#define STATE_FORMAT 3
+#define OLDEST_STATE_FORMAT 2
 /* With fewer free bytes than this, its disk counts as full. */
 #define DISK_FULL_BELOW (4U << 20)
 

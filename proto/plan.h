@@ -22,7 +22,7 @@
 #define JOB_PRUNE "prune"       /* prints which builds are unused; PLAN_DISCARD and PLAN_FORGET */
 #define JOB_DATABASE "database" /* only the settings for PostgreSQL */
 /* These need only GIVEN_STATE_DIR, and refuse a folder that is not fit for the command. */
-#define JOB_CHECK_FOR_UP "check-for-up" /* PLAN_UNSTAMPED */
+#define JOB_CHECK_FOR_UP "check-for-up" /* PLAN_UNSTAMPED or PLAN_OLD_STAMP */
 #define JOB_CHECK_FOR_BACKUP "check-for-backup"
 #define JOB_CHECK_FOR_MOVE "check-for-move"
 /* These take the plan of a running server. */
@@ -46,7 +46,8 @@
 #define PLAN_CONFIG "config"       /* JSON, by config_fields */
 #define PLAN_CLIENT "client"       /* the text of CLIENT_FILE */
 #define PLAN_UNSTAMPED "unstamped" /* the state folder has no file `format` yet */
-#define PLAN_LOG "log/"            /* each such entry is logged when the plan comes into force */
+#define PLAN_OLD_STAMP "old-stamp"
+#define PLAN_LOG "log/" /* each such entry is logged when the plan comes into force */
 
 /* The cgroup that root is in cannot hold limits: why, and whether a systemd scope would help. */
 #define PLAN_SHARED_CGROUP "cgroup/shared"

@@ -80,7 +80,11 @@ int state_check(const char *job, const char *path, struct error *err)
 {
     owned_plan struct plan plan = { .entries = json_object() };
     plan_entry_set(plan.entries, GIVEN_STATE_DIR, path);
-    return plan_make(job, &plan, &plan, err) ?: plan_get(&plan, PLAN_UNSTAMPED) != NULL;
+    if (plan_make(job, &plan, &plan, err) < 0)
+        return error_result(err);
+    if (plan_get(&plan, PLAN_UNSTAMPED))
+        return STAMP_NONE;
+    return plan_get(&plan, PLAN_OLD_STAMP) ? STAMP_OLD : STAMP_CURRENT;
 }
 
 int state_bind(const char *path, struct error *err)
@@ -124,8 +128,10 @@ int state_open(const char *given, char **path, struct error *err)
 {
     struct stat info;
     owned_fd int dir = state_lock(given, path, err);
-    int unstamped = dir < 0 ? dir : state_check(JOB_CHECK_FOR_UP, *path, err);
-    if (unstamped < 0 || state_bind(*path, err) < 0 || (unstamped && take_over(*path, err) < 0))
+    int stamp = dir < 0 ? dir : state_check(JOB_CHECK_FOR_UP, *path, err);
+    if (stamp < 0 || state_bind(*path, err) < 0 ||
+        (stamp == STAMP_NONE && take_over(*path, err) < 0) ||
+        (stamp == STAMP_OLD && state_stamp(err) < 0))
         return error_result(err);
 
     /* The services pass through it to their own folders. */

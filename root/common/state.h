@@ -3,7 +3,8 @@
 
 #include "root/common/plan.h"
 
-/* Has hutch-config check the folder, with a JOB_CHECK_FOR_*. Returns 1 for PLAN_UNSTAMPED. */
+enum stamp { STAMP_CURRENT, STAMP_OLD, STAMP_NONE };
+/* Has hutch-config check the folder, with a JOB_CHECK_FOR_*. Returns an enum stamp. */
 int state_check(const char *job, const char *path, struct error *err);
 /* Writes the file `format`. */
 int state_stamp(struct error *err);

@@ -33,7 +33,7 @@ static int read_stamp(int folder, const char *path, struct error *err)
         return 0;
     if (format > STATE_FORMAT)
         return error_set(err, EPROTO, "%s was written by a newer Hutch; upgrade this one", path);
-    if (format < STATE_FORMAT)
+    if (format < OLDEST_STATE_FORMAT)
         return error_set(err, EPROTO,
                          "%s has format %ld, which no released Hutch wrote; give an empty folder "
                          "with --state-dir",
@@ -46,14 +46,15 @@ int state_check_for_up(struct planner *planner, struct error *err)
     const char *path = planner_given(planner, GIVEN_STATE_DIR);
     owned_fd int folder = open_folder(path, err);
     int format = folder < 0 ? folder : read_stamp(folder, path, err);
-    if (format != 0)
+    if (format < 0)
         return format;
-    if (holds(folder, STATE_DIR "/format"))
+    if (format == 0 && holds(folder, STATE_DIR "/format"))
         return error_set(err, EPROTO,
                          "%s holds a \"format\" that is not Hutch's; give an empty folder "
                          "with --state-dir",
                          path);
-    planner_add(planner, "", PLAN_UNSTAMPED);
+    if (format < STATE_FORMAT)
+        planner_add(planner, "", "%s", format ? PLAN_OLD_STAMP : PLAN_UNSTAMPED);
     return 0;
 }
 

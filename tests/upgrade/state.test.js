@@ -2,6 +2,7 @@
 import { check, flags, released, releasedServer, store, upgrade } from './support.js';
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
 import { it } from 'node:test';
 import { busybox, file } from '../support/archives.js';
 import { ImageFolder } from '../support/images.js';
@@ -27,6 +28,7 @@ it('opens a state folder on SQLite, and a backup of it [rootless]', async (t) =>
   const stored = await store(server);
   const backup = run(server, released, ['backup', '-', '--no-images']);
   await check(await upgrade(server), stored);
+  assert.match(fs.readFileSync(`${server.dir}/format`, 'utf8'), /^(rootless )?3\n$/);
 
   const copy = ownServer(t, flags);
   run(copy, hutch, ['restore', '-'], backup);

@@ -69,7 +69,7 @@ int reader_check_manifest(struct archive *in, struct error *err)
     int64_t state_format = json_get_integer(manifest, "stateFormat");
     if (format > BACKUP_FORMAT || state_format > STATE_FORMAT)
         return error_set(err, EPROTO, "the backup was made by a newer Hutch; upgrade this one");
-    if (format < 1 || state_format != STATE_FORMAT)
+    if (format < 1 || state_format < OLDEST_STATE_FORMAT)
         return error_set(err, EINVAL, NOT_A_BACKUP);
     return rootless_check_mode(json_get_flag(manifest, "rootless"), "the backup", err);
 }
