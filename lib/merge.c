@@ -40,6 +40,7 @@ bool link_is_harmless(const char *path, const char *target)
 struct merge {
     struct tree_walk walk; /* of the source */
     enum link_policy links;
+    bool keep_modes;
     bool moving;                  /* false on the pass that only checks */
     int targets[DEPTH_LIMIT + 1]; /* the target's folder at each depth, or -1 if it has none */
     int count;
@@ -75,6 +76,15 @@ static mode_t make_writable(int dir, const char *name)
     return changed ? info.st_mode : 0;
 }
 
+static int copy_mode(const struct tree_walk *walk, const struct stat *old, struct error *err)
+{
+    /* A link has no mode to set. */
+    if (fchmodat(walk->parent, walk->name, old->st_mode & ACCESSPERMS, AT_SYMLINK_NOFOLLOW) < 0 &&
+        errno != EOPNOTSUPP)
+        return error_errno(err, "%s", walk->path.data + 1);
+    return 0;
+}
+
 static int move_entry(struct tree_walk *walk, int to, struct error *err)
 {
     const char *name = walk->name;
@@ -99,6 +109,8 @@ static int merge_entry(struct merge *merge, struct error *err)
                          walk->path.data + 1, is_folder ? "archive" : "target",
                          is_folder ? "target" : "archive");
 
+    if (merge->keep_modes && exists && S_ISREG(old.st_mode) && copy_mode(walk, &old, err) < 0)
+        return error_result(err);
     if (merge->moving && !(exists && is_folder))
         return move_entry(walk, to, err);
     if (!is_folder)
@@ -129,11 +141,11 @@ static int merge_pass(struct merge *merge, int to_dir, const char *to, struct er
 }
 
 int merge_folder(int from_dir, const char *from, int to_dir, const char *to, enum link_policy links,
-                 struct error *err)
+                 bool keep_modes, struct error *err)
 {
     const struct tree_walk source = walk_begin(from_dir, from, WALK_TYPES_ONLY);
     owned_by(merge_end) struct merge checking = { source, links };
-    owned_by(merge_end) struct merge moving = { source, links, .moving = true };
+    owned_by(merge_end) struct merge moving = { source, links, keep_modes, .moving = true };
     if (merge_pass(&checking, to_dir, to, err) < 0)
         return error_result(err);
 

@@ -18,7 +18,8 @@ bool link_is_harmless(const char *path, const char *target);
 /*
  * Moves all that is in the folder `from` into the folder `to`, over the files that are there. Where
  * `to` is missing, `from` becomes it. It first checks the whole tree, and changes nothing if a link
- * is against the policy or a folder would meet something else.
+ * is against the policy or a folder would meet something else. With `keep_modes`, a file that
+ * replaces a file takes its permissions.
  */
 int merge_folder(int from_dir, const char *from, int to_dir, const char *to, enum link_policy links,
-                 struct error *err);
+                 bool keep_modes, struct error *err);

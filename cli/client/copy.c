@@ -290,7 +290,7 @@ static int download_folder(struct copy *copy, const char *route, const char *giv
     if (status == 0 && chmod(draft, copy->mode & (ACCESSPERMS | S_ISVTX)) < 0)
         status = error_errno(err, "%s", given);
     if (status == 0)
-        status = merge_folder(AT_FDCWD, draft, AT_FDCWD, path, LINKS_HARMLESS, err);
+        status = merge_folder(AT_FDCWD, draft, AT_FDCWD, path, LINKS_HARMLESS, false, err);
     remove_draft(draft);
     return status;
 }

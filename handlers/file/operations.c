@@ -315,6 +315,7 @@ const struct operation file_operations[] = {
         .arguments = FIELDS(
             FOLDER_ARGUMENT,
             { .name = "format", .choices = FORMATS, .help = "Not needed: the bytes tell." },
+            { .name = "keepModes", .type = FIELD_FLAG, .help = "A file that is replaced keeps its mode." },
             SANDBOX_ARGUMENT),
         .result = FIELDS(PATH_RESULT, MESSAGE_RESULT),
         .follows = "file_write",

@@ -97,6 +97,12 @@ describe('a sandbox in the console', () => {
       assert.equal(uploads.length, 1);
       assert.equal(await box.sh('./run; rmdir repo/empty; cat repo/* | wc -c'), 'ran\n2560');
       assert.deepEqual((await box.sh('ls repo')).split('\n').sort(), names);
+
+      await box.sh('chmod 700 run; echo old >secret; chmod 600 secret');
+      fs.writeFileSync(`${local}/secret`, 'new');
+      await drop(page, page.getByText('run', { exact: true }), [`${local}/secret`, `${local}/run`]);
+      await sees(page, 'Uploaded 2 files to /workspace');
+      assert.equal(await box.sh('stat -c %a run secret; cat secret'), '700\n600\nnew');
     }));
 
   it('keeps markup from a sandbox as text', () =>
@@ -232,5 +238,19 @@ describe('a sandbox in the console', () => {
         );
       },
       { checkpoints: true },
+    ));
+
+  it('says that the state before the oldest checkpoint is gone, and offers no other', () =>
+    inSandbox(
+      'timeline',
+      async (page, box) => {
+        await box.tool('snapshot_create');
+        for (const name of ['first', 'second', 'third']) await box.sh(`touch /opt/${name}`);
+
+        await page.getByRole('button', { name: /touch \/opt\/second/ }).click();
+        await sees(page, 'The state before this was pruned.');
+        assert.equal(await button(page, 'Restore to before').count(), 0);
+      },
+      { checkpoints: true, maxCheckpoints: 2 },
     ));
 });

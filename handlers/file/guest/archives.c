@@ -134,7 +134,7 @@ static int unpacking_finish(struct unpacking *unpacking, const struct task *task
     const struct file_path *target = &unpacking->target;
     delay_stop();
     if (merge_folder(unpacking->dir, unpacking->draft.name.text, target->dir, target->name,
-                     LINKS_ALL, err) < 0)
+                     LINKS_ALL, json_get_flag(task->arguments, "keepModes"), err) < 0)
         return error_result(err);
     json_set_text(result, "path", target->path);
     return 0;

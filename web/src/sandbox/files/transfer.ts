@@ -44,9 +44,13 @@ export async function upload(
   onProgress: (sent: number) => void,
 ) {
   const [only] = uploads;
-  if (uploads.length === 1 && only?.file)
+  if (uploads.length === 1 && only?.file) {
     await put(fileUrl(sandbox, `${folder}/${only.path}`), only.file, onProgress);
-  else await put(url('/v1/archive', { sandbox, path: folder }), await tarOf(uploads), onProgress);
+    return;
+  }
+  // The archive's modes are only guesses.
+  const target = url('/v1/archive', { sandbox, path: folder, keepModes: true });
+  await put(target, await tarOf(uploads), onProgress);
 }
 
 export function download(sandbox: string, { path, isDir }: Pick<FileEntry, 'path' | 'isDir'>) {
