@@ -19,6 +19,7 @@ const struct field history_entry_fields[] = {
     { .name = "fork", .help = "The sandbox whose changes it applied." },
     { .name = "forkCheckpoint" },
     { .name = "merged", .type = FIELD_INTEGER, .help = "How many old entries it stands for." },
+    { .name = "folded", .type = FIELD_INTEGER, .help = "How many like it are left out below it." },
     { .name = "added", .type = FIELD_INTEGER },
     { .name = "modified", .type = FIELD_INTEGER },
     { .name = "deleted", .type = FIELD_INTEGER },

@@ -86,7 +86,7 @@ static int restore(const struct management *management, json_t **result, struct 
 
     if (json_get_text(sandbox, "previousSnapshot"))
         printf("What it replaced is saved as %s.\n", json_get_text(sandbox, "previousSnapshot"));
-    complain_of_paths(sandbox, "notRestored", "could not bring back");
+    complain_of_paths(sandbox, "notRestored", "skipped");
     if (json_get_text(sandbox, "message"))
         complain(json_get_text(sandbox, "message"));
     return 0;

@@ -62,6 +62,8 @@ static void print_heading(const json_t *entry)
     output_colour(COLOUR_NONE);
     if (json_get_integer(entry, "merged") > 1)
         printf(" (%jd entries merged)", (intmax_t)json_get_integer(entry, "merged"));
+    if (json_get_integer(entry, "folded") > 0)
+        printf(" (and %jd like it)", (intmax_t)json_get_integer(entry, "folded"));
     putchar('\n');
 }
 
@@ -99,7 +101,8 @@ static int print_entries(const struct selection *selection, const json_t *option
     int64_t left = json_get_integer(options, "limit") ?: INT64_MAX;
     do {
         json_auto_t *page = NULL;
-        if (selection_list(selection, before, MIN(left, PAGE_ENTRIES), &page, err) < 0)
+        if (selection_list(selection, before, MIN(left, PAGE_ENTRIES),
+                           !json_get_flag(options, "all"), &page, err) < 0)
             return error_result(err);
         if (!before && json_get_text(page, "message"))
             complain(json_get_text(page, "message"));
@@ -146,6 +149,7 @@ const struct command history_command = {
         { .name = "limit", .aliases = "n", .type = FIELD_INTEGER, .least = 1, .most = INT_MAX,
           .help = "Only so many entries." },
         { .name = "oneline", .type = FIELD_FLAG, .help = "Leave out the paths." },
+        { .name = "all", .type = FIELD_FLAG, .help = "Do not fold the entries of a job's growing log." },
         PAGER_OPTIONS,
         SELECTION_OPTIONS),
     .most_operands = INT_MAX,

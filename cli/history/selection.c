@@ -47,20 +47,21 @@ static int add_path(struct selection *selection, const struct mounted *here, con
 }
 
 static int list(const struct api *api, const json_t *paths, const char *before, int64_t limit,
-                json_t **page, struct error *err)
+                bool fold, json_t **page, struct error *err)
 {
     json_auto_t *cursor = before ? json_string(before) : NULL;
     owned_buffer struct buffer route = { 0 };
     buffer_printf(&route, "/v1/history?limit=%jd", (intmax_t)limit);
     path_add_query(&route, "before", cursor);
     path_add_query(&route, "paths", paths);
+    path_add_query(&route, "fold", fold ? json_true() : NULL);
     return api_call(api, "GET", route.data, NULL, page, err);
 }
 
-int selection_list(const struct selection *selection, const char *before, int64_t limit,
+int selection_list(const struct selection *selection, const char *before, int64_t limit, bool fold,
                    json_t **page, struct error *err)
 {
-    return list(&selection->api, selection->paths, before, limit, page, err);
+    return list(&selection->api, selection->paths, before, limit, fold, page, err);
 }
 
 int selection_add_checkpoint(struct selection *selection, const char *name, struct error *err)
@@ -72,7 +73,7 @@ int selection_add_checkpoint(struct selection *selection, const char *name, stru
                          name);
 
     json_auto_t *page = NULL;
-    if (steps > 0 && list(&selection->api, NULL, id, (int64_t)steps, &page, err) < 0)
+    if (steps > 0 && list(&selection->api, NULL, id, (int64_t)steps, false, &page, err) < 0)
         return error_result(err);
     const json_t *earlier = json_array_get(json_object_get(page, "entries"), steps - 1);
     if (steps > 0 && !earlier)

@@ -37,7 +37,7 @@ int selection_open(const json_t *options, char *const *operands, size_t most_che
 int selection_add_checkpoint(struct selection *selection, const char *name, struct error *err);
 
 /* One page of history_list, for the selection's paths. `before` may be NULL. */
-int selection_list(const struct selection *selection, const char *before, int64_t limit,
+int selection_list(const struct selection *selection, const char *before, int64_t limit, bool fold,
                    json_t **page, struct error *err);
 
 /* Calls a tool with `arguments`, which it borrows and adds the paths to. */

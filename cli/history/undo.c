@@ -11,7 +11,7 @@
     { .name = "dry-run", .aliases = "n", .type = FIELD_FLAG, .help = "Only say what would change." }, \
     COLOUR_OPTION, SELECTION_OPTIONS
 #define STATUS_HELP                                                                                \
-    "It exits with 3 if something could not be brought back, and with 4 for conflicts, in\n"       \
+    "It exits with 3 if it had to skip some of the paths, and with 4 for conflicts, in\n"       \
     "which case it has changed nothing."
 /* clang-format on */
 
@@ -33,13 +33,15 @@ static void print_outcome(const json_t *result, const char *done, bool is_dry_ru
 {
     if (json_array_size(json_object_get(result, "conflicts")) > 0) {
         complain_of_paths(result, "conflicts", "conflict in");
-        complain("nothing was changed; name other paths to leave these out");
+        complain("nothing was changed; to do the rest, repeat the command with the other paths");
         return;
     }
 
     print_changes(result);
+    const char *message = json_get_text(result, "message");
     if (is_dry_run) {
-        puts("A dry run: nothing was changed.");
+        print_plain(stdout, message ?: "");
+        putchar('\n');
     } else if (json_array_size(json_object_get(result, "changes")) == 0) {
         puts("No file was changed.");
     } else {
@@ -47,9 +49,9 @@ static void print_outcome(const json_t *result, const char *done, bool is_dry_ru
         putchar('\n');
     }
     fflush(stdout);
-    complain_of_paths(result, "notRestored", "could not bring back");
-    if (json_get_text(result, "message"))
-        complain(json_get_text(result, "message"));
+    complain_of_paths(result, "notRestored", "skipped");
+    if (message && !is_dry_run)
+        complain(message);
 }
 
 static int finish(const json_t *options, const json_t *result, const char *done, struct error *err)
@@ -70,17 +72,14 @@ static int finish(const json_t *options, const json_t *result, const char *done,
 static int restore(const struct invocation *invocation, struct error *err)
 {
     const json_t *options = invocation->options;
-    if (json_get_flag(options, "dry-run"))
-        return error_set(err, EINVAL,
-                         "--to has no dry run; `hutch diff CHECKPOINT` shows what it would revert");
-
     owned_selection struct selection selection = { 0 };
     if (selection_open(options, invocation->operands, 0, &selection, err) < 0 ||
         selection_add_checkpoint(&selection, json_get_text(options, "to"), err) < 0)
         return error_result(err);
 
     const char *checkpoint = json_text(json_array_get(selection.checkpoints, 0));
-    json_auto_t *arguments = json_pack("{ss}", "snapshot", checkpoint);
+    json_auto_t *arguments = json_pack("{ss sO*}", "snapshot", checkpoint, "dryRun",
+                                       json_object_get(options, "dry-run"));
     json_auto_t *result = NULL;
     if (selection_call(&selection, "snapshot_restore", arguments, &result, err) < 0)
         return error_result(err);

@@ -34,6 +34,8 @@ const struct operation history_operations[] = {
               .help = "Only those that changed these files or folders." },
             { .name = "last", .type = FIELD_FLAG,
               .help = "Only the one that a plain workspace_undo would revert." },
+            { .name = "fold", .type = FIELD_FLAG,
+              .help = "Of a run in which a job only added to its log, only the newest." },
             SANDBOX_ARGUMENT),
         .result = FIELDS(
             { .name = "entries", .type = FIELD_LIST, .fields = history_entry_fields },

@@ -57,7 +57,7 @@ const struct operation snapshot_operations[] = {
         .help = "List snapshots and checkpoints, oldest first.",
         .arguments = FIELDS(
             { .name = "sandbox", .type = FIELD_NAME, .help = "Only this one's." },
-            { .name = "all", .type = FIELD_FLAG, .help = "Not only the pinned sandbox's." },
+            { .name = "all", .type = FIELD_FLAG, .help = "Not only the pinned sandbox's. With history: unfolded." },
             { .name = "history", .type = FIELD_FLAG,
               .help = "List the history of /workspace instead, newest first." },
             { .name = "before", .type = FIELD_NAME, .help = "With history: below this checkpoint." },
@@ -111,6 +111,7 @@ const struct operation snapshot_operations[] = {
         .arguments = FIELDS(
             SNAPSHOT_ARGUMENT,
             { .name = "paths", .type = FIELD_WORDS, .help = "Only these, from a checkpoint." },
+            { .name = "dryRun", .type = FIELD_FLAG, .help = "Only list a checkpoint's changes." },
             SANDBOX_ARGUMENT),
         .result = sandbox_fields,
         .tool = true,

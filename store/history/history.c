@@ -75,11 +75,12 @@ int history_find(struct history *history, const char *id, struct history_entry *
                                "t", id);
     int found = read_entry(history, number, entry, err);
     if (found == 0)
-        return error_set(err, ENOENT,
-                         "this sandbox has no checkpoint \"%.100s\"; it may be another sandbox's, "
-                         "or have been merged into a later one. snapshot_list with history: true "
-                         "shows them",
-                         id);
+        return error_set(
+            err, ENOENT,
+            "this sandbox has no checkpoint \"%.100s\"; it may be another sandbox's, "
+            "or have been merged into a later one. `hutch history` lists them, as does "
+            "snapshot_list with history: true",
+            id);
     return MIN(found, 0);
 }
 

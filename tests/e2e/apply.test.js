@@ -144,7 +144,7 @@ describe('workspace_apply', () => {
 
     const client = await connect(t, server, undefined, `?sandbox=${box.id}`);
     const { text } = await client.use('workspace_apply', { from: child.id });
-    assert.match(text, /^modified \/workspace\/a\nleft \/workspace\/\.git: .*uncommitted/);
+    assert.match(text, /^modified \/workspace\/a\nskipped \/workspace\/\.git: .*uncommitted/);
     const state = 'cat a b; git rev-list --count HEAD; ls .git/hooks | grep -v sample || true';
     assert.equal(asOwner(project, state), 'fork\nmine\n1');
   });

@@ -6,8 +6,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { text } from 'node:stream/consumers';
 import { after, describe, it } from 'node:test';
+import { connect } from '../support/mcp.js';
 import { Projects, asOwner, commit, read } from '../support/project.js';
 import { hutch, sharedServer } from '../support/server.js';
+import { until } from '../support/wait.js';
 
 const ESC = '\x1b';
 
@@ -188,6 +190,17 @@ describe('the history on the command line', () => {
     await sh(`hutch undo ${second} b`);
     assert.equal(await files(), 'a:3 b:1');
 
+    assert.match(await sh(`hutch undo -n --to ${second}`), /^M a\nM b\nA dry run/);
+    const { id: snapshot } = await box.tool('snapshot_create');
+    await server.denies(
+      'POST',
+      `/v1/snapshots/${snapshot}/restore`,
+      { sandbox: box.id, dryRun: true },
+      400,
+    );
+    await server.denies('DELETE', `/v1/snapshots/${second}`, undefined, 400);
+    assert.equal(await files(), 'a:3 b:1');
+
     await sh(`hutch undo --to ${second} b`);
     assert.equal(await files(), 'a:3 b:2');
     await sh(`hutch undo --to ${second}^`);
@@ -198,9 +211,51 @@ describe('the history on the command line', () => {
     await change('rm -r node_modules a');
     const partly = await run('hutch undo');
     assert.equal(partly.status, 3);
-    assert.match(partly.stderr, /could not bring back node_modules/);
-    assert.match((await run(`hutch snapshot restore ${installed}`)).stderr, /back node_modules/);
+    assert.match(partly.stderr, /skipped node_modules/);
+    assert.match((await run(`hutch snapshot restore ${installed}`)).stderr, /skipped node_modules/);
     assert.equal(await files(), 'a:1 b:1');
+  });
+
+  it('names the command of hutch exec, and undoes what it appended', async () => {
+    const { box, sh, change } = await person();
+    await change('echo 1 | tee a dev.log');
+    await sh(`hutch exec 'echo 2 >>a'`);
+    assert.match(await sh('hutch history -n 1 --oneline'), /terminal echo 2 >>a$/);
+    await sh('hutch undo');
+    assert.equal(await box.sh('cat a'), '1');
+  });
+
+  it("folds a job's growing log, for a model too, and tells a model of a dry run", async (t) => {
+    const { box, sh, change } = await person();
+    const made = await change('echo start >dev.log');
+    await box.tool('shell_background', {
+      command: 'for i in $(seq 6000); do sleep 0.1; echo line; done >>dev.log',
+    });
+    const headings = async (flags) => (await sh(`hutch history --oneline ${flags}`)).split('\n');
+    const folded = await until(async () => {
+      const lines = await headings('');
+      return /\(and \d+ like it\)$/.test(lines[0]) && lines;
+    });
+    assert.ok(folded.some((line) => line.startsWith(made)));
+    assert.doesNotMatch((await headings('--all')).join('\n'), /like it/);
+
+    const client = await connect(t, server, undefined, `?sandbox=${box.id}`);
+    const told = async (tool, given) => (await client.use(tool, given)).text;
+    assert.match(
+      await told('snapshot_list', { history: true }),
+      /\(and \d+ like it\)\n {2}M dev.log/,
+    );
+    assert.doesNotMatch(await told('snapshot_list', { history: true, all: true }), /like it/);
+
+    const added = await change('touch a');
+    for (const text of [
+      await told('workspace_undo', { checkpoint: added, paths: ['a'], dryRun: true }),
+      await told('snapshot_restore', { snapshot: made, paths: ['a'], dryRun: true }),
+    ]) {
+      assert.match(text, /^deleted \/workspace\/a\n\[A dry run: nothing was changed/m);
+      assert.doesNotMatch(text, /go (further )?back/);
+    }
+    await box.sh('test -e a');
   });
 
   it("applies a fork's changes, or names the conflicts", async () => {

@@ -271,7 +271,7 @@ describe('undo', () => {
       (await client.use('workspace_undo', {})).text,
       new RegExp(
         `^\\[undo of ${second}\\]\nadded /workspace/a\nadded /workspace/.git/ \\(changes in it: \\d+\\)\n` +
-          `left /workspace/node_modules: .*\n\\[.*further back, undo ${first}\\]\n\\[checkpoint ck_`,
+          `skipped /workspace/node_modules: .*\n\\[.*further back, undo ${first}\\]\n\\[checkpoint ck_`,
       ),
     );
     assert.match(

@@ -9,6 +9,7 @@
 #include "handlers/history/worker/scope.h"
 #include "handlers/history/worker/timeline.h"
 #include "lib/clock.h"
+#include "lib/text.h"
 #include "proto/history_fields.h"
 #include "store/history/store.h"
 
@@ -33,6 +34,17 @@ static json_t *describe(const struct history_entry *entry)
     return shown;
 }
 
+/* Counts the entry in the row above it, if that shows the same log growing. */
+static bool fold_into(json_t *above, const struct history_entry *entry)
+{
+    if (!entry_is_growing_log(entry) ||
+        !json_equal(json_object_get(above, "paths"), entry->first_paths) ||
+        !text_equal(json_get_text(above, "job") ?: "", json_get_text(entry->details, "job") ?: ""))
+        return false;
+    json_set_integer(above, "folded", json_get_integer(above, "folded") + 1);
+    return true;
+}
+
 static int add_entries(const struct call *call, struct history *history, json_t *result,
                        struct error *err)
 {
@@ -51,15 +63,20 @@ static int add_entries(const struct call *call, struct history *history, json_t 
     }
     if (before && history_find(history, before, &entry, err) < 0)
         return error_result(err);
-    for (;;) {
+    for (json_t *log = NULL;;) {
         int found = paths ? history_entry_touching(history, entry.number, paths, &entry, err)
                           : history_entry_before(history, entry.number, &entry, err);
         if (found <= 0)
             return found;
+        if (log && fold_into(log, &entry))
+            continue;
         if (json_array_size(entries) == limit)
             return json_object_set(result, "next",
                                    json_object_get(json_array_get(entries, limit - 1), "id"));
-        json_array_append_new(entries, describe(&entry));
+
+        json_t *row = describe(&entry);
+        json_array_append_new(entries, row);
+        log = json_get_flag(call->arguments, "fold") && entry_is_growing_log(&entry) ? row : NULL;
     }
 }
 

@@ -53,7 +53,7 @@ void render_changes(const json_t *result, struct rendering *into)
         rendering_add_note(into, "no changes");
 
     add_reasons(&into->text, "conflict in", json_object_get(result, "conflicts"));
-    add_reasons(&into->text, "left", json_object_get(result, "notRestored"));
+    add_reasons(&into->text, "skipped", json_object_get(result, "notRestored"));
     if (json_string_length(json_object_get(result, "patch")) > 0) {
         buffer_add_text(&into->text, "\n");
         add_patch(&into->text, json_string_value(json_object_get(result, "patch")));

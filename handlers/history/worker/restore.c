@@ -87,7 +87,7 @@ int checkpoint_restore(struct call *call, const char *id, const json_t *paths, j
     };
     if (rewrite_run(call, &restore.request, result, err) < 0)
         return error_result(err);
-    if (!json_object_get(result, "previousSnapshot"))
+    if (!json_object_get(result, "previousSnapshot") && !json_get_flag(call->arguments, "dryRun"))
         json_set_text(result, "previousSnapshot", restore.newest.id);
     return 0;
 }

@@ -269,6 +269,8 @@ static int finish(struct call *call, const struct rewrite_request *request, stru
 
     if (json_object_size(attempt->plan.conflicts) > 0 && !attempt->only_check)
         return refuse(&attempt->plan, request->advice, err);
+    if (attempt->only_check)
+        json_add_message(result, "A dry run: nothing was changed.");
     describe(call, &attempt->plan, result);
     if (json_get_flag(attempt->outcome, "guessesAuthors") &&
         attempt->plan.source == attempt->plan.history)

@@ -67,7 +67,7 @@ static int choose_entry(struct undo *undo, struct error *err)
     if (!entry->previous[0])
         return error_set(err, EINVAL,
                          "%s is the state in which the history begins, and no change; "
-                         "snapshot_restore goes back to it",
+                         "snapshot_restore or `hutch undo --to` goes back to it",
                          entry->id);
     if (entry->source == SOURCE_HOST && caller_is_agent(undo->call->caller))
         return error_set(err, EACCES,
@@ -207,11 +207,11 @@ static int make_plan(struct plan *plan, void *context, struct error *err)
 static void explain(const struct undo *undo, json_t *result)
 {
     json_set_text(result, "undone", undo->entry.id);
-    if (undo->earlier[0])
-        json_set_text(result, "earlier", undo->earlier);
     if (json_get_flag(undo->call->arguments, "dryRun"))
         return;
 
+    if (undo->earlier[0])
+        json_set_text(result, "earlier", undo->earlier);
     if (undo->entry.merged > 1)
         json_add_message(result, "That entry stood for %lld older ones.",
                          (long long)undo->entry.merged);
@@ -228,8 +228,8 @@ int workspace_undo(struct call *call, json_t *result, struct error *err)
             .context = &undo,
             .paths = paths,
             .details = json_object(),
-            .advice = "undo the later changes first, name the other files in `paths`, or use "
-                      "snapshot_restore",
+            .advice = "undo the later changes first, or name the other files in `paths` and edit "
+                      "these by hand",
         },
     };
     if (rewrite_run(call, &undo.request, result, err) < 0)

@@ -6,6 +6,7 @@
 #include "handlers/shell/guest/command_line.h"
 #include "handlers/shell/guest/job_follow.h"
 #include "lib/hangups.h"
+#include "proto/shell_fields.h"
 
 #define PIECE_SIZE (64 * KIB)
 
@@ -34,10 +35,15 @@ static int start(struct exec_stream *exec, const struct task *task, struct error
     if (input < 0 || output < 0 || errors < 0)
         return error_set(err, EAGAIN, "too many commands are running at once (%m)");
 
-    json_auto_t *words = command_arguments(json_get_text(task->arguments, "command"), err);
+    const char *command = json_get_text(task->arguments, "command");
+    json_auto_t *words = command_arguments(command, err);
     if (!words)
         return error_result(err);
 
+    /* Not a job, since a plain undo passes over what a job appends to a file. */
+    json_auto_t *author =
+        json_pack("{ss ss%}", "author", "terminal", "detail", command,
+                  utf8_whole_prefix(command, strnlen(command, JOB_COMMAND_SHOWN)));
     owned_mem char **argv = json_string_vector(words);
     const struct program program = {
         .argv = (const char *const *)argv,
@@ -47,6 +53,7 @@ static int start(struct exec_stream *exec, const struct task *task, struct error
         .output = output,
         .errors = errors,
         .urgent = true,
+        .author = author,
     };
     return process_start(task, &program, &exec->process, err);
 }

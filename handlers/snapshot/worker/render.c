@@ -48,6 +48,8 @@ static void render_entry(const json_t *entry, struct buffer *into)
     add_start(into, detail ?: "");
     if (json_object_get(entry, "merged"))
         buffer_printf(into, " (%jd merged)", (intmax_t)json_get_integer(entry, "merged"));
+    if (json_object_get(entry, "folded"))
+        buffer_printf(into, " (and %jd like it)", (intmax_t)json_get_integer(entry, "folded"));
 
     int64_t more = json_get_integer(entry, "added") + json_get_integer(entry, "modified") +
                    json_get_integer(entry, "deleted");
@@ -97,9 +99,10 @@ void render_snapshots(const json_t *result, struct rendering *into)
 void render_restore(const json_t *result, struct rendering *into)
 {
     const char *previous = json_get_text(result, "previousSnapshot");
-    into->as_json = !is_checkpoint_id(previous);
+    into->as_json = previous && !is_checkpoint_id(previous);
     if (into->as_json)
         return;
     render_rewrite(result, into);
-    rendering_add_note(into, "to go back, restore %s", previous);
+    if (previous)
+        rendering_add_note(into, "to go back, restore %s", previous);
 }

@@ -79,6 +79,10 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
         return error_set(err, EINVAL,
                          "a snapshot is restored whole; to bring back only `paths`, give a "
                          "checkpoint of the workspace's history (ck_...) in its place");
+    if (json_get_flag(call->arguments, "dryRun"))
+        return error_set(err, EINVAL,
+                         "only a checkpoint (ck_...) has a dry run; snapshot_diff shows what has "
+                         "changed since a snapshot");
 
     struct new_snapshot replaced = { .kind = "restore" };
     owned_fd int lock = lifecycle_lock_files(sandbox, err);

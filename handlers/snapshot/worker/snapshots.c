@@ -5,6 +5,7 @@
 #include "core/sandbox/target.h"
 #include "core/snapshot/access.h"
 #include "core/snapshot/lifecycle.h"
+#include "handlers/history/worker/checkpoint.h"
 #include "handlers/history/worker/list.h"
 #include "handlers/snapshot/worker/mounts.h"
 
@@ -27,6 +28,7 @@ int snapshot_create(struct call *call, json_t *result, struct error *err)
 static int list_history(struct call *call, json_t *result, struct error *err)
 {
     json_auto_t *page = json_object();
+    json_set_flag(call->arguments, "fold", !json_get_flag(call->arguments, "all"));
     if (history_list(call, page, err) < 0)
         return error_result(err);
     json_object_set_new(result, "snapshots", json_array());
@@ -105,6 +107,10 @@ int snapshot_update(struct call *call, json_t *result, struct error *err)
 int snapshot_delete(struct call *call, json_t *result, struct error *err)
 {
     json_auto_t *row = NULL;
+    if (is_checkpoint_id(json_get_text(call->arguments, "snapshot")))
+        return error_set(err, EINVAL,
+                         "a checkpoint of the history cannot be deleted; old ones are merged, to "
+                         "save space");
     if (snapshot_find(call, "snapshot", SNAPSHOT_DELETE, &row, err) < 0)
         return error_result(err);
     json_set_text(result, "id", json_get_text(row, "id"));

@@ -93,7 +93,8 @@ function auditFeed(sandbox: string, outcome?: string): Feed<AuditEntry> {
 
 function historyFeed(sandbox: string): Feed<Change> {
   return new Feed(async (before) => {
-    const page = await get<HistoryPage>('/v1/history', { sandbox, before, limit: PAGE_SIZE });
+    const query = { sandbox, before, limit: PAGE_SIZE, fold: true };
+    const page = await get<HistoryPage>('/v1/history', query);
     return { items: page.entries, next: page.next };
   });
 }
