@@ -42,7 +42,8 @@ static int read_entry(struct history *history, int64_t number, struct history_en
     owned_query sqlite3_stmt *row = store_query(
         history,
         "SELECT id, (SELECT id FROM entries WHERE number < ?1 ORDER BY number DESC LIMIT 1), time, "
-        "source, details, merged, added, modified, deleted, first_paths, only_appends "
+        "source, details, merged, added, modified, deleted, first_paths, only_appends, "
+        "NOT EXISTS (SELECT 1 FROM changes WHERE entry = ?1 AND NOT by_host) "
         "FROM entries WHERE number = ?1",
         "i", number);
     history_entry_free(entry);
@@ -60,6 +61,7 @@ static int read_entry(struct history *history, int64_t number, struct history_en
         .deleted = sqlite3_column_int64(row, 8),
         .first_paths = json_loads(column_text(row, 9), 0, NULL) ?: json_array(),
         .only_appends = sqlite3_column_int(row, 10),
+        .only_by_host = sqlite3_column_int(row, 11),
     };
     snprintf(entry->id, sizeof(entry->id), "%s", column_text(row, 0));
     snprintf(entry->previous, sizeof(entry->previous), "%s", column_text(row, 1));

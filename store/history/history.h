@@ -49,6 +49,7 @@ struct history_entry {
     int64_t added, modified, deleted;
     json_t *first_paths; /* a few of its changes, source first, as history_list shows them */
     bool only_appends;   /* each change made a file longer and kept its start, as a log grows */
+    bool only_by_host;   /* the host may have made each change */
 };
 
 void history_entry_free(struct history_entry *entry);

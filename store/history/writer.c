@@ -350,12 +350,20 @@ static bool is_append(const struct path_update *update)
            (update->appends || !saved_version_has_hash(before) || !saved_version_has_hash(after));
 }
 
+/* What vanished in a call must be able to come back, which overwrites nothing. */
+static bool is_by_host(const struct history_writer *writer, const struct path_update *update)
+{
+    bool in_call = writer->author.source == SOURCE_CALL ||
+                   (writer->entry && writer->entry == writer->state.promised);
+    return writer->author.source == SOURCE_HOST ||
+           ((update->record.flags & HISTORY_MAYBE_HOST) && (update->after.mode || !in_call));
+}
+
 static void write_change(struct history_writer *writer, const struct path_update *update,
                          uint64_t stamp)
 {
     const char *path = update->record.path;
-    bool by_host =
-        writer->author.source == SOURCE_HOST || (update->record.flags & HISTORY_MAYBE_HOST);
+    bool by_host = is_by_host(writer, update);
     write_row(writer->history, path, &update->after, stamp,
               update->is_change ? &update->before : NULL);
     if (update->is_change)

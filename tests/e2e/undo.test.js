@@ -5,7 +5,7 @@ import { after, describe, it } from 'node:test';
 import { awaitFile, inSandbox } from '../support/api.js';
 import { connect } from '../support/mcp.js';
 import { Projects, asOwner, asWorkspaces, commit, flagsFor, restart } from '../support/project.js';
-import { sharedServer } from '../support/server.js';
+import { ownServer, sharedServer } from '../support/server.js';
 import { GIT, SURVEY, named, restore, rows, step, survey, undo } from '../support/undo.js';
 import { MiB, serverOnVolume } from '../support/volume.js';
 import { until } from '../support/wait.js';
@@ -286,7 +286,7 @@ describe('undo in a mounted project', () => {
   after(() => projects.remove());
   const files = { 'src/a': 'a\n', 'src/b': 'b\n', 'src/c': 'c\n' };
   const at = { whole: projects.add('whole', files), shared: projects.add('shared', files) };
-  for (const name of ['unsaved', 'unseen']) at[name] = projects.add(name, files);
+  for (const name of ['unsaved', 'unseen', 'mixed']) at[name] = projects.add(name, files);
   const server = sharedServer(
     flagsFor('mount', { ...asWorkspaces(at), whole: `${at.whole}:/workspace:writable-git` }),
   );
@@ -331,6 +331,26 @@ describe('undo in a mounted project', () => {
 
     assert.deepEqual(named((await restore(box, first)).notRestored), ['src/a']);
     assert.equal(asOwner(at.unseen, 'cat src/a'), 'mine');
+  });
+
+  it('brings back what a call deleted in a folder that the person had a hand in', async () => {
+    const box = await server.sandbox({ mounts: ['mixed'] });
+    const call = step(box, `rm src/a; ${awaitFile('go')}`);
+    await until(() => !fs.existsSync(`${at.mixed}/src/a`));
+    asOwner(at.mixed, 'mv src aside; mv aside src; touch go');
+    await undo(box, { checkpoint: await call });
+    assert.equal(asOwner(at.mixed, 'cat src/a'), 'a');
+  });
+
+  it('passes over what the person did while the server was down', async (t) => {
+    const folder = projects.add('down', files);
+    const own = await ownServer(t, ['--workspace', folder]).start();
+    const checkpoint = await step(own, 'rm src/a');
+    await own.stop();
+    asOwner(folder, 'rm src/b; echo mine >src/c');
+    await own.start();
+    assert.equal((await undo(own)).undone, checkpoint);
+    assert.equal(asOwner(folder, 'cat src/*'), 'a\nmine');
   });
 
   it('never overwrites what the person has changed', async () => {

@@ -43,13 +43,21 @@ int timeline_next(struct timeline *timeline, struct error *err)
     return more;
 }
 
-bool entry_is_growing_log(const struct history_entry *entry)
+static bool is_of_background(const struct history_entry *entry)
 {
-    return entry->only_appends && (entry->source == SOURCE_JOB || entry->source == SOURCE_SANDBOX);
+    return entry->source == SOURCE_JOB || entry->source == SOURCE_SANDBOX;
 }
 
-bool entry_is_undone_by_default(const struct history_entry *entry)
+bool entry_is_growing_log(const struct history_entry *entry)
 {
+    return entry->only_appends && is_of_background(entry);
+}
+
+bool entry_is_undone_by_default(const struct history_entry *entry, const json_t *scope)
+{
+    /* Such as a person's edits while the server was down. Only `paths` can undo any of them. */
+    if (!scope && entry->only_by_host && is_of_background(entry))
+        return false;
     return entry->added + entry->modified + entry->deleted > 0 && entry->source != SOURCE_HOST &&
            !entry_is_growing_log(entry);
 }
@@ -60,7 +68,7 @@ int timeline_find_last(struct history *history, const json_t *scope, struct hist
     for (int64_t below = HISTORY_END;; below = entry->number) {
         int found = scope ? history_entry_touching(history, below, scope, entry, err)
                           : history_entry_before(history, below, entry, err);
-        if (found <= 0 || entry_is_undone_by_default(entry))
+        if (found <= 0 || entry_is_undone_by_default(entry, scope))
             return found;
     }
 }

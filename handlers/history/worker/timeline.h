@@ -19,8 +19,8 @@ void timeline_end(struct timeline *timeline);
 int timeline_next(struct timeline *timeline, struct error *err);
 
 bool entry_is_growing_log(const struct history_entry *entry);
-/* It is a change, and neither the host's nor a growing log. */
-bool entry_is_undone_by_default(const struct history_entry *entry);
+/* It is a change, and neither likely the host's nor a growing log. `scope` may be NULL. */
+bool entry_is_undone_by_default(const struct history_entry *entry, const json_t *scope);
 /* Finds the newest such entry that changed `scope`, which may be NULL. Returns 0 if none did. */
 int timeline_find_last(struct history *history, const json_t *scope, struct history_entry *entry,
                        struct error *err);

@@ -46,7 +46,7 @@ static int find_earlier(struct undo *undo, struct error *err)
     int more;
     while ((more = timeline_next(&timeline, err)) > 0) {
         if (timeline.entry.number < undo->entry.number &&
-            entry_is_undone_by_default(&timeline.entry)) {
+            entry_is_undone_by_default(&timeline.entry, NULL)) {
             memcpy(undo->earlier, timeline.entry.id, sizeof(undo->earlier));
             break;
         }
