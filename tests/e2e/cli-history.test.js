@@ -216,13 +216,16 @@ describe('the history on the command line', () => {
     assert.equal(await files(), 'a:1 b:1');
   });
 
-  it('names the command of hutch exec, and undoes what it appended', async () => {
+  it('names the command of hutch exec, and undoes what it appended to anything but a log', async () => {
     const { box, sh, change } = await person();
     await change('echo 1 | tee a dev.log');
     await sh(`hutch exec 'echo 2 >>a'`);
     assert.match(await sh('hutch history -n 1 --oneline'), /terminal echo 2 >>a$/);
-    await sh('hutch undo');
-    assert.equal(await box.sh('cat a'), '1');
+    await sh(`hutch exec 'echo 2 >>dev.log'; hutch undo`);
+    assert.equal(await box.sh('cat a dev.log | xargs'), '1 1 2');
+
+    await sh(`hutch exec 'touch b; : https://ana:${'hunter2'.repeat(60)}@git.test'`);
+    assert.match(await sh('hutch history -n 1 --oneline'), /terminal touch b; : ?$/);
   });
 
   it("folds a job's growing log, for a model too, and tells a model of a dry run", async (t) => {

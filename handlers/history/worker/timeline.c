@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "lib/text.h"
+
 struct timeline timeline_begin(struct history *history, const char *undone)
 {
     struct timeline timeline = { history, .below = HISTORY_END, .undone = json_object() };
@@ -48,9 +50,20 @@ static bool is_of_background(const struct history_entry *entry)
     return entry->source == SOURCE_JOB || entry->source == SOURCE_SANDBOX;
 }
 
+static bool names_only_logs(const struct history_entry *entry)
+{
+    size_t index, logs = 0;
+    json_t *change;
+    json_array_foreach (entry->first_paths, index, change)
+        logs += text_ends_with(json_get_text(change, "path") ?: "", ".log");
+    return (int64_t)logs == entry->modified;
+}
+
 bool entry_is_growing_log(const struct history_entry *entry)
 {
-    return entry->only_appends && is_of_background(entry);
+    /* In a terminal, a person also appends to files by hand. */
+    return entry->only_appends && (is_of_background(entry) ||
+                                   (entry->source == SOURCE_TERMINAL && names_only_logs(entry)));
 }
 
 bool entry_is_undone_by_default(const struct history_entry *entry, const json_t *scope)

@@ -6,7 +6,6 @@
 #include "handlers/shell/guest/command_line.h"
 #include "handlers/shell/guest/job_follow.h"
 #include "lib/hangups.h"
-#include "proto/shell_fields.h"
 
 #define PIECE_SIZE (64 * KIB)
 
@@ -41,9 +40,7 @@ static int start(struct exec_stream *exec, const struct task *task, struct error
         return error_result(err);
 
     /* Not a job, since a plain undo passes over what a job appends to a file. */
-    json_auto_t *author =
-        json_pack("{ss ss%}", "author", "terminal", "detail", command,
-                  utf8_whole_prefix(command, strnlen(command, JOB_COMMAND_SHOWN)));
+    json_auto_t *author = job_author("terminal", NULL, command);
     owned_mem char **argv = json_string_vector(words);
     const struct program program = {
         .argv = (const char *const *)argv,

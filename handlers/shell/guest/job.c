@@ -74,13 +74,13 @@ static void stop_process(struct job *job, int attempt)
 static const struct runner own_process = { collect_process, stop_process };
 
 /* The host could not tell a password in a word that was cut short, so that word is left out. */
-static json_t *author_of(const struct job *job)
+json_t *job_author(const char *kind, const char *id, const char *command)
 {
-    size_t size = strlen(job->command);
+    size_t size = strnlen(command, JOB_COMMAND_SHOWN);
     bool may_be_cut = size + 4 > JOB_COMMAND_SHOWN; /* at a whole character */
-    while (may_be_cut && size > 0 && !strchr(" \n", job->command[size - 1]))
+    while (may_be_cut && size > 0 && !strchr(" \n", command[size - 1]))
         size--;
-    return json_pack("{ss ss ss%}", "author", "job", "id", job->id, "detail", job->command, size);
+    return json_pack("{ss ss* ss%}", "author", kind, "id", id, "detail", command, size);
 }
 
 int job_spawn(struct job *job, const struct task *task, struct program program, struct error *err)
@@ -92,7 +92,7 @@ int job_spawn(struct job *job, const struct task *task, struct program program, 
     if (output < 0 || other < 0)
         return error_set(err, EAGAIN, "too many commands are running at once (%m)");
 
-    json_auto_t *author = job->background ? author_of(job) : NULL;
+    json_auto_t *author = job->background ? job_author("job", job->id, job->command) : NULL;
     program.author = author;
     program.output = output;
     program.errors = job->background ? output : other;

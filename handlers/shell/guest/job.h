@@ -73,6 +73,9 @@ struct job *job_hold(struct job *job);
 void job_drop(struct job **job);
 #define owned_job owned_by(job_drop)
 
+/* For a program's `author`, with the start of its command. `id` may be NULL. */
+json_t *job_author(const char *kind, const char *id, const char *command);
+
 /*
  * Runs `program` as the job's own process, with pipes for its output and, in the background, for
  * its input.
