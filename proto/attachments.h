@@ -35,6 +35,7 @@ enum attachment_kind {
 struct attachment {
     uint32_t kind;
     char name[68];
+    uint64_t source_hash; /* text_hash() of the `source` that the worker takes the name to mean */
 };
 
 struct attachments {

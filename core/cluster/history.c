@@ -2,6 +2,7 @@
 
 #include "core/cluster/rpc.h"
 #include "core/history/save.h"
+#include "core/history/stores.h"
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -14,12 +15,12 @@
 #define LOCK_SECONDS 60
 
 /* It has no name by the time it is returned, so nothing stays if the move is cut short. */
-static int open_copy(const char *sandbox, struct error *err)
+static int open_copy(const char *store, struct error *err)
 {
-    owned_mem char *original = history_file(sandbox);
-    owned_mem char *copy = history_draft_file(sandbox);
+    owned_mem char *original = history_file(store);
+    owned_mem char *copy = history_draft_file(store);
     owned_held_history sqlite3 *held = NULL;
-    owned_fd int lock = history_lock(sandbox, deadline_in(LOCK_SECONDS), err);
+    owned_fd int lock = history_lock(store, deadline_in(LOCK_SECONDS), err);
     if (lock < 0 || history_hold(original, &held, err) < 0 || history_copy(held, copy, 0, err) < 0)
         return error_result(err);
 
@@ -31,7 +32,8 @@ static int open_copy(const char *sandbox, struct error *err)
 int history_send(struct call *call, struct error *err)
 {
     const char *sandbox = call->sandbox.id;
-    owned_fd int file = history_save(&call->sandbox, err) ?: open_copy(sandbox, err);
+    owned_fd int file =
+        history_save(&call->sandbox, err) ?: open_copy(history_store_of(&call->sandbox).text, err);
     if (file == -EUCLEAN)
         log_warn("cannot send the history of %s: %s", sandbox, err->text);
     if (file < 0)

@@ -1,11 +1,11 @@
 #include "core/cluster/moving.h"
 
+#include "core/attachments.h"
 #include "core/cluster/copies.h"
 #include "core/cluster/history.h"
 #include "core/cluster/placement.h"
 #include "core/cluster/rpc.h"
 #include "core/history/save.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/supervisor.h"
 #include "core/snapshot/lifecycle.h"
 #include "lib/log.h"

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
+#include "core/attachments.h"
 #include "core/cluster/placement.h"
-#include "core/sandbox/attachments.h"
 #include "proto/errors.h"
 #include "proto/node.h"
 #include "store/tables/snapshots.h"

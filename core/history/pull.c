@@ -213,7 +213,7 @@ static int take_save(struct connection *connection, const json_t *head, struct e
     enum entry_source source = entry_source_named(json_get_text(head, "author"));
     bool lists_all = json_get_flag(head, "whole");
     if (!writer->history) {
-        if (history_writer_open(writer, pull->sandbox, err) < 0)
+        if (history_writer_open(writer, pull->store, err) < 0)
             return error_result(err);
         if (!lists_all && source != SOURCE_HOST)
             writer_start_at_base(writer);

@@ -8,7 +8,7 @@
 #define HISTORY_PATH_BYTES_LIMIT (256 * MIB)
 
 struct pull {
-    const char *sandbox;
+    const char *store;
     struct history_writer *writer; /* if it is not open, the sandbox has no store yet */
     const json_t *arguments;
     const json_t *call; /* the details of a call that has just ended, or NULL */

@@ -5,6 +5,7 @@
 
 #include "core/call/audit.h"
 #include "core/history/pull.h"
+#include "core/history/stores.h"
 #include "lib/io.h"
 #include "lib/log.h"
 #include "lib/socket.h"
@@ -44,6 +45,7 @@ struct session {
     int64_t deadline;
     int hangup; /* a client's, whose going ends the save; or -1 */
     int lock;
+    struct store_name store;
     struct history_writer writer;
 
     bool thorough, final, lists_all;
@@ -82,7 +84,10 @@ static int session_begin(struct session *session, struct error *err)
     }
     if (session->lock < 0)
         return error_result(err);
-    return history_exists(id) ? history_writer_open(&session->writer, id, err) : 0;
+
+    session->store = history_store_of(session->sandbox);
+    const char *store = session->store.text;
+    return history_exists(store) ? history_writer_open(&session->writer, store, err) : 0;
 }
 
 static bool can_save(const struct sandbox *sandbox)
@@ -139,7 +144,7 @@ static int pull_one_author(struct session *session, struct error *err)
         json_pack("{ss* sb sb}", "cursor", cursor_to_send(session), "thorough", session->thorough,
                   "final", session->final && session->writer.history);
     const struct pull pull = {
-        .sandbox = id,
+        .store = session->store.text,
         .writer = &session->writer,
         .arguments = arguments,
         .call = session->call,
@@ -317,7 +322,7 @@ static int make_store(struct session *session, struct error *err)
     if (sandboxes_find_by_id(session->sandbox->id, &now, err) < 0 ||
         now.state == SANDBOX_DELETING || !node_holds(now.row))
         return error_set(err, ESRCH, "the sandbox has gone");
-    if (history_writer_open(&session->writer, now.id, err) < 0)
+    if (history_writer_open(&session->writer, session->store.text, err) < 0)
         return error_result(err);
     writer_start_at_base(&session->writer);
     return writer_commit(&session->writer, err);
@@ -325,7 +330,7 @@ static int make_store(struct session *session, struct error *err)
 
 int history_start(const struct sandbox *sandbox, struct error *err)
 {
-    if (!can_save(sandbox) || history_exists(sandbox->id))
+    if (!can_save(sandbox) || history_exists(history_store_of(sandbox).text))
         return 0;
     owned_session struct session session = session_for(sandbox, usual);
     if (run_session(&session, err) < 0)
@@ -373,6 +378,16 @@ void history_save_call(struct call *call, const json_t *details)
     int status = save_call(call, details, is_large && !details, &err);
     if (status < 0 && status != -ESRCH && status != -ENOTSUP)
         note_failure(call, &err);
+}
+
+int history_before_start(const struct sandbox *sandbox, struct error *err)
+{
+    int has_changed = history_choose_store(sandbox, err);
+    if (has_changed > 0) {
+        history_distrust(sandbox->id);
+        end_back_off(sandbox->id);
+    }
+    return MIN(has_changed, 0);
 }
 
 void history_save_last(const struct sandbox *sandbox, bool stops)
@@ -429,7 +444,7 @@ void history_save_base(struct call *call)
 void history_note_restore(struct call *call)
 {
     struct error err;
-    if (call->sandbox.settings.history && history_exists(call->sandbox.id) &&
+    if (call->sandbox.settings.history && history_exists(history_store_of(&call->sandbox).text) &&
         save_call(call, NULL, true, &err) < 0 && err.code != ESRCH)
         note_failure(call, &err);
 }
@@ -443,5 +458,10 @@ void history_delete(const char *sandbox)
 
     end_back_off(sandbox);
     history_distrust(sandbox);
-    history_remove(sandbox);
+    history_forget_choice(sandbox);
+    json_auto_t *stores = history_stores(sandbox);
+    const char *store;
+    json_t *unused;
+    json_object_foreach (stores, store, unused)
+        history_remove(store);
 }

@@ -27,6 +27,8 @@ void history_save_call(struct call *call, const json_t *details);
 /* Saves what is not the call's own. It fails only if the client has gone, and notes the rest. */
 int history_save_before_call(struct call *call, struct error *err);
 
+/* Ties the sandbox, until it stops, to the history of the folders that it is about to mount. */
+int history_before_start(const struct sandbox *sandbox, struct error *err);
 /* Before a pause, or with `stops` a stop. A guest cannot hold either up for long. */
 void history_save_last(const struct sandbox *sandbox, bool stops);
 /* After history_save_last(), the next guest trusts that no file has changed. This withdraws that.
@@ -42,5 +44,5 @@ bool history_needs_base(const struct sandbox *sandbox);
 void history_save_base(struct call *call);
 void history_note_restore(struct call *call);
 
-/* Removes the history of a sandbox whose guest has gone. */
+/* Removes all the stores of a sandbox whose guest has gone. */
 void history_delete(const char *sandbox);

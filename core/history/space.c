@@ -24,13 +24,20 @@ static int64_t floors_expire;
 static json_t *measure_all(uint64_t *total)
 {
     json_t *sizes = json_object();
-    owned_dir DIR *dir = opendir(HISTORY_DIR);
-    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
-        if (!text_ends_with(entry->d_name, ".db"))
-            continue;
-        owned_mem char *id = xstrndup(entry->d_name, strlen(entry->d_name) - strlen(".db"));
-        int64_t size = MAX((int64_t)history_size(id) - json_get_integer(floors, id), 0);
-        json_set_integer(sizes, id, size);
+    json_auto_t *stores = history_stores(NULL);
+    const char *store;
+    json_t *unused;
+    json_object_foreach (stores, store, unused) {
+        const struct store_name id = store_name_sandbox(store);
+        json_set_integer(sizes, id.text,
+                         json_get_integer(sizes, id.text) + (int64_t)history_size(store));
+    }
+
+    const char *id;
+    json_t *held;
+    json_object_foreach (sizes, id, held) {
+        int64_t size = MAX(json_integer_value(held) - json_get_integer(floors, id), 0);
+        json_integer_set(held, size);
         *total += (uint64_t)size;
     }
     return sizes;
@@ -100,7 +107,7 @@ uint64_t history_space_reclaim(const struct history_space *space, uint64_t bytes
     floors = floors ?: json_object();
     if (json_object_size(floors) == 0)
         floors_expire = deadline_in(RETRY_SECONDS);
-    json_set_integer(floors, space->sandbox, (int64_t)history_size(space->sandbox));
+    json_set_integer(floors, space->sandbox, (int64_t)history_total_size(space->sandbox));
     return 0;
 }
 

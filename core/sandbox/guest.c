@@ -1,6 +1,7 @@
 #include "core/sandbox/guest.h"
 
 #include "core/history/save.h"
+#include "core/history/stores.h"
 #include "core/sandbox/project.h"
 #include "core/sandbox/secrets.h"
 #include "core/sandbox/supervisor.h"
@@ -185,7 +186,7 @@ int guest_ask(struct call *call, const char *name, const json_t *arguments, json
     const struct operation *operation = operation_find(name);
     call->history.starts_at_base = operation->effect != EFFECT_NONE &&
                                    call->sandbox.settings.history &&
-                                   !history_exists(call->sandbox.id);
+                                   !history_exists(history_store_of(&call->sandbox).text);
     enum history_request history = call->history.starts_at_base ? HISTORY_NO_STORE : HISTORY_ON;
 
     int status = ask_once(call, operation, arguments, history, result, err);

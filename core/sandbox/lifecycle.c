@@ -123,8 +123,9 @@ static int act(enum supervisor_op action, const struct sandbox *sandbox, struct 
         return destroy(sandbox, err);
 
     bool starts = action == SUPERVISOR_CREATE || action == SUPERVISOR_START;
-    if (starts && (refuse_suspended(sandbox, err) < 0 || runtime_check_start(sandbox, err) < 0 ||
-                   policy_files_publish_sandbox(sandbox, err) < 0))
+    if (starts &&
+        (refuse_suspended(sandbox, err) < 0 || runtime_check_start(sandbox, err) < 0 ||
+         policy_files_publish_sandbox(sandbox, err) < 0 || history_before_start(sandbox, err) < 0))
         return error_result(err);
 
     const char *base = sandbox->settings.snapshot;

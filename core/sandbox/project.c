@@ -1,6 +1,6 @@
 #include "core/sandbox/project.h"
 
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "proto/members.h"
 
 static const struct field note_fields[] = {

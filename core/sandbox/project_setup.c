@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "core/sandbox/guest.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/project.h"

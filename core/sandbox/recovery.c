@@ -10,6 +10,7 @@
 #include "lib/log.h"
 #include "proto/layout.h"
 #include "proto/node.h"
+#include "store/history/store.h"
 #include "store/sql/sql.h"
 #include "store/tables/tenants.h"
 
@@ -107,16 +108,18 @@ static int remove_orphan(const json_t *orphan, struct error *err)
 static int remove_orphaned_histories(const json_t *rows, struct error *err)
 {
     json_auto_t *known = json_object();
-    owned_dir DIR *stores = dir_open(AT_FDCWD, HISTORY_DIR);
+    json_auto_t *stores = history_stores(NULL);
     if (list_folders(known, err) < 0)
         return error_result(err);
     each_sandbox (sandbox, rows)
         json_set_flag(known, sandbox.id, true);
 
-    for (struct dirent *file; stores && (file = dir_next(stores));) {
-        owned_mem char *id = xstrndup(file->d_name, strcspn(file->d_name, "."));
-        if (sandbox_id_valid(id) && !json_object_get(known, id))
-            history_delete(id);
+    const char *store;
+    json_t *unused;
+    json_object_foreach (stores, store, unused) {
+        const struct store_name id = store_name_sandbox(store);
+        if (!json_object_get(known, id.text))
+            history_delete(id.text);
     }
     return 0;
 }

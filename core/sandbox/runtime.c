@@ -1,6 +1,6 @@
 #include "core/sandbox/runtime.h"
 
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "lib/text.h"
 #include "proto/errors.h"
 #include "proto/rootless.h"

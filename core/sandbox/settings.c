@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
+#include "core/attachments.h"
 #include "core/policy_files.h"
 #include "core/sandbox/agents.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/bounds.h"
 #include "core/sandbox/capacity.h"
 #include "core/sandbox/pins.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "core/sandbox/runtime.h"
 #include "lib/io.h"
 #include "lib/socket.h"

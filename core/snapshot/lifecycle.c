@@ -1,9 +1,10 @@
 #include "core/snapshot/lifecycle.h"
 
+#include "core/attachments.h"
 #include "core/cluster.h"
 #include "core/history/save.h"
+#include "core/history/stores.h"
 #include "core/sandbox/agents.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/quota.h"
 #include "core/sandbox/supervisor.h"
 #include "core/snapshot/access.h"
@@ -179,7 +180,8 @@ static int pin_and_make(struct call *call, const struct supervisor_request *requ
     if (!sandbox->settings.history || json_array_size(mounts) == 0)
         return supervisor_run(call, request, reply, err);
 
-    if (history_save(sandbox, err) < 0 || history_pin(sandbox->id, request->snapshot.id, err) < 0)
+    if (history_save(sandbox, err) < 0 ||
+        history_pin(history_store_of(sandbox).text, request->snapshot.id, err) < 0)
         json_add_message(call->notes, "A restore of %s will not undo changes in %s: %.400s.",
                          request->snapshot.id, json_text(json_array_get(mounts, 0)), err->text);
     int status = supervisor_run(call, request, reply, err);

@@ -1,6 +1,7 @@
 #include "fcgi/background/cleanup.h"
 
 #include "core/cluster.h"
+#include "core/history/stores.h"
 #include "core/sandbox/idle.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/recovery.h"
@@ -74,6 +75,7 @@ static const struct periodic_job jobs[] = {
     { "make checkpoints give way", reclaim_run, 200 },
     { "keep room for a full disk", reserve_keep, 500 },
     { "prune snapshots", prune_snapshots, 600000 },
+    { "remove unused histories", history_expire_stores, 600000 },
     { "prune the audit trail", prune_audit, 600000 },
     { 0 },
 };

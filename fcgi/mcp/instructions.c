@@ -1,5 +1,5 @@
 /* What a model is told before its first call. */
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "core/sandbox/settings.h"
 #include "core/sandbox/target.h"
 #include "core/tools.h"

@@ -89,6 +89,9 @@ static int look_up(struct binds *binds, const struct attachment *wanted, struct 
     const json_t *entry = json_object_get(json_object_get(binds->configured, group), wanted->name);
     if (!entry)
         return error_set(err, EPROTO, "\"%s\" is not among the server's %s", wanted->name, group);
+    /* A worker from before a reload would record this folder in the history of another. */
+    if (wanted->source_hash != text_hash(json_get_text(entry, "source")))
+        return error_set(err, EAGAIN, "a reload has just changed \"%s\"; try again", wanted->name);
 
     *bind = (struct bind){
         .kind = json_get_flag(entry, "readOnly") ? ATTACH_FOLDER_READ_ONLY : wanted->kind,

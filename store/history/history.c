@@ -10,9 +10,9 @@ const char *const entry_source_names[] = {
     "start", "call", "job", "terminal", "editor", "host", "sandbox", "mixed", NULL,
 };
 
-int history_open(const char *sandbox, struct history **history, struct error *err)
+int history_open(const char *store, struct history **history, struct error *err)
 {
-    return store_open(sandbox, false, history, err);
+    return store_open(store, false, history, err);
 }
 
 void history_close(struct history **history)

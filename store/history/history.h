@@ -1,6 +1,6 @@
 /*
- * The history of one sandbox's /workspace, as its readers see it. docs/architecture.md describes
- * the store.
+ * The history of one sandbox's /workspace, in a store that names.h names, as its readers see it.
+ * docs/architecture.md describes the store.
  *
  * An entry is a list of changes, and its checkpoint is the state after it. The first entry has no
  * changes: it is the state in which history began. Paths are relative to /workspace, are checked
@@ -21,7 +21,7 @@ struct history;
  * Until it is closed, the history stays as it was at this moment, so a plan can rely on its
  * contents. It keeps no save waiting. ENOENT if the sandbox has no history yet.
  */
-int history_open(const char *sandbox, struct history **history, struct error *err);
+int history_open(const char *store, struct history **history, struct error *err);
 void history_close(struct history **history);
 #define owned_history owned_by(history_close)
 

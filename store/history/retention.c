@@ -19,40 +19,54 @@
 /* Writers wait meanwhile. Another user pays for a history that stays busy longer. */
 #define GIVE_WAY_SECONDS 5
 
-static int change_pins(const char *sandbox, const char *statement, const char *snapshot,
+static int change_pins(const char *store, const char *statement, const char *snapshot,
                        struct error *err)
 {
-    if (!history_exists(sandbox))
+    if (!history_exists(store))
         return 0;
-    owned_fd int lock = history_lock(sandbox, deadline_in(PIN_SECONDS), err);
+    owned_fd int lock = history_lock(store, deadline_in(PIN_SECONDS), err);
     owned_history struct history *history = NULL;
-    if (lock < 0 || history_open(sandbox, &history, err) < 0)
+    if (lock < 0 || history_open(store, &history, err) < 0)
         return err->code == ENOENT ? 0 : error_result(err);
     store_run(history, statement, "t", snapshot);
     store_commit(history);
     return store_check(history, err);
 }
 
-int history_pin(const char *sandbox, const char *snapshot, struct error *err)
+int history_pin(const char *store, const char *snapshot, struct error *err)
 {
-    return change_pins(sandbox,
+    return change_pins(store,
                        "REPLACE INTO pins SELECT ?1, number FROM entries "
                        "ORDER BY number DESC LIMIT 1",
                        snapshot, err);
 }
 
-bool history_is_pinned(const char *sandbox, const char *snapshot)
+bool history_is_pinned(const char *store, const char *snapshot)
 {
     owned_history struct history *history = NULL;
-    return history_open(sandbox, &history, &(struct error){ 0 }) == 0 &&
+    return history_open(store, &history, &(struct error){ 0 }) == 0 &&
            store_run(history, "SELECT 1 FROM pins WHERE snapshot = ?1", "t", snapshot);
 }
 
 int history_unpin(const char *sandbox, const char *snapshot, struct error *err)
 {
-    if (!history_is_pinned(sandbox, snapshot))
-        return 0;
-    return change_pins(sandbox, "DELETE FROM pins WHERE snapshot = ?1", snapshot, err);
+    json_auto_t *stores = history_stores(sandbox);
+    const char *store;
+    json_t *unused;
+    json_object_foreach (stores, store, unused) {
+        if (history_is_pinned(store, snapshot))
+            return change_pins(store, "DELETE FROM pins WHERE snapshot = ?1", snapshot, err);
+    }
+    return 0;
+}
+
+bool retention_has_lapsed(const char *store)
+{
+    owned_history struct history *history = NULL;
+    if (history_written_at(store) + DAYS_ONE_BY_ONE * DAY_SECONDS > time(NULL))
+        return false;
+    return history_open(store, &history, &(struct error){ 0 }) < 0 ||
+           !store_run(history, "SELECT 1 FROM pins", "");
 }
 
 /* Where an entry stands among all, oldest first. */
@@ -233,12 +247,12 @@ int retention_run(struct history *history, uint64_t limit, struct error *err)
     return store_check(history, err);
 }
 
-int64_t history_give_way(const char *sandbox, uint64_t bytes, struct error *err)
+static int64_t give_way(const char *store, uint64_t bytes, struct error *err)
 {
-    owned_fd int lock = history_lock(sandbox, deadline_in(GIVE_WAY_SECONDS), err);
+    owned_fd int lock = history_lock(store, deadline_in(GIVE_WAY_SECONDS), err);
     owned_history struct history *history = NULL;
-    uint64_t size = history_size(sandbox);
-    if (lock < 0 || history_open(sandbox, &history, err) < 0)
+    uint64_t size = history_size(store);
+    if (lock < 0 || history_open(store, &history, err) < 0)
         return err->code == EAGAIN || err->code == ENOENT ? 0 : error_result(err);
 
     store_run(history, "PRAGMA temp_store = MEMORY", "");
@@ -251,5 +265,24 @@ int64_t history_give_way(const char *sandbox, uint64_t bytes, struct error *err)
     sweep_unwanted(history);
     store_run(history, "UPDATE state SET kept_size = ?1", "i", (int64_t)store_used(history));
     store_compact(history);
-    return store_check(history, err) ?: (int64_t)excess(size, history_size(sandbox));
+    return store_check(history, err) ?: (int64_t)excess(size, history_size(store));
+}
+
+int64_t history_give_way(const char *sandbox, uint64_t bytes, struct error *err)
+{
+    int64_t freed = 0;
+    json_auto_t *stores = history_stores(sandbox);
+
+    while (freed <= 0 && json_object_size(stores) > 0) {
+        const char *oldest = NULL;
+        const char *store;
+        json_t *unused;
+        json_object_foreach (stores, store, unused) {
+            if (!oldest || history_written_at(store) < history_written_at(oldest))
+                oldest = store;
+        }
+        freed = give_way(oldest, bytes, err);
+        json_object_del(stores, oldest);
+    }
+    return freed;
 }

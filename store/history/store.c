@@ -44,22 +44,22 @@ void store_use_folder(const char *path)
     folder = lock_folder = path;
 }
 
-static char *path_with(const char *sandbox, const char *suffix)
+static char *path_with(const char *store, const char *suffix)
 {
-    return xformat("%s/%s%s", folder, sandbox, suffix);
+    return xformat("%s/%s%s", folder, store, suffix);
 }
 
 /* -1 if there is no such file. */
-static int64_t size_of(const char *sandbox, const char *suffix)
+static int64_t size_of(const char *store, const char *suffix)
 {
     struct stat info;
-    owned_mem char *path = path_with(sandbox, suffix);
+    owned_mem char *path = path_with(store, suffix);
     return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
-static void remove_file(const char *sandbox, const char *suffix)
+static void remove_file(const char *store, const char *suffix)
 {
-    owned_mem char *path = path_with(sandbox, suffix);
+    owned_mem char *path = path_with(store, suffix);
     unlink(path);
 }
 
@@ -67,41 +67,68 @@ static const char *const suffixes[] = {
     ".db", ".db-wal", ".db-shm", ".db-journal", DAMAGED, DRAFT
 };
 
-char *history_file(const char *sandbox)
+char *history_file(const char *store)
 {
-    return path_with(sandbox, ".db");
+    return path_with(store, ".db");
 }
 
-char *history_draft_file(const char *sandbox)
+char *history_draft_file(const char *store)
 {
-    return path_with(sandbox, DRAFT);
+    return path_with(store, DRAFT);
 }
 
-bool history_exists(const char *sandbox)
+bool history_exists(const char *store)
 {
-    return size_of(sandbox, ".db") >= 0;
+    return size_of(store, ".db") >= 0;
 }
 
-bool history_was_damaged(const char *sandbox)
+bool history_was_damaged(const char *store)
 {
-    return size_of(sandbox, DAMAGED) >= 0;
+    return size_of(store, DAMAGED) >= 0;
 }
 
-uint64_t history_size(const char *sandbox)
+uint64_t history_size(const char *store)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        int64_t size = size_of(sandbox, suffixes[i]);
+        int64_t size = size_of(store, suffixes[i]);
         total += size > 0 ? (uint64_t)size : 0;
     }
     return total;
 }
 
-int history_lock(const char *sandbox, int64_t deadline, struct error *err)
+time_t history_written_at(const char *store)
+{
+    struct stat file, log;
+    owned_mem char *path = history_file(store), *log_path = path_with(store, ".db-wal");
+    if (stat(path, &file) < 0)
+        return 0;
+    /* A reader may make an empty log. */
+    bool has_log = stat(log_path, &log) == 0 && log.st_size > 0;
+    return has_log && log.st_mtime > file.st_mtime ? log.st_mtime : file.st_mtime;
+}
+
+json_t *history_stores(const char *sandbox)
+{
+    return store_names_in(folder, sandbox);
+}
+
+uint64_t history_total_size(const char *sandbox)
+{
+    uint64_t total = 0;
+    json_auto_t *stores = history_stores(sandbox);
+    const char *store;
+    json_t *unused;
+    json_object_foreach (stores, store, unused)
+        total += history_size(store);
+    return total;
+}
+
+int history_lock(const char *store, int64_t deadline, struct error *err)
 {
     owned_mem char *path = xformat("%s/history.lock", lock_folder);
     for (;; sleep_ms(LOCK_POLL_MS)) {
-        int lock = lock_key_at_once(path, sandbox, err);
+        int lock = lock_key_at_once(path, store_name_sandbox(store).text, err);
         if (lock != -EAGAIN)
             return lock;
         if (clock_ms() >= deadline)
@@ -109,10 +136,10 @@ int history_lock(const char *sandbox, int64_t deadline, struct error *err)
     }
 }
 
-void history_remove(const char *sandbox)
+void history_remove(const char *store)
 {
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        remove_file(sandbox, suffixes[i]);
+        remove_file(store, suffixes[i]);
 }
 
 static void note_failure(struct history *history, int code)
@@ -269,13 +296,13 @@ static int refuse_missing(struct error *err)
 
 static int connect_to(struct history *history, bool create, struct error *err)
 {
-    owned_mem char *path = history_file(history->sandbox);
+    owned_mem char *path = history_file(history->store);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
     int code = sqlite3_open_v2(path, &history->database, flags, NULL);
     if (code != SQLITE_OK) {
         note_failure(history, code);
-        return create || history_exists(history->sandbox) ? store_check(history, err)
-                                                          : refuse_missing(err);
+        return create || history_exists(history->store) ? store_check(history, err)
+                                                        : refuse_missing(err);
     }
 
     /* A store may come from a backup, and ours have neither. A trigger could run without end. */
@@ -303,13 +330,13 @@ static int connect_to(struct history *history, bool create, struct error *err)
     return store_check(history, err);
 }
 
-int store_open(const char *sandbox, bool create, struct history **history, struct error *err)
+int store_open(const char *store, bool create, struct history **history, struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose_temporary_folder);
 
     *history = xzalloc(sizeof(**history));
-    (*history)->sandbox = xstrdup(sandbox);
+    (*history)->store = xstrdup(store);
     if (connect_to(*history, create, err) == 0)
         return 0;
     store_close(take_ptr(*history));
@@ -324,14 +351,14 @@ static void set_aside(const struct history *history)
     if (has_moved)
         return;
 
-    owned_mem char *path = history_file(history->sandbox);
-    owned_mem char *aside = path_with(history->sandbox, DAMAGED);
-    log_warn("%s: %s", history->sandbox, history->failure.text);
-    remove_file(history->sandbox, ".db-wal");
-    remove_file(history->sandbox, ".db-shm");
+    owned_mem char *path = history_file(history->store);
+    owned_mem char *aside = path_with(history->store, DAMAGED);
+    log_warn("%s: %s", history->store, history->failure.text);
+    remove_file(history->store, ".db-wal");
+    remove_file(history->store, ".db-shm");
     if (rename(path, aside) == 0)
         close(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    history_mark_due(history->sandbox);
+    history_mark_due(store_name_sandbox(history->store).text);
 }
 
 void store_close(struct history *history)
@@ -346,7 +373,7 @@ void store_close(struct history *history)
     ZSTD_freeCCtx(history->compressor);
     ZSTD_freeDCtx(history->decompressor);
     free(history->prepared);
-    free(history->sandbox);
+    free(history->store);
     free(history);
 }
 
@@ -387,7 +414,7 @@ uint64_t store_used(struct history *history)
 
 uint64_t store_log_size(const struct history *history)
 {
-    int64_t size = size_of(history->sandbox, ".db-wal");
+    int64_t size = size_of(history->store, ".db-wal");
     return size > 0 ? (uint64_t)size : 0;
 }
 

@@ -1,5 +1,6 @@
 /*
- * The file that holds a sandbox's history, and a connection to it. store.c has the tables.
+ * The file that holds a history, and a connection to it. store.c has the tables. A parameter
+ * `store` is a name as in names.h.
  *
  * A connection remembers its first failure, after which its queries do nothing and find nothing.
  * So a function makes all its queries, and then returns store_check().
@@ -10,28 +11,36 @@
 #include <zstd.h>
 
 #include "lib/error.h"
+#include "store/history/names.h"
 #include "store/history/version.h"
 
 /* SQLite's user_version. */
 #define HISTORY_FORMAT 1
 
 /* The caller frees it. SQLite keeps files with the suffixes -wal and -shm beside it. */
-char *history_file(const char *sandbox);
+char *history_file(const char *store);
 /* For a copy on its way to or from another node. It is removed with the store. */
-char *history_draft_file(const char *sandbox);
-bool history_exists(const char *sandbox);
-/* Whether an earlier store of the sandbox was damaged, and has been set aside. */
-bool history_was_damaged(const char *sandbox);
-/* The bytes that a sandbox's history takes on disk. */
-uint64_t history_size(const char *sandbox);
+char *history_draft_file(const char *store);
+bool history_exists(const char *store);
+/* Whether an earlier store of this name was damaged, and has been set aside. */
+bool history_was_damaged(const char *store);
+/* The bytes that it takes on disk. */
+uint64_t history_size(const char *store);
+/* When it was last written, or 0. */
+time_t history_written_at(const char *store);
+
+/* Its keys name a sandbox's stores, or with NULL all. */
+json_t *history_stores(const char *sandbox);
+uint64_t history_total_size(const char *sandbox);
 
 /*
- * Whoever writes to a store, replaces it or removes it holds this lock. Returns a descriptor whose
+ * Whoever writes to a store, replaces it or removes it holds this lock, which a sandbox's
+ * stores share. Returns a descriptor whose
  * closing releases it, or EAGAIN at the deadline.
  */
-int history_lock(const char *sandbox, int64_t deadline, struct error *err);
+int history_lock(const char *store, int64_t deadline, struct error *err);
 /* Removes all its files. The caller holds the lock. */
-void history_remove(const char *sandbox);
+void history_remove(const char *store);
 
 struct history;
 /* A query that runs past the deadline fails the connection with ETIMEDOUT. NO_DEADLINE lifts it. */
@@ -43,7 +52,7 @@ void history_set_deadline(struct history *history, int64_t deadline);
 void store_use_folder(const char *path);
 
 struct history {
-    char *sandbox;
+    char *store;
     sqlite3 *database;
     bool is_open;
     int64_t deadline;
@@ -58,7 +67,7 @@ struct history {
 };
 
 /* Begins a transaction. Without `create`, ENOENT if there is no store. */
-int store_open(const char *sandbox, bool create, struct history **history, struct error *err);
+int store_open(const char *store, bool create, struct history **history, struct error *err);
 /* Undoes what is not committed. A damaged file is set aside, and an empty one takes its place. */
 void store_close(struct history *history);
 int store_check(const struct history *history, struct error *err);

@@ -21,9 +21,9 @@
 /* A tombstone's stamp says whether it hides something in the base. */
 #define HIDES_BASE 1
 
-int history_writer_open(struct history_writer *writer, const char *sandbox, struct error *err)
+int history_writer_open(struct history_writer *writer, const char *store, struct error *err)
 {
-    if (store_open(sandbox, true, &writer->history, err) < 0)
+    if (store_open(store, true, &writer->history, err) < 0)
         return error_result(err);
 
     owned_query sqlite3_stmt *row = store_query(
@@ -64,7 +64,7 @@ int writer_commit(struct history_writer *writer, struct error *err)
 void writer_start_at_base(struct history_writer *writer)
 {
     json_auto_t *details = json_object();
-    if (history_was_damaged(writer->history->sandbox))
+    if (history_was_damaged(writer->history->store))
         json_set_text(details, "detail", "The history before this was damaged, and is gone.");
     entry_add(writer->history, SOURCE_START, details);
     writer->state.started = true;

@@ -47,7 +47,7 @@ struct history_writer {
  * Makes the store if there is none. Its limit never falls, or an agent could flush it by lowering
  * the sandbox's. The caller holds history_lock() until history_writer_close().
  */
-int history_writer_open(struct history_writer *writer, const char *sandbox, struct error *err);
+int history_writer_open(struct history_writer *writer, const char *store, struct error *err);
 void history_writer_close(struct history_writer *writer);
 /* For a new store of a sandbox whose files were just its base's: makes the first entry. */
 void writer_start_at_base(struct history_writer *writer);

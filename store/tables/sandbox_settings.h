@@ -30,7 +30,7 @@ struct sandbox_settings {
     bool network_by_operator; /* so it may exceed its tenant's */
     json_t *shared_with;      /* users' names by their ids */
 
-    json_t *mounts, *devices; /* see core/sandbox/attachments.h */
+    json_t *mounts, *devices; /* see core/attachments.h */
     json_t *project;          /* see core/sandbox/project.h */
     const char *agent_key;    /* see core/sandbox/agents.h */
     json_t *bounds;

@@ -1,11 +1,16 @@
 // The README's promise: with no option but --workspace, an agent's mistake can be undone.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { awaitUrl } from '../support/api.js';
+import { backUp, restore } from '../support/backups.js';
 import { shellOf } from '../support/cli.js';
+import { entriesOf } from '../support/history.js';
 import { connect } from '../support/mcp.js';
 import { asOwner, commit, Projects } from '../support/project.js';
 import { ownServer } from '../support/server.js';
+import { configuredServer } from '../support/signals.js';
+import { until } from '../support/wait.js';
 
 const FINGERPRINT = `find . -printf '%p %y %m %U %l\\n' | sort
   find . -type f -print0 | sort -z | xargs -0 sha256sum`;
@@ -63,4 +68,115 @@ describe('`hutch undo` after `rm -rf src .git`', () => {
 
   it('brings back a repository that the sandbox may write', (t) =>
     undoTheDeletion(t, (folder) => ['--mount', `shop=${folder}:/workspace:writable-git`], true));
+});
+
+describe('a sandbox that is given another folder', () => {
+  function twoFolders(t) {
+    const projects = new Projects();
+    t.after(() => projects.remove());
+    return ['a', 'b'].map((name) => projects.add(name, { [`${name}.env`]: `secret of ${name}\n` }));
+  }
+  const storesOf = (server) =>
+    fs.readdirSync(`${server.dir}/history`).filter((name) => name.endsWith('.db'));
+  const idsOf = async (box) => (await entriesOf(box)).map(({ id }) => id);
+
+  async function restart(server, flags) {
+    await server.stop();
+    await server.start(flags);
+  }
+
+  it('has a history for each --workspace, and gets the first back', async (t) => {
+    const server = ownServer(t);
+    const [a, b] = twoFolders(t);
+    const { run, sh } = shellOf(server);
+    await server.start(['--workspace', a]);
+    await server.sh('echo work >work');
+    const { id: snapshot } = await server.tool('snapshot_create');
+    const { checkpoint } = await server.exec('rm a.env');
+    const ids = await idsOf(server);
+
+    async function assertUnseen() {
+      assert.ok((await idsOf(server)).every((id) => !ids.includes(id)));
+      for (const command of ['history', 'diff', 'undo']) {
+        const { stdout, stderr } = await run(`hutch ${command} -s default`);
+        assert.doesNotMatch(stdout + stderr, /a\.env|secret/);
+      }
+      for (const command of ['diff', 'undo', 'undo --to'])
+        assert.match(
+          (await run(`hutch ${command} ${checkpoint} -s default`)).stderr,
+          /no checkpoint/,
+        );
+    }
+
+    // First while the sandbox is stopped, and then while it runs.
+    await restart(server, []);
+    await assertUnseen();
+    assert.equal(await server.sh('ls -A'), '');
+    await restart(server, ['--workspace', b]);
+    await assertUnseen();
+    await server.sh('true');
+    await assertUnseen();
+
+    const diff = await server.tool('snapshot_diff', { from: snapshot, patch: true });
+    assert.doesNotMatch(JSON.stringify(diff), /a\.env|secret/);
+    const { message } = await server.tool('snapshot_restore', { snapshot });
+    assert.match(message, /are as they were: .*other folders were mounted/);
+    assert.equal(asOwner(b, 'ls -A'), 'b.env');
+    await server.sh('rm b.env');
+    await sh('hutch undo -s default');
+    assert.equal(asOwner(b, 'cat *'), 'secret of b');
+
+    const copy = ownServer(t);
+    await restore(copy, await backUp(server));
+    assert.deepEqual(storesOf(copy).sort(), storesOf(server).sort());
+
+    await restart(server, ['--workspace', a]);
+    assert.deepEqual(await idsOf(server), ids);
+    await server.sh('true');
+    await sh('hutch undo -s default');
+    assert.equal(asOwner(a, 'cat *'), 'secret of a\nwork');
+
+    await server.ok('DELETE', '/v1/sandboxes/default');
+    assert.deepEqual(fs.readdirSync(`${server.dir}/history`), []);
+  });
+
+  it('keeps to the history of the folder that it runs with, after a reload', async (t) => {
+    const server = configuredServer(t);
+    const [a, b] = twoFolders(t);
+    await server.configure({ mount: `app=${a}` }).start();
+    const box = await server.sandbox({ mounts: ['app'] });
+    await box.sh('echo work >app/work');
+    await server.reload({ mount: `app=${b}` });
+    const { checkpoint } = await box.exec('rm app/a.env');
+
+    await box.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+    assert.deepEqual(await idsOf(box), []);
+    await box.sh('rm app/b.env');
+    assert.ok(!(await idsOf(box)).includes(checkpoint));
+
+    await server.reload({ mount: `app=${a}` });
+    await box.tool('workspace_undo');
+    assert.deepEqual([asOwner(a, 'ls'), asOwner(b, 'ls')], ['work', 'b.env']);
+    await box.ok('POST', `/v1/sandboxes/${box.id}/stop`);
+    await box.tool('workspace_undo');
+    assert.deepEqual([asOwner(a, 'ls'), asOwner(b, 'ls')], ['a.env\nwork', 'b.env']);
+  });
+
+  it('loses the history of a folder that it has long been without', async (t) => {
+    const server = ownServer(t);
+    const [a, b] = twoFolders(t);
+    await server.start(['--workspace', a]);
+    await server.sh('rm a.env');
+    await restart(server, ['--workspace', b]);
+    await server.sh('rm b.env');
+    await server.stop();
+    assert.equal(storesOf(server).length, 2);
+    for (const name of fs.readdirSync(`${server.dir}/history`))
+      fs.utimesSync(`${server.dir}/history/${name}`, 1, 1);
+
+    await server.start(['--workspace', b]);
+    await until(() => storesOf(server).length === 1);
+    await server.tool('workspace_undo');
+    assert.equal(asOwner(b, 'ls'), 'b.env');
+  });
 });

@@ -17,7 +17,12 @@ export const firstPaths = (entry) => entry.paths.map(({ change, path }) => `${ch
 
 export const counts = ({ added, modified, deleted }) => [added, modified, deleted];
 
-export const storeOf = (server, box) => `${server.dir}/history/${box.id}.db`;
+// The name has a hash too, if the sandbox has mounts.
+export function storeOf(server, box) {
+  const folder = `${server.dir}/history`;
+  const isOwn = (name) => name.startsWith(box.id) && name.endsWith('.db');
+  return `${folder}/${fs.readdirSync(folder).find(isOwn) ?? `${box.id}.db`}`;
+}
 
 // A number from the store itself, since a listing would save first.
 export function storeSql(server, box, query) {

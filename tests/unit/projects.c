@@ -1,6 +1,6 @@
 #include <seccomp.h>
 
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "core/sandbox/project.h"
 #include "handlers/project/guest/devcontainer.h"
 #include "lib/io.h"

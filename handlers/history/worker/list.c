@@ -4,6 +4,7 @@
 
 #include "core/auth/sandbox_access.h"
 #include "core/history/save.h"
+#include "core/history/stores.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/target.h"
 #include "handlers/history/worker/scope.h"
@@ -97,12 +98,13 @@ int history_list(struct call *call, json_t *result, struct error *err)
     if (!sandbox->settings.history)
         json_add_message(result, "History is off in this sandbox.");
 
+    const struct store_name store = history_store_of(sandbox);
     json_object_set_new(result, "entries", json_array());
     json_set_flag(result, "enabled", sandbox->settings.history);
-    json_set_integer(result, "size", (int64_t)history_size(sandbox->id));
+    json_set_integer(result, "size", (int64_t)history_size(store.text));
 
     owned_history struct history *history = NULL;
-    if (history_open(sandbox->id, &history, err) < 0)
+    if (history_open(store.text, &history, err) < 0)
         return err->code == ENOENT ? 0 : error_result(err);
     return add_entries(call, history, result, err);
 }

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
+#include "core/attachments.h"
 #include "core/history/save.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/guest.h"
 #include "handlers/history/worker/plan_finish.h"
 #include "handlers/history/worker/scope.h"

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "core/history/save.h"
+#include "core/history/stores.h"
 #include "lib/pathname.h"
 #include "lib/text.h"
 
@@ -74,7 +75,7 @@ int scope_open_history(const struct sandbox *sandbox, struct history **history, 
     if (history_save(sandbox, err) < 0)
         return error_prefix(err, "the latest changes could not be saved first");
 
-    int status = history_open(sandbox->id, history, err);
+    int status = history_open(history_store_of(sandbox).text, history, err);
     if (status == -ENOENT)
         return error_set(err, ENOENT,
                          "the sandbox \"%s\" has no checkpoints, since nothing in " WORKSPACE

@@ -1,7 +1,7 @@
 /* New sandboxes: on an image, from a snapshot, or as a fork. */
 
 #include "core/sandbox/create.h"
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 #include "core/sandbox/lifecycle.h"
 #include "core/sandbox/project.h"
 #include "core/sandbox/settings.h"

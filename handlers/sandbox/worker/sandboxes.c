@@ -83,7 +83,7 @@ int sandbox_usage(struct call *call, json_t *result, struct error *err)
     json_set_integer(result, "memory", (int64_t)usage.memory);
     json_set_integer(result, "pids", (int64_t)usage.pids);
     json_set_integer(result, "disk", disk);
-    json_set_integer(result, "history", (int64_t)history_size(call->sandbox.id));
+    json_set_integer(result, "history", (int64_t)history_total_size(call->sandbox.id));
     return 0;
 }
 

@@ -2,8 +2,9 @@
 
 #include <sys/param.h>
 
+#include "core/attachments.h"
 #include "core/auth/sandbox_access.h"
-#include "core/sandbox/attachments.h"
+#include "core/history/stores.h"
 #include "core/snapshot/access.h"
 #include "handlers/history/worker/checkpoint.h"
 #include "lib/pathname.h"
@@ -38,7 +39,7 @@ bool mounts_are_pinned(const struct call *call, const char *id)
     return sandbox->settings.history && node_holds(sandbox->row) &&
            sandbox_check_access(sandbox, call->caller, TARGET_GUEST, true, &(struct error){ 0 }) ==
                0 &&
-           history_is_pinned(sandbox->id, id);
+           history_is_pinned(history_store_of(sandbox).text, id);
 }
 
 /* `other` may be NULL. */
@@ -57,11 +58,11 @@ static void explain_uncovered(const struct call *call, const json_t *mounts, con
     json_auto_t *eligible = attachments_mount_points(&call->sandbox, MOUNTS_IN_HISTORY);
     json_auto_t *missed = filter(mounts, eligible, true);
     const json_t *example = json_array_get(missed, 0) ?: json_array_get(mounts, 0);
-    const char *why = json_array_size(missed) == 0
-                          ? "history covers only writable ones in /workspace"
-                      : call->sandbox.settings.history
-                          ? "the sandbox's history has no checkpoint for this snapshot"
-                          : "the sandbox has \"history\" off";
+    const char *why =
+        json_array_size(missed) == 0     ? "history covers only writable ones in /workspace"
+        : call->sandbox.settings.history ? "the sandbox's history has no checkpoint for this "
+                                           "snapshot, as when other folders were mounted then"
+                                         : "the sandbox has \"history\" off";
     if (example)
         json_add_message(result, "Folders that are mounted from the host, such as %s, %s: %s.",
                          json_text(example), outcome, why);

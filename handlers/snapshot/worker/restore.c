@@ -77,7 +77,8 @@ int snapshot_restore(struct call *call, json_t *result, struct error *err)
         return restore_checkpoint(call, id, result, err);
     if (has_paths)
         return error_set(err, EINVAL,
-                         "a snapshot is restored whole; to bring back only `paths`, give a "
+                         "a snapshot is restored whole, unless it pins a checkpoint of the folders "
+                         "that are mounted now; to bring back only `paths`, give a "
                          "checkpoint of the workspace's history (ck_...) in its place");
     if (json_get_flag(call->arguments, "dryRun"))
         return error_set(err, EINVAL,

@@ -1,9 +1,9 @@
 #include <sys/utsname.h>
 
+#include "core/attachments.h"
 #include "core/cluster.h"
 #include "core/pressure.h"
 #include "core/sandbox/agents.h"
-#include "core/sandbox/attachments.h"
 #include "core/sandbox/pins.h"
 #include "core/sandbox/settings.h"
 #include "core/tools.h"

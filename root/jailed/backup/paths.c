@@ -4,6 +4,7 @@
 #include "proto/images.h"
 #include "proto/layout.h"
 #include "proto/supervisor.h"
+#include "store/history/names.h"
 
 #define ANY "*"
 
@@ -21,8 +22,8 @@ static bool is_of_database(const char *name)
 
 static bool is_of_history(const char *name)
 {
-    owned_mem char *id = xstrndup(name, SANDBOX_ID_SIZE - 1);
-    return sandbox_id_valid(id) && text_equal(name + strlen(id), ".db");
+    owned_mem char *store = xstrndup(name, strcspn(name, "."));
+    return store_name_valid(store) && text_equal(name + strlen(store), ".db");
 }
 
 /* The first that fits a path decides. Only those for folders may have more after their part. */

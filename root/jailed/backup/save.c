@@ -15,15 +15,22 @@
 #include "root/jailed/backup/format.h"
 #include "root/jailed/backup/writer.h"
 #include "store/history/copy.h"
+#include "store/history/names.h"
 
 #define HISTORY_COPY "scratch/history.db"
 
 struct backup {
     const struct backup_job *job;
     struct writer writer;
-    json_t *layers;   /* the ids of those that are held, as keys */
-    json_t *builds;   /* for the id of each that is needed, whether it is there */
-    sqlite3 *history; /* of the sandbox that is being saved, or NULL */
+    json_t *layers; /* the ids of those that are held, as keys */
+    json_t *builds; /* for the id of each that is needed, whether it is there */
+
+    /* The history of the sandbox that is being saved. */
+    struct held_store {
+        char path[sizeof(BACKUP_HISTORIES "/.db") + sizeof(struct store_name)];
+        sqlite3 *database;
+    } * stores;
+    size_t store_count;
 };
 
 /*
@@ -98,33 +105,44 @@ static int hold_layer(struct backup *backup, const char *id, struct error *err)
     return 0;
 }
 
-static char *history_name(const char *id)
+/* Before the files, so that they hold no change that those lack. The next save finds the others. */
+static void hold_stores(struct backup *backup, const char *id)
 {
-    return xformat(BACKUP_HISTORIES "/%s.db", id);
+    json_auto_t *names = store_names_in(BACKUP_HISTORIES, id);
+    backup->stores = xzalloc((json_object_size(names) + 1) * sizeof(struct held_store));
+    const char *name;
+    json_t *unused;
+    json_object_foreach (names, name, unused) {
+        struct error cause;
+        struct held_store *store = &backup->stores[backup->store_count];
+        snprintf(store->path, sizeof(store->path), BACKUP_HISTORIES "/%s.db", name);
+        if (history_hold(store->path, &store->database, &cause) == 0)
+            backup->store_count++;
+        else if (cause.code != ENOENT)
+            writer_omit(&backup->writer, "the history of %s: %s", id, cause.text);
+    }
 }
 
-/* Before the files, so that it holds no change that they lack. Its next save finds the others. */
-static void hold_history(struct backup *backup, const char *id)
+static void let_stores_go(struct backup *backup)
 {
-    struct error cause;
-    owned_mem char *name = history_name(id);
-    if (history_hold(name, &backup->history, &cause) < 0 && cause.code != ENOENT)
-        writer_omit(&backup->writer, "the history of %s: %s", id, cause.text);
+    while (backup->store_count > 0)
+        history_let_go(&backup->stores[--backup->store_count].database);
+    free(take_ptr(backup->stores));
 }
 
 /* After the copy of the files has gone, so that the two need no room at once. */
-static int save_history(struct backup *backup, const char *id, struct error *err)
+static int save_store(struct backup *backup, const char *id, struct held_store *store,
+                      struct error *err)
 {
     struct error cause;
-    int status = history_copy(backup->history, HISTORY_COPY, backup->job->reserve, &cause);
-    history_let_go(&backup->history);
+    int status = history_copy(store->database, HISTORY_COPY, backup->job->reserve, &cause);
+    history_let_go(&store->database);
     if (status < 0) {
         writer_omit(&backup->writer, "the history of %s: %s", id, cause.text);
         return 0;
     }
 
-    owned_mem char *name = history_name(id);
-    status = writer_add_file(&backup->writer, name, HISTORY_COPY, err);
+    status = writer_add_file(&backup->writer, store->path, HISTORY_COPY, err);
     unlink(HISTORY_COPY);
     return status;
 }
@@ -150,7 +168,7 @@ static int capture_sandbox(struct backup *backup, const char *id, const char *te
     int exists = database_refresh_sandbox(id, err);
     if (exists <= 0)
         return exists;
-    hold_history(backup, id);
+    hold_stores(backup, id);
     owned_mem char *own = xformat("state/sandboxes/%s", id);
     *folder = live ? xformat("state/trash/%s/" BACKUP_COPY_NAME, backup->job->draft) : xstrdup(own);
     return hold_beneath(backup, own, err) ?: ask_supervisor(backup, BACKUP_COPY, id, tenant, err);
@@ -165,7 +183,7 @@ static int save_sandbox(struct backup *backup, const json_t *row, struct error *
     int status = capture_sandbox(backup, id, json_get_text(row, "tenant_id"), &folder, &cause);
 
     if (status < 0) {
-        history_let_go(&backup->history);
+        let_stores_go(backup);
         writer_omit(&backup->writer, "the sandbox %.80s: %s", id,
                     status != -ENOSPC && status != -ERROR_NO_ROOM
                         ? cause.text
@@ -197,8 +215,9 @@ static int save_sandboxes(struct backup *backup, struct error *err)
     for (size_t i = 0; i < json_array_size(rows) && status >= 0; i++) {
         const json_t *row = json_array_get(rows, i);
         status = discard_copies(backup, save_sandbox(backup, row, err), err);
-        if (status >= 0 && backup->history)
-            status = save_history(backup, json_get_text(row, "id"), err);
+        for (size_t held = 0; held < backup->store_count && status >= 0; held++)
+            status = save_store(backup, json_get_text(row, "id"), &backup->stores[held], err);
+        let_stores_go(backup);
     }
     return status;
 }

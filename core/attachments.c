@@ -1,4 +1,4 @@
-#include "core/sandbox/attachments.h"
+#include "core/attachments.h"
 
 #include "lib/pathname.h"
 #include "lib/text.h"
@@ -96,6 +96,7 @@ struct attachments attachments_for_supervisor(const struct sandbox *sandbox)
                      : one->read_only ? ATTACH_FOLDER_READ_ONLY
                                       : ATTACH_FOLDER;
         snprintf(slot->name, sizeof(slot->name), "%.*s", (int)sizeof(slot->name) - 1, one->name);
+        slot->source_hash = text_hash(one->source ?: "");
     }
     return attachments;
 }
