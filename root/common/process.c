@@ -125,9 +125,10 @@ void process_stop(pid_t pid)
 {
     if (!process_is_running(pid))
         return;
-    kill(pid, SIGTERM);
-    for (int64_t deadline = deadline_in(STOP_SECONDS); waitpid(pid, NULL, WNOHANG) == 0;
-         sleep_ms(2)) {
+    /* Without CAP_KILL, as in a container that lacks it, the wait would never end. */
+    bool signalled = kill(pid, SIGTERM) == 0;
+    for (int64_t deadline = deadline_in(STOP_SECONDS);
+         signalled && waitpid(pid, NULL, WNOHANG) == 0; sleep_ms(2)) {
         if (clock_ms() > deadline)
             kill(pid, SIGKILL);
     }
