@@ -56,6 +56,7 @@ int gvisor_boot(struct error *err)
         .no_pids_cgroup = true,
         .no_resize_signal = true,
         .stale_link_counts = true,
+        .mmap_keeps_times = true,
         .unsorted_sockets = true,
         .hidden_read_only_root = getenv(GUEST_GVISOR_READ_ONLY) != NULL,
     };

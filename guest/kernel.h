@@ -10,6 +10,7 @@ struct kernel_quirks {
     bool no_pids_cgroup;        /* RLIMIT_NPROC stands in, and refused forks are not counted */
     bool no_resize_signal;      /* a terminal neither sends SIGWINCH nor names its foreground */
     bool stale_link_counts;     /* inode numbers and counts of links do not follow the host's */
+    bool mmap_keeps_times;      /* a write through a mapping changes neither mtime nor ctime */
     bool unsorted_sockets;      /* /proc/net/tcp does not have the listeners first */
     bool hidden_read_only_root; /* readOnlyRoot is on, but access() does not know */
 };

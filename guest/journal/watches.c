@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "guest/journal/mounts.h"
+#include "guest/kernel.h"
 #include "lib/io.h"
 #include "lib/text.h"
 #include "lib/thread.h"
@@ -176,6 +177,8 @@ static char *interpret(const struct notification *event, unsigned *marks)
     char *path = path_join_name(entry + 1, event->name);
     if (is_folder && (names || met_unreadable))
         *marks |= MARK_TREE;
+    if (kernel.mmap_keeps_times && (event->mask & IN_CLOSE_WRITE))
+        *marks |= MARK_UNSTAMPED;
     if (is_folder && (event->mask & IN_MOVED_FROM))
         remove_within(path, NULL);
     return path;

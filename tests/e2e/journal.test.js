@@ -199,7 +199,8 @@ for i in range(30000):
   it('finds writes through mmap [gvisor] [rootless]', async (t) => {
     const host = await hostFor(t);
     const map = "import mmap, os, time; m = mmap.mmap(os.open('db', os.O_RDWR), 0)";
-    await host.run('echo 0000 > db');
+    // A file that was saved within a clock tick of its last change would be read again anyway.
+    await host.run('echo 0000 > db; sleep 0.1');
     assert.deepEqual(await host.changes(`python3 -c "${map}; m[0] = 49"`), ['~db']);
 
     const script = `${map}
