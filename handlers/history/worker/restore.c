@@ -3,6 +3,7 @@
 
 #include "handlers/history/worker/checkpoint.h"
 #include "handlers/history/worker/rewrite.h"
+#include "handlers/history/worker/timeline.h"
 #include "proto/diff_rows.h"
 
 struct restore {
@@ -40,6 +41,19 @@ static int restore_to_host(struct restore *restore, const struct history_change 
     return plan_replace(plan, change->path, &change->before, &last.after, 0, err);
 }
 
+/* Returns 1 for a job's log, which may grow again between the guest's check and its write. */
+static int is_growing_log(const struct restore *restore, const struct history_change *change,
+                          struct error *err)
+{
+    if (!S_ISREG(change->before.mode) || change->before.size <= change->after.size ||
+        plan_is_in_mount(restore->plan, change->path))
+        return 0;
+    owned_entry struct history_entry entry = { 0 };
+    int found = history_last_change(restore->plan->history, change->path, restore->wanted.number,
+                                    false, &entry, err);
+    return found <= 0 ? found : entry_is_growing_log(&entry);
+}
+
 /* The changes lead backwards, so `before` is what the path is now. */
 static int restore_change(const struct history_change *change, void *context, struct error *err)
 {
@@ -47,9 +61,13 @@ static int restore_change(const struct history_change *change, void *context, st
     if (change->by_host)
         return restore_to_host(restore, change, err);
 
+    int is_log = is_growing_log(restore, change, err);
+    if (is_log < 0)
+        return is_log;
+
     /* In a mount, a file that is not as the history has it may hold an edit that made no event. */
     const json_t *refusal = json_object_get(restore->plan->refused, change->path);
-    bool is_busy = change->before.state == CONTENT_TOO_BUSY ||
+    bool is_busy = is_log || change->before.state == CONTENT_TOO_BUSY ||
                    (json_integer_value(refusal) == REFUSAL_STALE &&
                     !plan_is_in_mount(restore->plan, change->path));
     return plan_replace(restore->plan, change->path, &change->before, &change->after,
