@@ -8,7 +8,7 @@ import { Projects, asOwner, commit } from '../support/project.js';
 import { sharedServer } from '../support/server.js';
 import { fork } from '../support/snapshots.js';
 import { GIT, apply, named, restore, rows, step, survey, undo } from '../support/undo.js';
-import { until } from '../support/wait.js';
+import { eventually } from '../support/wait.js';
 
 describe('workspace_apply', () => {
   const projects = new Projects();
@@ -74,7 +74,7 @@ describe('workspace_apply', () => {
         unixepoch() * 1000000, 'job' FROM generate_series(1, 100)`;
       execFileSync('sqlite3', ['-cmd', '.timeout 60000', storeOf(server, box), script]);
       await box.sh('true');
-      await until(() => storeSql(server, box, 'SELECT kept_time FROM state') > 0);
+      await eventually(() => assert.ok(storeSql(server, box, 'SELECT kept_time FROM state') > 0));
     }
 
     for (const side of ['box', 'child']) {

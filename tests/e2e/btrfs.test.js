@@ -22,7 +22,8 @@ describe('on btrfs [slow]', () => {
   after(() => removeAll());
 
   it('a snapshot is a subvolume, and copies nothing', async () => {
-    const box = await server.sandbox();
+    // History would store its own copy meanwhile.
+    const box = await server.sandbox({ history: false });
     await box.sh('head -c 40M /dev/urandom >big; sync');
     const free = volume.free();
     const id = await snap(box);

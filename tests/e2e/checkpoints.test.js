@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { describe, it } from 'node:test';
 import { sharedServer } from '../support/server.js';
 import { changes, fork } from '../support/snapshots.js';
-import { until } from '../support/wait.js';
+import { until, withShortTimeout } from '../support/wait.js';
 
 describe('with `checkpoints` on', () => {
   const server = sharedServer();
@@ -77,17 +77,17 @@ describe('with `checkpoints` on', () => {
     assert.equal(await box.sh('cat notes.txt'), 'mine');
   });
 
-  it('time spent frozen does not count against a timeout', async () => {
-    const box = await server.sandbox();
-    const upper = `${server.dir}/sandboxes/${box.id}/upper/workspace`;
-    const timeout = 5;
-    const running = box.exec('touch begun; sleep 0.5; sleep 0.5; echo done', { timeout });
-    await until(() => fs.existsSync(`${upper}/begun`));
+  it('time spent frozen does not count against a timeout', () =>
+    withShortTimeout(5, async (timeout) => {
+      const box = await server.sandbox();
+      const upper = `${server.dir}/sandboxes/${box.id}/upper/workspace`;
+      const running = box.exec('touch begun; sleep 0.5; sleep 0.5; echo done', { timeout });
+      await until(() => fs.existsSync(`${upper}/begun`));
 
-    await server.ok('POST', `/v1/sandboxes/${box.id}/pause`);
-    const overdue = Date.now() + timeout * 1000;
-    await until(() => Date.now() > overdue);
-    await server.ok('POST', `/v1/sandboxes/${box.id}/resume`);
-    assert.equal((await running).stdout, 'done\n');
-  });
+      await server.ok('POST', `/v1/sandboxes/${box.id}/pause`);
+      const overdue = Date.now() + timeout * 1000;
+      await until(() => Date.now() > overdue);
+      await server.ok('POST', `/v1/sandboxes/${box.id}/resume`);
+      assert.equal((await running).stdout, 'done\n');
+    }));
 });

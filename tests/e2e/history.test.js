@@ -22,6 +22,7 @@ import { times, until } from '../support/wait.js';
 
 const act = (box, verb) => box.ok('POST', `/v1/sandboxes/${box.id}/${verb}`);
 const change = (box, settings) => box.ok('PATCH', `/v1/sandboxes/${box.id}`, settings);
+const runSql = (file, script) => execFileSync('sqlite3', ['-cmd', '.timeout 60000', file, script]);
 const changesBy = async (box, command) =>
   firstPaths(await entryOf(box, (await box.exec(command)).checkpoint));
 
@@ -237,7 +238,9 @@ describe('recording history', () => {
   it('equal content and the start of a growing log are stored once', async () => {
     const box = await server.sandbox();
     await box.sh('head -c 3M /dev/urandom >log');
-    for (const copy of [1, 2, 3]) await box.sh(`cp log copy${copy}; echo more >>log`);
+    // A save during `cp` would store the last chunk of a half-made copy.
+    for (const copy of [1, 2, 3])
+      await box.sh(`cp log /tmp/copy; mv /tmp/copy copy${copy}; echo more >>log`);
     await entriesOf(box);
     assert.ok(storeSql(server, box, 'SELECT sum(length(data)) FROM contents') < 3.1 * 2 ** 20);
   });
@@ -344,13 +347,13 @@ describe('recording history', () => {
 
   for (const [what, damage] of Object.entries({
     overwritten: (file) => fs.writeFileSync(file, 'no database'.repeat(1000)),
-    'without a table': (file) => execFileSync('sqlite3', [file, 'DROP TABLE state']),
+    'without a table': (file) => runSql(file, 'DROP TABLE state'),
   }))
     it(`a store that is ${what} is set aside, and history begins again`, async () => {
       const box = await server.sandbox();
       await box.sh('touch kept');
       await act(box, 'stop');
-      execFileSync('sqlite3', [storeOf(server, box), 'PRAGMA wal_checkpoint(TRUNCATE)']);
+      runSql(storeOf(server, box), 'PRAGMA wal_checkpoint(TRUNCATE)');
       damage(storeOf(server, box));
 
       assert.deepEqual(await changesBy(box, 'rm kept'), ['deleted kept']);
@@ -409,11 +412,11 @@ it('a store that a power cut has set back finds what it lost', async (t) => {
   const [store, older] = [storeOf(server, box), `${server.dir}/older.db`];
   await box.sh('touch a');
   await act(box, 'stop');
-  execFileSync('sqlite3', ['-cmd', '.timeout 60000', store, `.backup ${older}`]);
+  runSql(store, `.backup ${older}`);
   await box.sh('mv a b');
   await act(box, 'stop');
   await server.stop();
-  execFileSync('sqlite3', [store, `.restore ${older}`]);
+  runSql(store, `.restore ${older}`);
 
   box.url = (await server.start()).url;
   await box.sh('rm b');

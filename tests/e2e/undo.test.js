@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, describe, it } from 'node:test';
 import { awaitFile, inSandbox } from '../support/api.js';
+import { entriesOf } from '../support/history.js';
 import { connect } from '../support/mcp.js';
 import { Projects, asOwner, asWorkspaces, commit, flagsFor, restart } from '../support/project.js';
 import { ownServer, sharedServer } from '../support/server.js';
@@ -193,11 +194,13 @@ describe('undo', () => {
     const { id } = await box.tool('shell_background', { command });
     const grow = 'n=$(wc -l <dev.log); while [ $(wc -l <dev.log) = $n ]; do sleep 0.02; done';
     const checkpoint = await step(box, `rm -r src; ${grow}`);
-    await until(async () => (await box.ok('GET', '/v1/history')).entries[0].id !== checkpoint);
+    const growsAfter = (entry) => until(async () => (await entriesOf(box))[0].id !== entry);
+    await growsAfter(checkpoint);
 
     const result = await undo(box);
     assert.deepEqual([result.undone, named(result.notRestored)], [checkpoint, ['dev.log']]);
     assert.equal(await box.sh('cat src/a'), 'a');
+    await growsAfter((await entriesOf(box)).find(({ source }) => source === 'call').id);
     await restore(box, first);
     assert.equal(await box.sh('cat dev.log'), 'start');
     assert.equal((await box.tool('shell_check', { id })).status, 'running');
@@ -337,7 +340,10 @@ describe('undo in a mounted project', () => {
     const box = await server.sandbox({ mounts: ['mixed'] });
     const call = step(box, `rm src/a; ${awaitFile('go')}`);
     await until(() => !fs.existsSync(`${at.mixed}/src/a`));
-    asOwner(at.mixed, 'mv src aside; mv aside src; touch go');
+    // With no process to start between the two, no save can come between them either.
+    fs.renameSync(`${at.mixed}/src`, `${at.mixed}/aside`);
+    fs.renameSync(`${at.mixed}/aside`, `${at.mixed}/src`);
+    asOwner(at.mixed, 'touch go');
     await undo(box, { checkpoint: await call });
     assert.equal(asOwner(at.mixed, 'cat src/a'), 'a');
   });

@@ -73,13 +73,14 @@ class Model {
     this.tree = tree;
   }
 
-  // After work that left an unknown number of entries.
+  // After work that left an unknown number of entries. Returns the newest one's id.
   async adopt(tree) {
     this.tree = tree;
     assert.deepEqual(await read(this.box), tree);
     const [newest] = await entriesOf(this.box);
     if (this.after.has(newest.id)) assert.deepEqual(this.after.get(newest.id), tree);
     this.after.set(newest.id, tree);
+    return newest.id;
   }
 
   any(among = this.after) {
@@ -159,6 +160,7 @@ class Model {
   // The work may be left half done, but the history must say what was, and still lead back.
   async crash() {
     const known = this.any();
+    const [after, before] = [new Map(this.after), new Map(this.before)];
     const steps = someSteps(structuredClone(this.tree), this.random, 8);
     const [restores, withGuests] = [this.random.below(2), this.random.below(2) === 1];
     const kill = killer(this.server);
@@ -172,10 +174,14 @@ class Model {
 
     await this.server.start();
     this.box.url = this.server.url;
-    await eventually(async () => assert.equal(await this.box.count('python3 .*'), 0));
-    await this.adopt(await read(this.box));
+    // The pattern also finds a shell that has yet to start the program.
+    await eventually(async () => assert.equal(await this.box.count('.*[p]ython3 .*'), 0));
+    const crashed = await this.adopt(await read(this.box));
     await this.compare();
-    await this.restore(known);
+    for (const checkpoint of [known, crashed, known]) await this.restore(checkpoint);
+
+    // What the kill left differs from run to run, so it must not steer the seed's later choices.
+    Object.assign(this, { after, before });
   }
 
   async compare() {

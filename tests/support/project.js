@@ -43,7 +43,9 @@ export function asOwner(folder, script) {
   return execFileSync('bash', ['-ec', script], options).trimEnd();
 }
 
-export const commit = 'git -c user.name=a -c user.email=a@a.test commit -q --allow-empty -m a';
+// Git would leave its maintenance running.
+export const commit =
+  'git -c maintenance.auto=false -c user.name=a -c user.email=a@a.test commit -q --allow-empty -m a';
 
 export const flagsFor = (option, entries) =>
   Object.entries(entries).flatMap(([name, value]) => [`--${option}`, `${name}=${value}`]);

@@ -23,4 +23,5 @@ const relative = (path) => path.replace('/workspace/', '');
 export const rows = ({ changes }) => changes.map(({ kind, path }) => `${kind} ${relative(path)}`);
 export const named = (list = []) => list.map(({ path }) => relative(path));
 
-export const GIT = 'git -c user.name=a -c user.email=a@a.test';
+// After a commit, git would leave its maintenance running.
+export const GIT = 'git -c maintenance.auto=false -c user.name=a -c user.email=a@a.test';
