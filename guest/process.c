@@ -24,6 +24,7 @@
 
 /* Generous, because a sandbox at its CPU limit forks slowly. */
 #define START_SECONDS 30
+#define START_ATTEMPTS 3
 #define KILL_SECONDS 5
 /* At most this many urgent programs run past the limit of processes. */
 #define OVER_LIMIT_MOST 4
@@ -160,8 +161,9 @@ static int explain(const struct task *task, const json_t *spec, struct report re
     return error_set(err, EIO, "cannot start a process: %s", cause);
 }
 
-static int start_through(bool over_limit, const struct task *task, const struct program *program,
-                         const json_t *spec, struct process *process, struct error *err)
+/* ECONNRESET if the spawner or reaper died before it had read `spec`, so nothing has started. */
+static int try_to_start(bool over_limit, const struct task *task, const struct program *program,
+                        const json_t *spec, struct process *process, struct error *err)
 {
     owned_fd int channel = -1;
     owned_fd int reuse = -1;
@@ -180,12 +182,14 @@ static int start_through(bool over_limit, const struct task *task, const struct 
 
     /* A spawner that cannot fork reports so without reading this. */
     int64_t deadline = deadline_in(START_SECONDS);
-    frame_send_message(channel, spec, deadline, err);
+    int sent = frame_send_message(channel, spec, deadline, err);
 
     struct report report;
-    if (!wait_for(channel, POLLIN, deadline) ||
-        read_full(channel, &report, sizeof(report)) != sizeof(report))
-        return error_set(err, EIO,
+    ssize_t size =
+        wait_for(channel, POLLIN, deadline) ? read_full(channel, &report, sizeof(report)) : 0;
+    bool is_unread = sent == -ECONNRESET || (size < 0 && errno == ECONNRESET);
+    if (size != sizeof(report))
+        return error_set(err, is_unread ? ECONNRESET : EIO,
                          "the program was killed or stalled as it started; the sandbox "
                          "may be out of memory");
     if (report.kind != REPORT_STARTED)
@@ -201,6 +205,18 @@ static int start_through(bool over_limit, const struct task *task, const struct 
     };
     authors_add(process->reaper, program->author);
     return 0;
+}
+
+/* An idle reaper and then a spawner may each take a request after the workload has killed them. */
+static int start_through(bool over_limit, const struct task *task, const struct program *program,
+                         const json_t *spec, struct process *process, struct error *err)
+{
+    for (int attempt = 0; attempt < START_ATTEMPTS; attempt++) {
+        int status = try_to_start(over_limit, task, program, spec, process, err);
+        if (status != -ECONNRESET)
+            return status;
+    }
+    return error_set(err, EIO, "%s", err->text);
 }
 
 /* The image's /etc/gitconfig includes it. */
