@@ -5,6 +5,7 @@
  *
  * A worker that sends a byte to its socket gets the metrics, once all before has been stored.
  */
+#include <malloc.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
@@ -142,6 +143,10 @@ int main(void)
     signal(SIGPIPE, SIG_IGN);
     umask(077);
     cluster_choose_mode();
+
+    /* The threads that save histories come and go, and each arena would keep what they freed. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 
     sigset_t stop;
     sigemptyset(&stop);
