@@ -25,8 +25,8 @@ const struct field history_entry_fields[] = {
     { .name = "deleted", .type = FIELD_INTEGER },
     { .name = "paths", .type = FIELD_LIST, .help = "Its first five, source first.",
       .fields = FIELDS(
-          { .name = "path", .help = "Relative to /workspace." },
-          { .name = "change", .choices = CHOICES("added", "modified", "deleted") },
+          { .name = "path", .required = true, .help = "Relative to /workspace." },
+          { .name = "change", .required = true, .choices = CHOICES("added", "modified", "deleted") },
           { .name = "notSaved", .help = "Why history lacks its content." },
           { .name = "lastSaved", .help = "Then: when the version that it has was written." }) },
     { 0 },

@@ -51,8 +51,8 @@ static void render_entry(const json_t *entry, struct buffer *into)
     if (json_object_get(entry, "folded"))
         buffer_printf(into, " (and %jd like it)", (intmax_t)json_get_integer(entry, "folded"));
 
-    int64_t more = json_get_integer(entry, "added") + json_get_integer(entry, "modified") +
-                   json_get_integer(entry, "deleted");
+    double more = json_get_number(entry, "added") + json_get_number(entry, "modified") +
+                  json_get_number(entry, "deleted");
     size_t index;
     json_t *change;
     json_array_foreach (json_object_get(entry, "paths"), index, change) {
@@ -63,7 +63,7 @@ static void render_entry(const json_t *entry, struct buffer *into)
         more--;
     }
     if (more > 0)
-        buffer_printf(into, " and %jd more", (intmax_t)more);
+        buffer_printf(into, " and %.0f more", more);
     buffer_end_line(into);
 }
 
