@@ -20,7 +20,8 @@ static void fuzz(const char *text, size_t size)
     struct error err;
     json_auto_t *plain = NULL;
     json_auto_t *commented = NULL;
-    if (json_parse(text, size, &plain, &err) == 0)
+    /* No JSON holds a NUL, but jansson lets one follow a number. */
+    if (!memchr(text, 0, size) && json_parse(text, size, &plain, &err) == 0)
         assert(jsonc_parse(text, size, &commented, &err) == 0 && json_equal(plain, commented));
     plan(text, size);
 
